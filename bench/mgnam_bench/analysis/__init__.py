@@ -1,0 +1,1 @@
+"""From stored trials to scores, statistics and decisions. Frames in, frames out."""

@@ -1,0 +1,28 @@
+"""The `mgnam` command. Each subcommand imports what it needs when it runs, so help is instant."""
+
+import sys
+
+import typer
+
+from mgnam.errors import InputError
+from mgnam_bench.cli import decisions, studies, tables
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Compare monotonic models on accuracy, fairness and violations, then choose and deploy one.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (studies, decisions, tables):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,5 @@
+"""Commands that decide from finished runs."""
+
+import typer
+
+app = typer.Typer()

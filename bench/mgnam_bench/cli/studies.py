@@ -1,0 +1,5 @@
+"""Commands that run a study and report on it."""
+
+import typer
+
+app = typer.Typer()

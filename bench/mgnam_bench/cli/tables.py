@@ -1,0 +1,5 @@
+"""Commands that take a user's own table to a deployed model."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Tables: reading them, the built-in datasets, and checks."""

@@ -1,0 +1,137 @@
+"""The JSON files of a result folder.
+
+Stored folders must open in every later release: a new field needs a default, and any other change
+needs a new `FORMAT` with a migration.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from mgnam.constraints import Kind
+from mgnam_adapters.claims import Guarantee, Transparency
+from mgnam_adapters.contract import Task
+from mgnam_bench.study import AuditSpec, SelectSpec, TuningSpec
+
+FORMAT = 1
+
+Status = Literal["ok", "failed", "skipped", "missing"]
+
+
+class SplitRecord(BaseModel):
+    fingerprint: str
+    train_rows: int
+    test_rows: int
+    train_mean: float  # of the target: a classification's base rate
+
+
+class DatasetRecord(BaseModel):
+    fingerprint: str  # of the features, target and weights
+    outcomes: str  # the file that holds each row's target, weight and groups
+    task: Task
+    rows: int
+    features: list[str]
+    target: str
+    positive: str | None
+    constraints: dict[str, Any]  # the arguments of Constraints
+    references: dict[str, str]
+    favorable: Literal[0, 1]
+    threshold: float | Literal["base-rate"]
+    split_kind: Literal["random", "group", "time", "fixed"]  # the last two have one test set
+    splits: list[SplitRecord]  # by repeat
+    notes: list[str] = []
+    warnings: list[str] = []
+
+
+class MethodRecord(BaseModel):
+    use: str
+    params: dict[str, Any]
+    claims: dict[Kind, str]
+    guarantees: dict[Kind, Guarantee]
+    transparency: Transparency
+    libraries: dict[str, str | None]  # None: not installed
+    code: str  # a digest of the source that fits
+
+
+class TrialEntry(BaseModel):
+    dataset: str
+    method: str
+    repeat: int
+    key: str
+    folder: str
+    status: Status = "missing"
+    reason: str = ""
+
+
+class StudyLock(BaseModel):
+    """`study.lock.json`: the study as it ran, and where each trial stands."""
+
+    format: int = FORMAT
+    name: str
+    description: str = ""
+    started: str
+    repeats: int
+    test_size: float
+    seed: int
+    threads: int
+    audit: AuditSpec
+    tuning: TuningSpec
+    select: SelectSpec
+    machine: dict[str, str]
+    libraries: dict[str, str]
+    datasets: dict[str, DatasetRecord]
+    skipped_datasets: dict[str, str] = {}  # name: what to do about it
+    methods: dict[str, MethodRecord]
+    trials: list[TrialEntry]
+    warnings: list[str] = []
+
+
+class AuditLine(BaseModel):
+    """A row of `AuditResult.table`. `over` is the lesser feature of a pair."""
+
+    kind: Kind
+    feature: str
+    over: str | None
+    probe: Literal["grid", "rows"]
+    checks: int
+    violations: int
+    worst_gap: float | None  # None where nothing was checked
+
+
+class Counterexample(BaseModel):
+    """`higher` must score at least as much as `lower`, and scores `gap` less."""
+
+    kind: Kind
+    feature: str
+    over: str | None
+    probe: Literal["grid", "rows"]
+    gap: float
+    lower: dict[str, float | str | None]
+    higher: dict[str, float | str | None]
+    lower_score: float
+    higher_score: float
+
+
+class TrialRecord(BaseModel):
+    """`trial.json`."""
+
+    format: int = FORMAT
+    key: str
+    dataset: str
+    method: str
+    repeat: int
+    status: Status
+    reason: str = ""
+    params: dict[str, Any] = {}  # as fitted, after any tuning
+    tuned: dict[str, Any] = {}  # the values that tuning chose
+    libraries: dict[str, str | None] = {}  # on the worker
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    parameters: int | None = None
+    base_rate_cutoff: float | None = None  # flags as many training rows as are positive
+    certificate: dict[str, Any] | None = None
+    audit: list[AuditLine] = []
+    rows_affected: dict[Kind, float] = {}  # the share of test rows; absent where none was checked
+    counterexamples: list[Counterexample] = []  # worst first
+    warnings: list[str] = []
+    files: dict[str, str] = {}  # name: SHA-256, to find a damaged trial

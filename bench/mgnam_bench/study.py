@@ -1,0 +1,167 @@
+"""Study files: what to compare, on which data, and how."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam_bench.data.spec import DatasetSpec, Section
+
+BUILT_IN_STUDIES = {
+    path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))
+}
+DEFAULT_METHODS = (
+    "logistic",
+    "logistic-pairwise",
+    "mgnam",
+    "xgboost-monotone",
+    "xgboost-pairwise",
+    "lightgbm-monotone",
+    "lightgbm-pairwise",
+)
+
+
+class MethodSpec(Section):
+    name: Annotated[str, Field(min_length=1)]
+    use: str
+    params: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_and_use_stand_for_each_other(cls, entry: Any) -> Any:
+        if isinstance(entry, str):
+            entry = {"use": entry}
+        if isinstance(entry, dict) and (given := entry.get("use", entry.get("name"))):
+            return {"name": given, "use": given} | entry
+        return entry
+
+
+class AuditSpec(Section):
+    tolerance: Annotated[float, Field(ge=0)] = 1e-6
+    contexts: Annotated[int, Field(ge=1, le=10_000)] = 32
+    budget: Annotated[int, Field(ge=100, le=1_000_000)] = 20_000
+
+
+class TuningSpec(Section):
+    trials: Annotated[int, Field(ge=0, le=1_000)] = 0
+
+
+class SelectSpec(Section):
+    margin: Annotated[float, Field(ge=0)] = 0.005
+    allow_violations: bool = False
+    guarantee: Literal["none", "approximate", "proved", "everywhere"] = "none"
+    min_air: Annotated[float, Field(ge=0)] | None = None
+    max_fpr_ratio: Annotated[float, Field(gt=0)] | None = None
+    max_microseconds_per_row: Annotated[float, Field(gt=0)] | None = None
+
+
+class Study(Section):
+    description: str = ""
+    repeats: Annotated[int, Field(ge=1)] = 5
+    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    seed: Annotated[int, Field(ge=0)] = 0
+    threads: Annotated[int, Field(ge=1)] = 1
+    time_limit: Annotated[float, Field(gt=0)] = 3600
+    explain: bool = True
+    methods: Annotated[list[MethodSpec], Field(min_length=1)] = [
+        MethodSpec(name=name, use=name) for name in DEFAULT_METHODS
+    ]
+    datasets: Annotated[dict[str, DatasetSpec], Field(min_length=1)]
+    audit: AuditSpec = AuditSpec()
+    tuning: TuningSpec = TuningSpec()
+    select: SelectSpec = SelectSpec()
+
+    _path: Path = PrivateAttr(default=Path("study.toml"))
+
+    @field_validator("methods")
+    @classmethod
+    def _names_differ(cls, methods: list[MethodSpec]) -> list[MethodSpec]:
+        name, count = Counter(method.name for method in methods).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{name!r} is listed {count} times. Give each entry its own `name`.")
+        return methods
+
+    @property
+    def name(self) -> str:
+        return self._path.stem
+
+    @property
+    def folder(self) -> Path:
+        """What the study's paths are relative to."""
+        return self._path.parent
+
+    def method(self, name: str) -> MethodSpec:
+        """The study's entry of that name, or else the method that the name itself denotes."""
+        listed = (method for method in self.methods if method.name == name)
+        return next(listed, MethodSpec(name=name, use=name))
+
+
+def load_study(
+    source: str | Path,
+    *,
+    datasets: Sequence[str] | None = None,
+    methods: Sequence[str] | None = None,
+    repeats: int | None = None,
+) -> Study:
+    """Read a study file or a built-in study. The other arguments replace its settings."""
+    path = _locate(source)
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{source} is not a study file (TOML, in UTF-8): {error}.") from None
+    if datasets is not None and isinstance(stated := table.get("datasets", {}), dict):
+        table["datasets"] = {name: stated.get(name, {}) for name in datasets}
+    if repeats is not None:
+        table["repeats"] = repeats
+    study = _validate(table, source)
+    if methods is not None:
+        study = _validate(table | {"methods": [study.method(name) for name in methods]}, source)
+    study._path = path.resolve()
+    return study
+
+
+def _locate(source: str | Path) -> Path:
+    if Path(source).is_file():
+        return Path(source)
+    if str(source) in BUILT_IN_STUDIES:
+        return BUILT_IN_STUDIES[str(source)]
+    raise InputError(
+        f"{str(source)!r} is neither a study file nor a built-in study "
+        f"({', '.join(BUILT_IN_STUDIES)}).{did_you_mean(str(source), BUILT_IN_STUDIES)}"
+    )
+
+
+def _validate(table: dict[str, Any], source: str | Path) -> Study:
+    try:
+        return Study.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"{source}: {_first_problem(error, table)}") from None
+
+
+def _first_problem(error: ValidationError, table: dict[str, Any]) -> str:
+    """One message. A value that may take several types fails once for each, so join those."""
+    problems = [(_key_path(problem["loc"], table), problem) for problem in error.errors()]
+    where, first = problems[0]
+    if first["type"] == "missing":
+        return f"`{'.'.join(map(str, first['loc']))}` is missing."
+    if first["type"] == "value_error":
+        return f"{f'in `{where}`: ' if where else ''}{first['ctx']['error']}"
+    wanted = dict.fromkeys(
+        problem["msg"].removeprefix("Input ") for key, problem in problems if key == where
+    )
+    return f"`{where}` is {first['input']!r}: {', or '.join(wanted)}."
+
+
+def _key_path(location: Sequence[str | int], table: Any) -> str:
+    """The keys of `location` that stand in the file; pydantic adds the names of types to them."""
+    path = ""
+    for step in location:
+        if isinstance(table, dict) and step in table:
+            path, table = f"{path}.{step}", table[step]
+        elif isinstance(table, list) and isinstance(step, int) and step < len(table):
+            path, table = f"{path}[{step}]", table[step]
+    return path.removeprefix(".")

@@ -1,0 +1,51 @@
+import contextlib
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+os.environ["MGNAM_OFFLINE"] = "1"
+# Tests run side by side, and spinning thread pools would starve each other.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+
+@pytest.fixture(scope="session")
+def shared_file():
+    """Finds a real dataset or an oracle, which are not ours to ship, or skips the test."""
+    data = os.environ.get("MGNAM_DATA")
+
+    def find(name):
+        folders = [Path(data), Path(data).parent / "oracles"] if data else []
+        for folder in folders:
+            if (folder / name).is_file():
+                return folder / name
+        return pytest.skip(f"needs {name} in MGNAM_DATA, or in an oracles folder beside it")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the `mgnam` command in this process, and returns its status and output."""
+    from mgnam_bench.cli import main
+
+    def run(*arguments):
+        command = ["mgnam", *map(str, arguments)]
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with (
+            mock.patch.object(sys, "argv", command),
+            contextlib.redirect_stdout(stdout),
+            contextlib.redirect_stderr(stderr),
+            pytest.raises(SystemExit) as stop,
+        ):
+            main()
+        return subprocess.CompletedProcess(
+            command, stop.value.code or 0, stdout.getvalue(), stderr.getvalue()
+        )
+
+    return run
