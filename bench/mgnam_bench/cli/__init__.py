@@ -5,18 +5,18 @@ import sys
 import typer
 
 from mgnam.errors import InputError
-from mgnam_bench.cli import decisions, studies, tables
+from mgnam_bench.cli import decisions, models, studies, tables
 
 BAD_INPUT = 2
 
 app = typer.Typer(
-    help="Compare monotonic models on accuracy, fairness and violations, then choose and deploy one.",
+    help="Compare monotonic models on accuracy, fairness and violations; choose and deploy one.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (studies, decisions, tables):
+for commands in (studies, tables, decisions, models):
     app.add_typer(commands.app)
 
 

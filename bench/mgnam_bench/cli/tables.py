@@ -1,4 +1,4 @@
-"""Commands that take a user's own table to a deployed model."""
+"""Commands that prepare a study of a user's own table."""
 
 import typer
 

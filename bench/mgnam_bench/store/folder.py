@@ -1,4 +1,4 @@
-"""Reading and writing a result folder. It holds JSON, Parquet and text, so opening it runs no code."""
+"""Reading and writing a result folder: JSON, Parquet and text, so opening it runs no code."""
 
 import io
 import json
