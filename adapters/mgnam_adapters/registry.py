@@ -1,0 +1,118 @@
+"""Methods by name: the built-ins, those of installed packages, and a user's `file.py:Class`."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam_adapters.contract import Adapter
+from mgnam_adapters.usercode import is_file_reference, read_source, run_source
+
+ENTRY_POINT_GROUP = "mgnam.methods"
+
+# A name that ends in "-pairwise" is its monotone adapter, wrapped to fit on dominance sums.
+BUILT_IN_METHODS = {
+    "logistic": "linear:Linear",
+    "logistic-pairwise": "linear:SignedLinear",
+    "fcnn": "networks:FCNN",
+    "xnn": "xnn:XNN",
+    "nam": "networks:NAM",
+    "mnam": "networks:MNAM",
+    "mgnam": "networks:MGNAM",
+    "mgnam-constructed": "networks:ConstructedMGNAM",
+    "xgboost": "xgboost:XGBoost",
+    "xgboost-monotone": "xgboost:MonotoneXGBoost",
+    "xgboost-pairwise": "xgboost:MonotoneXGBoost",
+    "lightgbm": "lightgbm:LightGBM",
+    "lightgbm-monotone": "lightgbm:MonotoneLightGBM",
+    "lightgbm-pairwise": "lightgbm:MonotoneLightGBM",
+    "ebm-monotone": "ebm:MonotoneEBM",
+    "ebm-pairwise": "ebm:MonotoneEBM",
+    "lmn": "lmn:LMN",
+    "lmn-pairwise": "lmn:LMN",
+    "lattice-calibrated": "lattice:CalibratedLattice",
+    "lattice-dominance": "lattice:DominanceLattice",
+    "lattice-pairwise": "lattice:MonotoneLattice",
+}
+
+
+def method_names() -> list[str]:
+    """The built-in methods, then those that installed packages add."""
+    return [*BUILT_IN_METHODS, *sorted(_entry_points())]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is needed to create a method, as plain data that can travel to another machine."""
+
+    use: str
+    params: dict[str, Any] = field(default_factory=dict)
+    source: str = field(default="", repr=False)  # the code, unless the method is built in
+
+    @classmethod
+    def find(
+        cls, use: str, params: Mapping[str, Any] | None = None, folder: Path = Path()
+    ) -> Recipe:
+        """Look up a method's name, or read a `file.py:Class` relative to `folder`."""
+        if use in BUILT_IN_METHODS:
+            source = ""
+        elif is_file_reference(use):
+            source = read_source(use, folder)
+        else:
+            module, _ = _load_entry_point(use)
+            source = inspect.getsource(module)
+        return cls(use, dict(params or {}), source)
+
+    def create(self) -> Adapter:
+        """The method with its parameters. This runs a user's file, but imports no model library."""
+        if self.use in BUILT_IN_METHODS:
+            return _built_in(self.use)(**self.params)
+        if is_file_reference(self.use):
+            return self._adapt(run_source(self.use, self.source))
+        _, found = _load_entry_point(self.use)
+        return self._adapt(found)
+
+    def _adapt(self, found: Any) -> Adapter:
+        if not (inspect.isclass(found) and issubclass(found, Adapter)):
+            from mgnam_adapters.estimator import EstimatorAdapter
+
+            return EstimatorAdapter(found, self.use, self.params)
+        try:
+            return found(**self.params)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{self.use} cannot be created: {error}") from None
+
+
+def _built_in(name: str) -> type[Adapter]:
+    from mgnam_adapters.on_sums import pairwise
+
+    module, attribute = BUILT_IN_METHODS[name].split(":")
+    adapter = getattr(importlib.import_module(f"mgnam_adapters.{module}"), attribute)
+    return pairwise(adapter) if name.endswith("-pairwise") else adapter
+
+
+def _entry_points() -> dict[str, metadata.EntryPoint]:
+    points = metadata.entry_points(group=ENTRY_POINT_GROUP)
+    return {point.name: point for point in points if point.name not in BUILT_IN_METHODS}
+
+
+def _load_entry_point(name: str) -> tuple[Any, Any]:
+    """The entry point's module, and the object that it names."""
+    point = _entry_points().get(name)
+    if point is None:
+        hint = did_you_mean(name, method_names()) or (
+            " `mgnam list` shows the methods; name one of your own as file.py:Class."
+        )
+        raise InputError(f"Unknown method {name!r}.{hint}")
+    try:
+        return importlib.import_module(point.module), point.load()
+    except Exception as error:
+        raise InputError(
+            f"The method {name!r} ({point.value}) failed to load: {type(error).__name__}: {error}"
+        ) from None
