@@ -1,0 +1,185 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mgnam import Constraints, InputError, audit
+
+A_OVER_B = Constraints(strong=[("a", "b")])
+
+
+def full_grid(**levels):
+    return pd.DataFrame(itertools.product(*map(range, levels.values())), columns=list(levels))
+
+
+def totals(result, probe="grid"):
+    lines = result.table[result.table["probe"] == probe]
+    return lines.groupby("kind")[["violations", "checks"]].sum().to_dict("index")
+
+
+def broken_kinds(result):
+    return set(result.table.loc[result.table["violations"] > 0, "kind"])
+
+
+def test_counts_equal_those_of_the_papers_tables(shared_file):
+    tables = json.loads(shared_file("paper-tables.json").read_text())
+    assert len(tables) == 5
+    for name, table in tables.items():
+        values = np.array(table["values"])
+        X = full_grid(**dict(zip(table["axes"], values.shape, strict=True)))
+        constraints = Constraints(strong=table["strong"])
+        result = audit(lambda X, values=values: values[tuple(X.to_numpy().T)], X, constraints)
+        assert totals(result) == table["expected"], name
+
+
+def test_finds_the_fault_of_example_3_3():
+    first, second = np.array([0, 0.3, 0.4]), np.array([0, 0.2, 0.3])
+    result = audit(lambda X: first[X["a"]] + second[X["b"]], full_grid(a=3, b=3), A_OVER_B)
+    assert broken_kinds(result) == {"strong"}
+    worst = result.counterexamples[0]
+    assert (worst.higher, worst.lower) == ({"a": 2, "b": 0}, {"a": 1, "b": 1})
+    assert str(worst) == (
+        "A case with a = 2 and b = 0 scores 0.1 lower than the same case with a = 1 and b = 1."
+    )
+
+
+def test_weak_checks_take_every_step_size():
+    # From any point of the diagonal, one step favours a; only the step of three favours b.
+    def score(X):
+        return X["a"] + 0.5 * X["b"] + 9 * ((X["b"] == 3) & (X["a"] == 0))
+
+    result = audit(score, full_grid(a=4, b=4), Constraints(weak=[("a", "b")]))
+    assert totals(result)["weak"] == {"violations": 1, "checks": 6}
+
+
+def test_each_feature_steps_in_its_own_direction():
+    constraints = Constraints(decreasing=["b"], strong=[("a", "b")])
+    X = full_grid(a=3, b=3)
+    assert audit(lambda X: 2 * X["a"] - X["b"], X, constraints).violations == 0
+    result = audit(lambda X: X["a"] - 2 * X["b"], X, constraints)
+    assert totals(result) == {
+        "individual": {"violations": 0, "checks": 12},
+        "strong": {"violations": 4, "checks": 4},
+    }
+
+
+def test_rows_affected_is_the_share_of_rows_that_the_step_harms():
+    X = pd.DataFrame({"a": [0, 1, 1, 2, 3]})
+    heights = np.array([0, 2, 1, 3])
+    result = audit(lambda X: heights[X["a"]], X, Constraints(increasing=["a"]))
+    assert totals(result, "rows") == {"individual": {"violations": 2, "checks": 4}}
+    assert result.rows_affected == {"individual": 0.4}
+    only_safe_rows = audit(
+        lambda X: heights[X["a"]], X, Constraints(increasing=["a"]), rows=X.iloc[[0, 3]]
+    )
+    assert only_safe_rows.rows_affected == {"individual": 0}
+
+
+def test_counterexamples_score_again_to_their_gap():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "a": rng.uniform(size=200).astype("float32"),
+            "b": rng.integers(0, 200, 200) / 100,
+            "region": pd.Categorical(rng.choice(["north", "NA"], 200)),
+        }
+    )
+
+    def score(X):
+        return np.sin(9 * X["a"]) + X["b"] * (X["region"] == "NA")
+
+    result = audit(score, X, A_OVER_B)
+    assert {example.kind for example in result.counterexamples} == {"individual", "weak", "strong"}
+    for example in result.counterexamples:
+        low, high = score(pd.DataFrame([example.lower, example.higher]))
+        assert low - high == pytest.approx(example.gap)
+    assert result.counterexamples[0].gap == result.table["worst_gap"].max()
+
+
+def test_no_point_leaves_the_domain():
+    X = full_grid(a=9, b=9, c=9)
+    constraints = Constraints(
+        increasing=["c"], strong=[("a", "b")], bounds={"a": (2, 5), "b": (0, 20), "c": (1, 3)}
+    )
+    seen = []
+    audit(lambda X: seen.append(X) or np.zeros(len(X)), X, constraints)
+    seen = pd.concat(seen)
+    assert (seen.min().tolist(), seen.max().tolist()) == ([2, 0, 1], [5, 20, 3])
+
+
+@pytest.mark.parametrize("incomplete", ["b", "other"])
+def test_finds_a_fault_that_needs_a_rare_missing_value(incomplete):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 4, (5000, 2)), columns=["a", "b"], dtype=float)
+    X["other"] = rng.normal(size=len(X))
+    X.loc[7, incomplete] = np.nan
+    result = audit(lambda X: np.where(X[incomplete].isna(), -X["a"], X["a"]), X, A_OVER_B)
+    assert totals(result)["individual"]["violations"] > 0
+
+
+def test_finds_a_dip_in_the_bulk_of_a_long_tailed_feature():
+    X = pd.DataFrame({"a": [*np.linspace(0, 1, 500), 50_000]})
+    result = audit(
+        lambda X: X["a"] - 0.5 * X["a"].between(0.4, 0.6), X, Constraints(increasing=["a"])
+    )
+    assert totals(result)["individual"]["violations"] > 0
+
+
+def test_a_long_chain_is_sampled_within_budget_and_on_the_diagonal():
+    names = [f"x{index}" for index in range(48)]
+    X = np.random.default_rng(0).integers(0, 6, (50, 48))
+    weights = np.arange(48.0, 0, -1)
+    weights[[20, 21]] = weights[[21, 20]]
+    result = audit(lambda X: X @ weights, X, Constraints(strong=[names]), budget=4700)
+    assert totals(result)["weak"] == totals(result)["strong"] == {"violations": 100, "checks": 4700}
+    assert {(c.feature, c.over) for c in result.counterexamples} == {("x20", "x21")}
+
+
+def test_the_same_seed_gives_the_same_table():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "c"])
+    tables = [
+        audit(lambda X: X["a"] * X["c"], X, A_OVER_B, budget=500, seed=seed).table
+        for seed in (1, 1, 2)
+    ]
+    assert tables[0].equals(tables[1])
+    assert not tables[0].equals(tables[2])
+
+
+def test_a_constant_feature_is_not_checked():
+    result = audit(lambda X: -X["a"], pd.DataFrame({"a": [0.5, 0.5]}), Constraints(["a"]))
+    assert result.table["checks"].tolist() == [0, 0]
+    assert result.table["worst_gap"].isna().all()
+    assert result.rows_affected == {}
+
+
+def test_no_constraints_give_an_empty_table():
+    assert audit(lambda X: X["a"], full_grid(a=2), Constraints()).table.empty
+
+
+def test_small_integer_types_do_not_overflow():
+    X = pd.DataFrame({"a": np.array([100, 127], dtype="int8"), "b": [True, False]})
+    constraints = Constraints(increasing=["a", "b"], bounds={"a": (100, 140)})
+    result = audit(lambda X: X["a"] + X["b"], X, constraints)
+    assert result.violations == 0
+    assert totals(result)["individual"]["checks"] == 40 * 2 + 2
+
+
+def test_a_fall_within_the_tolerance_is_no_violation():
+    X, constraints = full_grid(a=3), Constraints(increasing=["a"])
+    assert audit(lambda X: -1e-7 * X["a"], X, constraints).violations == 0
+    assert audit(lambda X: -1e-7 * X["a"], X, constraints, tolerance=0).violations == 4
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [
+        (lambda X: np.where(X["a"] == 2, np.nan, 0), "scores nan.*'a': 2"),
+        (lambda X: np.full(len(X), np.inf), "scores inf"),
+        (lambda X: np.zeros((len(X), 2)), "one score per row"),
+    ],
+)
+def test_an_unusable_score_is_an_error(score, message):
+    with pytest.raises(InputError, match=message):
+        audit(score, full_grid(a=3, b=3), A_OVER_B)
