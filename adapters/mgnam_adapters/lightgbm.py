@@ -1,0 +1,205 @@
+"""LightGBM, free or monotone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from mgnam.errors import InputError
+from mgnam_adapters.boosting import Booster, Problem, Trees
+from mgnam_adapters.contract import Library, Model, Training, Unsupported
+from mgnam_adapters.params import Allowed
+
+if TYPE_CHECKING:
+    import lightgbm
+
+    from mgnam_adapters.validation import Fold
+
+MODEL_FILE = "lightgbm.txt"
+# Left alone, LightGBM times two ways of summing and takes the faster, so results could vary.
+REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbose": -1}
+CONSTRAINT_BREAKERS = ("linear_tree", "path_smooth", "zero_as_missing", "quant_train_renew_leaf")
+LEAF_RESETTING_OBJECTIVES = ("regression_l1", "l1", "mae", "quantile", "mape")
+
+# One spelling each: an alias would slip past the checks on what breaks constraints.
+PARAMETERS: dict[str, Allowed] = {
+    "n_estimators": int,
+    "early_stopping_rounds": int,
+    "num_leaves": int,
+    "max_depth": int,
+    "min_child_samples": int,
+    "subsample_freq": int,
+    "subsample_for_bin": int,
+    "random_state": int,
+    "max_bin": int,
+    "min_data_in_bin": int,
+    "min_data_per_group": int,
+    "max_cat_threshold": int,
+    "max_cat_to_onehot": int,
+    "num_grad_quant_bins": int,
+    "verbose": int,
+    "learning_rate": float,
+    "min_split_gain": float,
+    "min_child_weight": float,
+    "subsample": float,
+    "colsample_bytree": float,
+    "colsample_bynode": float,
+    "reg_alpha": float,
+    "reg_lambda": float,
+    "max_delta_step": float,
+    "scale_pos_weight": float,
+    "monotone_penalty": float,
+    "path_smooth": float,
+    "linear_lambda": float,
+    "cat_l2": float,
+    "cat_smooth": float,
+    "drop_rate": float,
+    "skip_drop": float,
+    "alpha": float,
+    "tweedie_variance_power": float,
+    "extra_trees": bool,
+    "is_unbalance": bool,
+    "linear_tree": bool,
+    "zero_as_missing": bool,
+    "use_quantized_grad": bool,
+    "quant_train_renew_leaf": bool,
+    "boosting_type": ("gbdt", "dart"),
+    "class_weight": ("balanced",),
+    "monotone_constraints_method": ("basic", "intermediate", "advanced"),
+    "metric": str,
+    "interaction_constraints": list,
+}
+
+
+@dataclass(frozen=True)
+class LightGBMTrees(Trees):
+    booster: lightgbm.Booster
+
+    @staticmethod
+    def best_rounds(problem: Problem, folds: list[Fold], most: int, patience: int) -> int:
+        import lightgbm
+
+        stop = lightgbm.early_stopping(patience, verbose=False)
+        with plain_errors():
+            history = lightgbm.cv(*_arguments(problem), most, folds=folds, callbacks=[stop])
+        return len(next(iter(history.values())))  # type: ignore[arg-type]
+
+    @classmethod
+    def grow(cls, problem: Problem, rounds: int) -> Trees:
+        import lightgbm
+
+        with plain_errors():
+            return cls(lightgbm.train(*_arguments(problem), rounds))
+
+    @classmethod
+    def load(cls, folder: Path) -> Trees:
+        import lightgbm
+
+        with plain_errors():
+            return cls(lightgbm.Booster(model_file=folder / MODEL_FILE))
+
+    def save(self, folder: Path) -> None:
+        self.booster.save_model(folder / MODEL_FILE)
+
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        return self._predict(matrix, raw_score=True)
+
+    def tree_values(self, matrix: np.ndarray) -> np.ndarray | None:
+        if self.booster.params.get("linear_tree"):
+            return None
+        return self._predict(matrix, pred_contrib=True)
+
+    @property
+    def leaves(self) -> int:
+        return sum(tree["num_leaves"] for tree in self.booster.dump_model()["tree_info"])
+
+    def _predict(self, matrix: np.ndarray, **output: Any) -> np.ndarray:
+        return np.asarray(self.booster.predict(matrix, num_threads=1, **output))
+
+
+class LightGBM(Booster):
+    library_name = "LightGBM"
+    libraries = (Library("lightgbm", "lightgbm"),)
+    trees = LightGBMTrees
+    known = PARAMETERS
+    classification_objectives = ("binary",)
+    regression_objectives = ("regression", "l2", "huber", "fair", *LEAF_RESETTING_OBJECTIVES)
+    log_link_objectives = ("poisson", "gamma", "tweedie")
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "n_estimators": 2000,
+        "early_stopping_rounds": 30,
+        "learning_rate": 0.05,
+        "num_leaves": 15,
+        "min_child_samples": 20,
+        "subsample": 0.8,
+        "subsample_freq": 1,
+        "colsample_bytree": 0.8,
+        "reg_lambda": 5.0,
+    }
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "learning_rate": (0.02, 0.05, 0.1),
+        "num_leaves": (4, 8, 15, 31, 63),
+        "min_child_samples": (5, 20, 100),
+        "subsample": (0.6, 0.8, 1.0),
+        "colsample_bytree": (0.5, 0.8, 1.0),
+        "reg_lambda": (1.0, 5.0, 25.0),
+    }
+
+    def fit(self, training: Training) -> Model:
+        if self._method == "advanced" and any(kind.kind == "O" for kind in training.X.dtypes):
+            raise Unsupported(
+                "LightGBM's `advanced` monotone method crashes on categorical features. "
+                "Use `basic`."
+            )
+        if "class_weight" in self.params and training.task == "regression":
+            raise Unsupported("`class_weight` is not for regression.")
+        return super().fit(training)
+
+    @property
+    def _method(self) -> str:
+        return self.params.get("monotone_constraints_method", "basic")
+
+    def _keeps_constraints(self) -> bool:
+        # The other two methods break their own constraints on rows with missing values.
+        return self._method == "basic" and not any(map(self.params.get, CONSTRAINT_BREAKERS))
+
+    def _check(self, params: Mapping[str, Any]) -> None:
+        super()._check(params)
+        if self.monotone and (objective := params.get("objective")) in LEAF_RESETTING_OBJECTIVES:
+            raise InputError(f"LightGBM cannot be monotone with the objective {objective!r}.")
+
+
+class MonotoneLightGBM(LightGBM):
+    monotone = True
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """LightGBM's own complaint, without its source line."""
+    from lightgbm.basic import LightGBMError
+
+    try:
+        yield
+    except LightGBMError as error:
+        raise InputError(f"LightGBM: {str(error).partition(' at /')[0].strip()}") from None
+
+
+def _arguments(problem: Problem) -> tuple[dict[str, Any], lightgbm.Dataset]:
+    import lightgbm
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    settings, weights = REPRODUCIBLE | problem.settings, problem.weights
+    if class_weight := settings.pop("class_weight", None):
+        weights = compute_sample_weight(class_weight, problem.y) * (
+            1 if weights is None else weights
+        )
+    categories = np.flatnonzero(problem.is_category).tolist()
+    rows = lightgbm.Dataset(
+        problem.matrix, problem.y, weight=weights, categorical_feature=categories
+    )
+    return settings, rows

@@ -1,0 +1,180 @@
+"""XGBoost, free or monotone."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from mgnam.errors import InputError
+from mgnam_adapters.boosting import Booster, Problem, Trees
+from mgnam_adapters.contract import Library
+from mgnam_adapters.params import Allowed
+
+if TYPE_CHECKING:
+    import xgboost
+
+    from mgnam_adapters.validation import Fold
+
+MODEL_FILE = "xgboost.json"
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+# These losses reset each leaf to a quantile after the tree is grown, whatever its constraints.
+LEAF_RESETTING_OBJECTIVES = ("reg:absoluteerror", "reg:quantileerror")
+
+PARAMETERS: dict[str, Allowed] = {
+    "n_estimators": int,
+    "early_stopping_rounds": int,
+    "max_depth": int,
+    "max_leaves": int,
+    "max_bin": int,
+    "max_cat_threshold": int,
+    "max_cat_to_onehot": int,
+    "num_parallel_tree": int,
+    "random_state": int,
+    "verbosity": int,
+    "learning_rate": float,
+    "gamma": float,
+    "min_child_weight": float,
+    "max_delta_step": float,
+    "subsample": float,
+    "colsample_bytree": float,
+    "colsample_bylevel": float,
+    "colsample_bynode": float,
+    "reg_alpha": float,
+    "reg_lambda": float,
+    "scale_pos_weight": float,
+    "base_score": float,
+    "huber_slope": float,
+    "quantile_alpha": float,
+    "tweedie_variance_power": float,
+    "rate_drop": float,
+    "skip_drop": float,
+    "booster": ("gbtree", "dart"),  # gblinear grows no trees, and ignores constraints
+    "tree_method": ("auto", "hist", "approx", "exact"),
+    "grow_policy": ("depthwise", "lossguide"),
+    "sampling_method": ("uniform", "gradient_based"),
+    "eval_metric": str,
+    "device": str,
+    "interaction_constraints": list,
+}
+
+
+@dataclass(frozen=True)
+class XGBoostTrees(Trees):
+    booster: xgboost.Booster
+
+    @staticmethod
+    def best_rounds(problem: Problem, folds: list[Fold], most: int, patience: int) -> int:
+        import xgboost
+
+        with plain_errors():
+            history = xgboost.cv(
+                *_arguments(problem),
+                most,
+                folds=folds,
+                early_stopping_rounds=patience,
+                seed=problem.settings["random_state"],
+            )
+        return len(history)
+
+    @classmethod
+    def grow(cls, problem: Problem, rounds: int) -> Trees:
+        import xgboost
+
+        with plain_errors():
+            return cls(xgboost.train(*_arguments(problem), rounds))
+
+    @classmethod
+    def load(cls, folder: Path) -> Trees:
+        import xgboost
+
+        with plain_errors():
+            return cls(xgboost.Booster(model_file=folder / MODEL_FILE))
+
+    def save(self, folder: Path) -> None:
+        self.booster.save_model(folder / MODEL_FILE)
+
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        return self.booster.predict(self._rows(matrix), output_margin=True)
+
+    def tree_values(self, matrix: np.ndarray) -> np.ndarray:
+        return self.booster.predict(self._rows(matrix), pred_contribs=True)
+
+    @property
+    def leaves(self) -> int:
+        return sum(tree.count("leaf=") for tree in self.booster.get_dump())
+
+    def _rows(self, matrix: np.ndarray) -> xgboost.DMatrix:
+        return _dmatrix(matrix, self.booster.feature_types, nthread=1)
+
+
+class XGBoost(Booster):
+    library_name = "XGBoost"
+    libraries = (Library("xgboost", "xgboost"),)
+    trees = XGBoostTrees
+    known = PARAMETERS
+    classification_objectives = ("binary:logistic",)
+    regression_objectives = ("reg:squarederror", "reg:pseudohubererror", *LEAF_RESETTING_OBJECTIVES)
+    log_link_objectives = ("count:poisson", "reg:gamma", "reg:tweedie")
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "n_estimators": 2000,
+        "early_stopping_rounds": 30,
+        "learning_rate": 0.05,
+        "max_depth": 4,
+        "min_child_weight": 1.0,
+        "subsample": 0.8,
+        "colsample_bytree": 0.8,
+        "reg_lambda": 5.0,
+    }
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "learning_rate": (0.02, 0.05, 0.1),
+        "max_depth": (2, 3, 4, 6, 8),
+        "min_child_weight": (1.0, 5.0, 20.0),
+        "subsample": (0.6, 0.8, 1.0),
+        "colsample_bytree": (0.5, 0.8, 1.0),
+        "reg_lambda": (1.0, 5.0, 25.0),
+    }
+
+    def _keeps_constraints(self) -> bool:
+        return self.params.get("objective") not in LEAF_RESETTING_OBJECTIVES
+
+
+class MonotoneXGBoost(XGBoost):
+    monotone = True
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """XGBoost's own complaint, without its clock, source line and stack."""
+    from xgboost.core import XGBoostError
+
+    try:
+        yield
+    except XGBoostError as error:
+        complaint = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).partition("Stack trace")[0])
+        raise InputError(f"XGBoost: {' '.join(complaint.split())}") from None
+
+
+def _arguments(problem: Problem) -> tuple[dict[str, Any], xgboost.DMatrix]:
+    settings = dict(problem.settings)
+    if "interaction_constraints" in settings:
+        settings["interaction_constraints"] = json.dumps(settings["interaction_constraints"])
+    types = ["c" if is_category else "q" for is_category in problem.is_category]
+    rows = _dmatrix(
+        problem.matrix, types, label=problem.y, weight=problem.weights, nthread=settings["n_jobs"]
+    )
+    return settings, rows
+
+
+def _dmatrix(matrix: np.ndarray, types: Any, **options: Any) -> xgboost.DMatrix:
+    import xgboost
+
+    # XGBoost casts to float32, and refuses what overflows it.
+    within_range = np.clip(matrix, -FLOAT32_MAX, FLOAT32_MAX)
+    return xgboost.DMatrix(within_range, feature_types=types, enable_categorical=True, **options)
