@@ -1,7 +1,10 @@
 from .claims import Claims as Claims
 from .claims import Enforcement as Enforcement
+from .conformance import check_adapter as check_adapter
 from .contract import Adapter as Adapter
 from .contract import Library as Library
 from .contract import Model as Model
 from .contract import Training as Training
 from .contract import Unsupported as Unsupported
+from .encoding import Encoder as Encoder
+from .on_sums import pairwise as pairwise
