@@ -1,0 +1,145 @@
+"""A finished, or unfinished, study as it stands on disk."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+
+from mgnam_bench.analysis.metrics import FIT_METRICS
+from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
+from mgnam_bench.analysis.scores_file import SCORES_FILE, read_scores
+from mgnam_bench.analysis.scoring import score_trials
+from mgnam_bench.analysis.statistics import Sample
+from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.store.records import StudyLock, TrialEntry
+
+TRIAL_COLUMNS = ["dataset", "method", "repeat"]
+Resamples = dict[tuple[str, str], np.ndarray]  # by method and metric
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A result folder.
+
+    Attributes
+    ----------
+    path
+        The folder.
+    lock
+        The study as it ran, with each trial's status as it stands now.
+    scores
+        The frame in `scores.csv`: dataset, method, repeat, metric, group, value.
+    """
+
+    path: Path
+    lock: StudyLock = field(repr=False)
+    scores: pd.DataFrame = field(repr=False)
+    _resamples: dict[str, Resamples] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The trials that failed or are missing: dataset, method, repeat, status, reason."""
+        return self._trials("failed", "missing")
+
+    @property
+    def skips(self) -> pd.DataFrame:
+        """The trials that were skipped, with the columns of `failures`."""
+        return self._trials("skipped")
+
+    def values(self, dataset: str, method: str, metric: str, group: str = "") -> dict[int, float]:
+        """A metric by repeat, where it is defined."""
+        return dict(self._values.get((dataset, method), {}).get(group, {}).get(metric, {}))
+
+    def groups(self, dataset: str, method: str) -> list[str]:
+        """The groups, such as `sex=female`, that have fairness scores."""
+        return sorted(group for group in self._values.get((dataset, method), {}) if group)
+
+    def sample(self, dataset: str, method: str, metric: str, group: str = "") -> Sample:
+        """A metric by repeat, with what its interval needs. Subtract two for a paired test."""
+        values, record = self.values(dataset, method, metric, group), self.lock.datasets[dataset]
+        if record.split_kind in ("random", "group"):
+            return Sample(values, fmean(s.test_rows / s.train_rows for s in record.splits))
+        if metric not in FIT_METRICS[record.task]:
+            return Sample(values, None)
+        if dataset not in self._resamples:
+            self._resamples[dataset] = self._bootstrap(dataset)
+        return Sample(values, None, self._resamples[dataset].get((method, metric)))
+
+    def finished(self, dataset: str) -> dict[str, list[TrialEntry]]:
+        """By method, the trials whose predictions are stored. A published folder has none."""
+        finished = defaultdict(list)
+        for entry in self.lock.trials if ResultFolder(self.path).has_trials else ():
+            if entry.dataset == dataset and entry.status == "ok":
+                finished[entry.method].append(entry)
+        return {method: finished[method] for method in self.lock.methods if method in finished}
+
+    def _trials(self, *statuses: str) -> pd.DataFrame:
+        entries = [entry.model_dump() for entry in self.lock.trials if entry.status in statuses]
+        return pd.DataFrame(entries, columns=[*TRIAL_COLUMNS, "status", "reason"])
+
+    @cached_property
+    def _values(self) -> dict[tuple[str, str], dict[str, dict[str, dict[int, float]]]]:
+        index: dict = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
+        defined = self.scores.dropna(subset="value").fillna({"group": ""})
+        columns = (defined[name].tolist() for name in (*TRIAL_COLUMNS, "metric", "group", "value"))
+        for dataset, method, repeat, metric, group, value in zip(*columns, strict=True):
+            index[dataset, method][group][metric][repeat] = value
+        return dict(index)
+
+    def _bootstrap(self, dataset: str) -> Resamples:
+        if not (finished := self.finished(dataset)):
+            return {}
+        record = self.lock.datasets[dataset]
+        outcomes, terms = Outcomes(ResultFolder(self.path), record), []
+        for entries in finished.values():
+            repeats = [outcomes.predictions(entry) for entry in entries]
+            terms.append(mean_row_terms(record.task, repeats))
+        drawn = bootstrap(record.task, np.stack(terms), repeats[0].weights)
+        return {(m, metric): drawn[metric][i] for i, m in enumerate(finished) for metric in drawn}
+
+
+def load_results(path: str | Path, *, rescore: bool = False) -> Results:
+    """Open a result folder. It writes nothing, and runs no code from the folder.
+
+    Scores come from `scores.csv`. A stored trial that the file lacks is scored from its
+    predictions, and with `rescore` every stored trial is. A damaged trial counts as missing.
+    """
+    folder = ResultFolder(Path(path))
+    lock = folder.read_lock()
+    file = folder.path / SCORES_FILE
+    if folder.has_trials:
+        lock = lock.model_copy(update={"trials": [_as_stored(folder, e) for e in lock.trials]})
+    ignore_file = folder.has_trials and (rescore or not file.is_file())
+    scores = score_trials(folder, lock, []) if ignore_file else read_scores(file)
+
+    listed = pd.MultiIndex.from_frame(scores[TRIAL_COLUMNS])
+    known = set(listed.unique())
+    unscored = [entry for entry in lock.trials if entry.status == "ok" and _id(entry) not in known]
+    scores = scores[listed.isin([_id(entry) for entry in lock.trials if entry.status == "ok"])]
+    if folder.has_trials:
+        scores = pd.concat([scores, score_trials(folder, lock, unscored)])
+    else:
+        for entry in unscored:
+            entry.status, entry.reason = "missing", f"it has no rows in {SCORES_FILE}"
+    return Results(folder.path, lock, scores.reset_index(drop=True))
+
+
+def _as_stored(folder: ResultFolder, entry: TrialEntry) -> TrialEntry:
+    """The trial's own record outranks the lock, which a killed run leaves behind the times."""
+    if record := folder.read_trial(entry):
+        status, reason = record.status, record.reason
+    elif entry.status == "ok":
+        status, reason = "missing", "its stored files are damaged or gone"
+    elif entry.status == "missing":
+        status, reason = "missing", entry.reason or "it has not run yet"
+    else:
+        return entry
+    return entry.model_copy(update={"status": status, "reason": reason})
+
+
+def _id(entry: TrialEntry) -> tuple[str, str, int]:
+    return entry.dataset, entry.method, entry.repeat

@@ -1,0 +1,69 @@
+"""From stored trials to the long frame of `scores.csv`."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import pandas as pd
+from scipy.special import expit
+
+from mgnam.constraints import KINDS
+from mgnam.errors import InputError
+from mgnam_bench.analysis.metrics import fit_metrics
+from mgnam_bench.analysis.predictions import Outcomes, Predictions, cutoff
+from mgnam_bench.analysis.scores_file import SCORE_COLUMNS
+from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.store.records import DatasetRecord, StudyLock, TrialEntry, TrialRecord
+
+COST_METRICS = ("fit_seconds", "predict_seconds", "parameters")
+
+Score = tuple[str, str | None, float]  # metric, group, value
+
+
+def score_trials(
+    folder: ResultFolder, lock: StudyLock, trials: Iterable[TrialEntry]
+) -> pd.DataFrame:
+    outcomes = cache(lambda name: Outcomes(folder, lock.datasets[name]))
+    rows = []
+    for entry in trials:
+        if not (record := folder.read_trial(entry)):
+            raise InputError(f"{folder.trial_path(entry)} changed while it was read. Try again.")
+        test = outcomes(entry.dataset).predictions(entry)
+        scores = _trial_scores(lock.datasets[entry.dataset], record, test)
+        rows += [(entry.dataset, entry.method, entry.repeat, *score) for score in scores]
+    return pd.DataFrame(rows, columns=list(SCORE_COLUMNS)).astype(SCORE_COLUMNS)
+
+
+def _trial_scores(
+    dataset: DatasetRecord, record: TrialRecord, test: Predictions
+) -> Iterator[Score]:
+    overall = fit_metrics(dataset.task, test.y, test.score, test.weights) | _violations(record)
+    overall |= {name: cost for name in COST_METRICS if (cost := getattr(record, name)) is not None}
+    yield from ((metric, None, value) for metric, value in overall.items())
+    yield from _fairness(test, cutoff(dataset, record), dataset.favorable)
+
+
+def _violations(record: TrialRecord) -> dict[str, float]:
+    """A kind that was not checked gets no count of violations, so that it cannot read as a pass."""
+    scores: dict[str, float] = {}
+    for kind in KINDS:
+        lines = [line for line in record.audit if line.kind == kind and line.probe == "grid"]
+        scores[f"{kind}_checks"] = sum(line.checks for line in lines)
+        if scores[f"{kind}_checks"]:
+            scores[f"{kind}_violations"] = sum(line.violations for line in lines)
+            scores[f"{kind}_worst_gap"] = max(line.worst_gap or 0.0 for line in lines)
+        if kind in record.rows_affected:
+            scores[f"{kind}_rows_affected"] = record.rows_affected[kind]
+    return scores
+
+
+def _fairness(test: Predictions, threshold: float | None, favorable: int) -> Iterator[Score]:
+    for labels, groups in test.groups:
+        if threshold is None:
+            gaps = groups.score_gaps(test.score)
+        else:
+            probability = expit(test.score)
+            cells = groups.confusion(test.y, probability >= threshold)
+            gaps = groups.decision_gaps(cells, favorable) | groups.score_gaps(probability)
+        for code, label in enumerate(labels):
+            if code != groups.reference and gaps["group_rows"][code]:
+                yield from ((metric, label, float(gaps[metric][code])) for metric in sorted(gaps))

@@ -1,0 +1,107 @@
+"""The headline answers for a dataset, in words."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from mgnam_bench.analysis.standings import Standing
+from mgnam_bench.report import tables
+from mgnam_bench.report.section import MAX_GROUPS, Section
+from mgnam_bench.report.text import METRIC_LABELS, counted, listed
+
+
+@dataclass(frozen=True)
+class Finding:
+    label: str
+    text: str
+    alert: bool = False
+
+
+def findings(section: Section) -> dict[str, list[Finding]]:
+    if not section.scored:
+        return {"Accuracy": [Finding("No result", "no trial finished", alert=True)]}
+    return {
+        "Accuracy": _accuracy(section),
+        "Constraints": _constraints(section),
+        "Fairness": _fairness(section),
+    }
+
+
+def _accuracy(section: Section) -> list[Finding]:
+    label = METRIC_LABELS[section.metric]
+    if not (best := section.best):
+        return [Finding("Not ranked", f"the test rows leave {label} undefined")]
+    value = tables.estimate_cell(section, best, section.metric).text
+    found = [Finding(f"Best {label}", f"{_name(best)}, {value}")]
+    others = [standing for standing in section.scored if standing is not best]
+    verdicts = {
+        "better": "Better, on fewer repeats",
+        "tie": "Tied",
+        "worse": "Worse",
+        "untested": "Not tested",
+    }
+    for verdict, heading in verdicts.items():
+        if members := [standing for standing in others if standing.verdict == verdict]:
+            found.append(Finding(heading, _names(members, among=others, everyone="all the others")))
+    return found
+
+
+def _constraints(section: Section) -> list[Finding]:
+    if not section.kinds:
+        return [Finding("Not checked", "no constraint was audited")]
+    outcomes: dict[str, list[Standing]] = {"No violation found": [], "Violations": []}
+    for standing in section.scored:
+        results = [standing.violations[kind] for kind in section.kinds]
+        if any(result.breaks_promise for result in results):
+            heading = "Violations against a guarantee"
+        elif any(result.found for result in results):
+            heading = "Violations"
+        else:
+            heading = "No violation found" if all(r.checked for r in results) else "Not checked"
+        outcomes.setdefault(heading, []).append(standing)
+    return [
+        Finding(heading, _names(members, section.scored), alert=heading.startswith("Violations"))
+        for heading, members in outcomes.items()
+        if members
+    ]
+
+
+def _fairness(section: Section) -> list[Finding]:
+    if not section.groups:
+        return [Finding("Not checked", "no groups to compare")]
+    if section.record.task == "regression":
+        return [Finding("Not judged", "a regression has no AIR; see the SMD")]
+    groups: dict[str, list[str]] = defaultdict(list)
+    found = []
+    for group, disparities in section.groups.items():
+        verdicts = {method: disparity.verdict for method, disparity in disparities.items()}
+        if flagged := [s for s in section.scored if verdicts.get(s.method) == "flagged"]:
+            found.append(
+                Finding("Flagged", f"{group}, for {_names(flagged, section.scored)}", True)
+            )
+        else:
+            order = ("not significant", "not flagged", "too few to judge", "undefined")
+            groups[next(verdict for verdict in order if verdict in verdicts.values())].append(group)
+    if len(found) > MAX_GROUPS:
+        more = counted(len(found) - MAX_GROUPS, "more group")
+        found[MAX_GROUPS:] = [Finding("Flagged", f"{more}, in scores.csv", alert=True)]
+    headings = {"not significant": "Low AIR, not significant", "undefined": "AIR undefined"}
+    return found + [
+        Finding(
+            headings.get(verdict, verdict.capitalize()),
+            listed(names) if len(names) <= MAX_GROUPS else counted(len(names), "group"),
+        )
+        for verdict, names in groups.items()
+    ]
+
+
+def _names(members: list[Standing], among: list[Standing], everyone: str = "all methods") -> str:
+    """The shorter way to name them. A method with missing repeats is always named."""
+    rest = [standing for standing in among if standing not in members]
+    if len(members) <= 2 * len(rest) + 2 or not all(standing.complete for standing in members):
+        return listed(map(_name, members))
+    return f"{everyone} but {listed(map(_name, rest))}" if rest else everyone
+
+
+def _name(standing: Standing) -> str:
+    cell = tables.method_cell(standing)
+    return f"{cell.text} {cell.detail}".rstrip()

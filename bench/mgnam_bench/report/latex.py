@@ -1,0 +1,79 @@
+"""Tables for a paper. Each file is one `tabular`, and needs only the booktabs package."""
+
+import re
+import unicodedata
+
+from mgnam_bench.report.tables import Cell, Table
+from mgnam_bench.report.text import printable
+
+_EMPHASIS = {"best": r"\textbf", "tie": r"\underline"}
+_NEGATIVE = re.compile(r"-(?=\d)")
+_SYMBOLS = {char: f"\\{char}" for char in "%_&$#{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r'\texttt{"}',
+    "`": r"\`{}",
+    "±": r"$\pm$",
+    # At the start of a row, the command before would take these as its own argument.
+    "[": "{[}",
+    "*": "{*}",
+}
+# What pdflatex can set in its default font encoding: these letters, and these accents on a to z.
+_LETTERS = "ßæÆøØœŒłŁ\u0131"
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+
+
+def latex_table(dataset: str, table: Table) -> str:
+    legend = ["Bold is the best mean; underlined are its ties."] if table.has("best") else []
+    caption = " ".join([f"{dataset}: {table.title}.", *legend, *table.notes])
+    lines = [
+        r"% Needs \usepackage{booktabs}. A caption to start from:",
+        f"% {escape(caption)}",
+        rf"\begin{{tabular}}{{{table.align}}}",
+        r"\toprule",
+        " & ".join(map(escape, table.header)) + r" \\",
+        r"\midrule",
+        *(_row(row) for row in table.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def escape(text: str) -> str:
+    escaped = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
+    return escaped.replace("--", "-{}-")
+
+
+def _character(char: str) -> str:
+    if char in _SYMBOLS or char.isascii() or char in _LETTERS:
+        return _SYMBOLS.get(char, char)
+    letter, *accents = unicodedata.normalize("NFD", char)
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    # XeLaTeX and LuaLaTeX take any character. pdflatex would stop, so it gets the code point.
+    return rf"{{\ifdefined\Umathcode {char}\else[U+{ord(char):04X}]\fi}}"
+
+
+def _row(row: list[Cell]) -> str:
+    name, *figures = row
+    # Outside the names, a hyphen before a digit is a minus sign.
+    cells = (_NEGATIVE.sub("$-$", _cell(cell)) for cell in figures)
+    return " & ".join([_cell(name), *cells]) + r" \\"
+
+
+def _cell(cell: Cell) -> str:
+    text = escape(cell.text)
+    if cell.mark in _EMPHASIS:
+        text = f"{_EMPHASIS[cell.mark]}{{{text}}}"
+    return rf"{text} {{\scriptsize {escape(cell.detail)}}}" if cell.detail else text

@@ -1,0 +1,139 @@
+"""One dataset's part of a report, and what can be said of it in a sentence."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from mgnam.constraints import KINDS, Kind
+from mgnam_bench.analysis.fairness import FOUR_FIFTHS
+from mgnam_bench.analysis.metrics import FIT_METRICS
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.analysis.standings import Disparity, Standing, standings
+from mgnam_bench.report.text import counted, listed, sentence
+from mgnam_bench.store.records import DatasetRecord
+
+MAX_GROUPS = 12
+_SPLITS = {
+    "random": "random split",
+    "group": "grouped split",
+    "time": "on a split by time",
+    "fixed": "on a fixed test set",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    record: DatasetRecord
+    standings: list[Standing]
+
+    @property
+    def metric(self) -> str:
+        """The one that ranks the methods."""
+        return FIT_METRICS[self.record.task][0]
+
+    @property
+    def scored(self) -> list[Standing]:
+        return [standing for standing in self.standings if standing.splits]
+
+    @property
+    def best(self) -> Standing | None:
+        return next((standing for standing in self.scored if standing.verdict == "best"), None)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """The kinds of monotonicity that were checked."""
+        return [kind for kind in KINDS if any(s.violations[kind].checked for s in self.scored)]
+
+    @property
+    def one_test_set(self) -> bool:
+        return self.record.split_kind in ("time", "fixed")
+
+    @cached_property
+    def groups(self) -> dict[str, dict[str, Disparity]]:
+        """By group and method. Flagged groups come first, then the larger ones."""
+        groups: dict[str, dict[str, Disparity]] = defaultdict(dict)
+        for standing in self.scored:
+            for disparity in standing.groups:
+                groups[disparity.group][standing.method] = disparity
+
+        def urgency(group: str) -> tuple[bool, float]:
+            found = groups[group].values()
+            return all(d.verdict != "flagged" for d in found), -max(d.rows for d in found)
+
+        return {group: groups[group] for group in sorted(groups, key=urgency)}
+
+    @property
+    def shown_groups(self) -> list[str]:
+        return list(self.groups)[:MAX_GROUPS]
+
+    def reference(self, group: str) -> str:
+        """The value that a group such as `sex=female` is compared with."""
+        columns = [column for column in self.record.references if group.startswith(f"{column}=")]
+        return self.record.references[max(columns, key=len)]
+
+    @property
+    def description(self) -> str:
+        repeats = max((standing.planned for standing in self.standings), default=0)
+        kind = _SPLITS[self.record.split_kind]
+        splits = (
+            f"{counted(repeats, 'fit')} {kind}" if self.one_test_set else counted(repeats, kind)
+        )
+        features = counted(len(self.record.features), "feature")
+        return f"{counted(self.record.rows, 'row')}, {features}, {splits}"
+
+    @property
+    def interval_note(self) -> str:
+        if any(not math.isnan(s.estimates[self.metric].margin) for s in self.scored):
+            if self.one_test_set:
+                return "± is a 95% interval from a paired bootstrap of the test rows."
+            return "± is a 95% interval, corrected for the overlap of splits."
+        if self.one_test_set:
+            return "One test set gives an interval only with the stored predictions."
+        return "One split gives no interval and no test."
+
+    @property
+    def fairness_note(self) -> str:
+        hidden = len(self.groups) - len(self.shown_groups)
+        rest = f" See scores.csv for {counted(hidden, 'more group')}." if hidden else ""
+        if self.record.task == "regression":
+            return f"SMD is the gap in mean prediction, in standard deviations.{rest}"
+        threshold = self.record.threshold
+        cutoff = "the base-rate cutoff" if threshold == "base-rate" else f"cutoff {threshold:g}"
+        return (
+            f"Ratios are the group's rate over the reference's, at {cutoff}, with a prediction of "
+            f"{self.record.favorable} as favorable. Brackets hold 95% intervals for one test set. "
+            f"AIR is flagged when it is under {FOUR_FIFTHS} and the gap is significant.{rest}"
+        )
+
+
+def sections(results: Results) -> list[Section]:
+    datasets = results.lock.datasets.items()
+    return [Section(name, record, standings(results, name)) for name, record in datasets]
+
+
+def problems(results: Results) -> list[str]:
+    """What did not run and why: datasets, then skipped trials, then failed and missing ones."""
+    lines = [
+        sentence(f"Skipped dataset {name}: {reason}")
+        for name, reason in results.lock.skipped_datasets.items()
+    ]
+    for status in ("skipped", "failed", "missing"):
+        causes: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for trial in results.lock.trials:
+            if trial.status == status:
+                causes[trial.method, trial.reason][trial.dataset].append(trial.repeat)
+        for (method, reason), repeats in causes.items():
+            places = listed(_place(*place, results.lock.repeats) for place in repeats.items())
+            because = f": {reason}" if reason else ""
+            lines.append(sentence(f"{status.capitalize()}: {method} on {places}{because}"))
+    return lines
+
+
+def _place(dataset: str, repeats: list[int], planned: int) -> str:
+    if len(repeats) == planned:
+        return dataset
+    if len(repeats) > 5:
+        return f"{dataset} ({len(repeats)} of {planned} repeats)"
+    return f"{dataset} (repeat{'s' * (len(repeats) > 1)} {', '.join(map(str, repeats))})"

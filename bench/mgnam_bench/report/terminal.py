@@ -1,0 +1,105 @@
+"""The results as plain columns that fit 80 characters, in a terminal or a pipe."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.report import tables
+from mgnam_bench.report.section import Section, problems, sections
+from mgnam_bench.report.tables import Cell, Table
+from mgnam_bench.report.text import printable
+
+_GAP = "  "
+_STYLES = {"best": "bold", "alert": "yellow", "faint": "dim"}
+
+
+def print_results(results: Results) -> None:
+    """Print each dataset's tables, then whatever was skipped or failed."""
+    console = Console(soft_wrap=True)
+    for line in _lines(results, min(console.width, 100)):
+        # A stream that cannot write a character gets a "?" for it, and keeps the rest.
+        line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
+        line.rstrip()
+        console.print(line)
+
+
+def _lines(results: Results, width: int) -> Iterator[Text]:
+    said: set[str] = set()
+    for section in sections(results):
+        yield Text()
+        yield from _wrapped(f"{section.name}: {section.description}", width, "bold")
+        for table in _tables(section):
+            yield Text()
+            yield from _table(table, width)
+            # A legend is given once, under the first table that needs it.
+            fresh = [note for note in table.notes if note not in said or ": " in note]
+            yield from _wrapped(" ".join(fresh), width, "dim")
+            said.update(fresh)
+        if not section.scored:
+            yield Text("No trial finished.")
+        elif not section.kinds:
+            yield Text("Monotonicity was not checked.", "dim")
+    warnings = [f"Warning: {warning}" for warning in results.lock.warnings]
+    if lines := problems(results) + warnings:
+        yield Text()
+    for line in lines:
+        yield from _wrapped(line, width, indent=_GAP)
+
+
+def _tables(section: Section) -> Iterator[Table]:
+    if section.scored:
+        yield tables.overview(section)
+    if section.kinds:
+        table = tables.violations(section, short=True)
+        yield replace(table, header=[table.title, *table.header[1:]])
+
+
+def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> Iterator[Text]:
+    """Words stay whole, so that a path or a command can be copied."""
+    lines = textwrap.wrap(
+        printable(text),
+        width,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return (Text(line, style) for line in lines)
+
+
+def _table(table: Table, width: int) -> Iterator[Text]:
+    names, *columns = zip(*table.rows, strict=True)
+    first = [Text(table.header[0]), *(_cell(name, 0) for name in names)]
+    rest = list(map(_column, table.header[1:], columns, table.align[1:]))
+    others = [Text(_GAP).join(row) for row in zip(*rest, strict=True)]
+    room = width - others[0].cell_len - len(_GAP)
+    name_width = max(name.cell_len for name in first if name.cell_len <= room or name is first[0])
+    for index, (name, figures) in enumerate(zip(first, others, strict=True)):
+        if name.cell_len > name_width:  # a long name takes a line of its own, and stays whole
+            yield name
+            name = Text()
+        yield Text(_GAP).join([_padded(name, name_width, "l"), figures])
+        if index == 0:
+            yield Text("-" * (name_width + len(_GAP) + figures.cell_len), "dim")
+
+
+def _column(header: str, cells: tuple[Cell, ...], align: str) -> list[Text]:
+    """Where the cells have details, their texts are aligned right, so that the details line up."""
+    text_width = max((cell_len(cell.text) for cell in cells if cell.detail), default=0)
+    lines = [Text(header), *(_cell(cell, text_width) for cell in cells)]
+    width = max(line.cell_len for line in lines)
+    return [_padded(line, width, align) for line in lines]
+
+
+def _cell(cell: Cell, text_width: int) -> Text:
+    line = Text.assemble((printable(cell.text).rjust(text_width), _STYLES.get(cell.mark, "")))
+    return line.append(f" {printable(cell.detail)}", "dim") if cell.detail else line
+
+
+def _padded(line: Text, width: int, align: str) -> Text:
+    padding = " " * (width - line.cell_len)
+    return Text.assemble(line, padding) if align == "l" else Text.assemble(padding, line)

@@ -1,0 +1,81 @@
+"""Numbers, lists and names as the reports write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from mgnam_bench.store.files import sha256
+
+NO_VALUE = "-"
+METRIC_LABELS = {
+    "auc": "AUC",
+    "accuracy": "Accuracy",
+    "log_loss": "Log loss",
+    "brier": "Brier",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+}
+_REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def number(value: float, decimals: int = 3, sign: str = "") -> str:
+    return NO_VALUE if math.isnan(value) else f"{value:{sign}z,.{decimals}f}"
+
+
+def decimals_for(value: float, digits: int) -> int:
+    """How many decimals show that many significant digits of `value`."""
+    if not value or not math.isfinite(value):
+        return digits - 1
+    return max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+
+
+def seconds(value: float) -> str:
+    return "<0.01" if value < 0.005 else number(value, min(decimals_for(value, 3), 2))
+
+
+def percent(share: float) -> str:
+    """Never rounds a share that is not zero down to zero."""
+    if math.isnan(share):
+        return NO_VALUE
+    return "0" if not share else "<0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else number(value)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def listed(names: Iterable[object]) -> str:
+    *others, last = map(str, names)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def sentence(text: str) -> str:
+    text = " ".join(text.split())
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal, break a line or reorder a page."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(char)[1:-1] if _steers(char) else char for char in text)
+
+
+def slug(name: str) -> str:
+    """A file name that is safe everywhere. Different names get different ones, in any case."""
+    safe = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-")
+    return name if safe == name else f"{safe}-{sha256(name.encode())[:6]}".lstrip("-")
+
+
+def _steers(char: str) -> bool:
+    return (
+        unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(char) in _REORDERING
+        or char in "\ufffe\uffff"
+    )
