@@ -9,6 +9,7 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Task, Training
+from mgnam_bench.data.schema import TableSchema
 
 SplitKind = Literal["random", "group", "time", "fixed"]
 
@@ -38,6 +39,8 @@ class Dataset:
     split_values: np.ndarray | None = None
 
     notes: tuple[str, ...] = ()  # credit and caveats that a reader of the results must see
+    warnings: tuple[str, ...] = ()  # what loading left out; `check_dataset` passes them on
+    schema: TableSchema = field(default_factory=TableSchema)  # to read new rows as these were
 
     def training(self, rows: np.ndarray | slice, seed: int, threads: int = 1) -> Training:
         """What a method may see of these rows."""

@@ -1,14 +1,16 @@
 """A `[datasets.NAME]` table of a study file."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from mgnam.errors import did_you_mean
 from mgnam_adapters.contract import Task
 
 Cell = bool | int | float | str
+Mark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 class Section(BaseModel):
@@ -42,7 +44,28 @@ class FairnessSpec(Section):
     groups: dict[str, Cell] = {}
 
 
-class DatasetSpec(Section):
+class FileFormat(Section):
+    """How a file was saved. What is left unset is worked out from the file."""
+
+    encoding: str = "utf-8"
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    decimal: Mark | None = None
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError(
+                f'{encoding!r} is not a text encoding, as "cp1252" and "utf-16" are.'
+            ) from None
+        return encoding
+
+
+class DatasetSpec(FileFormat):
     """A user's table if it has a `path`; otherwise a built-in, with the keys it sets replaced."""
 
     path: Path | None = None
@@ -60,3 +83,15 @@ class DatasetSpec(Section):
     split_by_group: str | None = None
     split_by_time: str | None = None
     test_path: Path | None = None
+    date_order: DateOrder | None = None
+
+    @model_validator(mode="after")
+    def _splits_one_way(self) -> Self:
+        keys = ("split_by_group", "split_by_time", "test_path")
+        if len(stated := [key for key in keys if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"Rows are split one way: keep `{stated[0]}` or `{stated[1]}`.")
+        return self
+
+    @property
+    def file_format(self) -> FileFormat:
+        return FileFormat(**{key: getattr(self, key) for key in FileFormat.model_fields})

@@ -1,0 +1,219 @@
+"""From the cells of one column to numbers or labels.
+
+A column is trimmed text, or numbers if its file stores them so. Its index is the file's row number.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mgnam.errors import InputError
+from mgnam_bench.data.spec import Cell, Mark
+
+PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over a thousand
+# Only among numbers: as a label, "NA" may well be North America.
+NOT_AVAILABLE = ("na", "n/a", "#n/a", "<na>", "nan", "null")
+_TRUTH = {"true": "1", "false": "0"}
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody can see."""
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\0\ufeff\u200b]", "", text)).split())
+
+
+def fold(text: str) -> str:
+    """What names and labels are matched by."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def label(value: Cell, decimal: Mark = ".") -> str:
+    """A cell or a setting as a label. The number 1 is "1", however it was stored."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = tidy(str(value))
+    if isinstance(value, str) and not re.fullmatch(rf"-?[0-9]+[{decimal}][0-9]+", text):
+        return text
+    return re.sub(r"\.0+$", "", text.replace(",", "."))
+
+
+def quoted(values: Iterable[object], most: int = 8) -> str:
+    """Values for a message, cut short where they are many or long."""
+    listed = [str(value) for value in values]
+    shown = ", ".join(
+        repr(text if len(text) <= 60 else f"{text[:57]}...") for text in listed[:most]
+    )
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def example(cells: pd.Series) -> str:
+    """The first of these cells, and where to find it."""
+    return f"{quoted(cells.iloc[:1])} in row {cells.index[0]}"
+
+
+def is_text(column: pd.Series) -> bool:
+    return column.dtype.kind not in "biuf"
+
+
+def to_labels(
+    column: pd.Series, decimal: Mark, missing: Sequence[Cell] = (), known: Sequence[str] = ()
+) -> pd.Series:
+    """Categories. Spellings that differ in case become the `known` one, or else the commonest."""
+    codes, values = pd.factorize(column)
+    spelled = [label(value, decimal) for value in values.tolist()]
+    keys = [fold(text) for text in spelled]
+    levels = {fold(text): text for text in known}
+    counts = np.bincount(codes[codes >= 0], minlength=len(keys))
+    for position in np.argsort(-counts, kind="stable"):
+        levels.setdefault(keys[position], spelled[position])
+    absent = {"", *(fold(label(code)) for code in missing)}
+    order = [*map(fold, known), *sorted(levels.keys() - absent - set(map(fold, known)))]
+    rank = {key: position for position, key in enumerate(order)}
+    recoded = np.array([*(rank.get(key, -1) for key in keys), -1])[codes]
+    categories = pd.Index([levels[key] for key in order], dtype="str")
+    return pd.Series(
+        pd.Categorical.from_codes(recoded, categories), index=column.index, name=column.name
+    )
+
+
+def to_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()) -> pd.Series:
+    """Float64, with NaN for what is missing. Any other word is an error."""
+    numbers, words = parse_numbers(column, decimal, missing)
+    if len(words):
+        raise InputError(_stray_words(words, decimal))
+    if (infinite := np.isinf(numbers)).any():
+        raise InputError(
+            f"Column {column.name!r} has the infinite value {example(column[infinite])}. "
+            'Correct it, or list "inf" in `missing_values`.'
+        )
+    return numbers
+
+
+def holds_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()) -> bool:
+    """Whether numbers make up half or more of the filled cells, or of the distinct values."""
+    sample = column.dropna()
+    sample = sample.iloc[:: len(sample) // 5_000 + 1]
+    if not is_text(sample):
+        return True
+    numbers, words = parse_numbers(sample, decimal, missing)
+    plain = _plain(words)
+    words = words[~(_is_number(plain, ".") | _is_number(plain, ","))]
+    numeric = sample[numbers.notna() | sample.index.isin(plain.index.difference(words.index))]
+    return len(numeric) >= len(words) or numeric.nunique() > words.nunique()
+
+
+def parse_numbers(
+    column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()
+) -> tuple[pd.Series, pd.Series]:
+    """The column's numbers, and those of its cells that are neither numbers nor missing."""
+    numbers, words = _parse(column, decimal)
+    absent = {*NOT_AVAILABLE, *(fold(label(code)) for code in missing)}
+    words = words[~words.isin([word for word in words.unique() if fold(word) in absent])]
+    codes = pd.to_numeric(pd.Series([label(code) for code in missing]), errors="coerce")
+    return numbers.mask(numbers.isin(codes.dropna().astype(float))), words
+
+
+def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
+    """The mark that most columns show, or None if no number has one. A real doubt is an error."""
+    votes: Counter[Mark] = Counter()
+    doubtful = []
+    for _, column in cells.items():
+        if not is_text(column):
+            continue
+        marked = column[column.str.contains("[.,]")].head(1_000)
+        plain = _plain(marked)
+        point, comma = _is_number(plain, "."), _is_number(plain, ",")
+        if (point | comma).sum() * 2 <= len(marked):
+            continue
+        if point.sum() != comma.sum():
+            votes["." if point.sum() > comma.sum() else ","] += 1
+        elif len(unsure := marked[~plain.str.contains(".", regex=False) | (not point_is_usual)]):
+            doubtful.append(unsure)
+    if votes:
+        return "," if votes[","] > votes["."] else "."
+    if doubtful:
+        raise InputError(
+            f"Column {doubtful[0].name!r} has {example(doubtful[0])}, and nothing shows whether "
+            'its mark sets off decimals or thousands. Set `decimal` to "." or ",".'
+        )
+    return None
+
+
+def _parse(column: pd.Series, decimal: Mark) -> tuple[pd.Series, pd.Series]:
+    if not is_text(column):
+        return column.astype("float64"), column.iloc[:0].astype("str")
+    if decimal == ".":
+        try:
+            return _cast(column), column.iloc[:0]
+        except pa.ArrowInvalid:
+            pass
+    codes, values = pd.factorize(column)
+    distinct = _parse_distinct(pd.Series(values, name=column.name), decimal)
+    numbers = pd.Series(np.append(distinct, np.nan)[codes], index=column.index, name=column.name)
+    return numbers, column[column.notna() & numbers.isna()]
+
+
+def _parse_distinct(values: pd.Series, decimal: Mark) -> pd.Series:
+    plain = _plain(values)
+    digits = plain.where(_is_number(plain, decimal))
+    digits = digits.str.replace("[ ',]" if decimal == "." else "[ '.]", "", regex=True)
+    digits = digits.str.replace(",", ".")
+    # An exponent keeps 12.3% the very same float as 0.123.
+    percent = values.str.endswith("%")
+    numbers = _cast(digits.mask(percent & ~plain.str.contains("e"), digits + "e-2"))
+    if (percent & numbers.notna()).any():  # Beside 45%, a bare 45 could mean either.
+        return numbers.where(percent | (numbers == 0))
+    return numbers
+
+
+def _plain(text: pd.Series) -> pd.Series:
+    """Numbers without their dress: currency, percent, and the accountants' forms of minus."""
+    if len(exotic := text[text.str.contains("[^ -~]")]):
+        text = text.mask(text.index.isin(exotic.index), exotic.map(fold).astype("str"))
+    text = text.str.lower()
+    for pattern, replacement in (
+        ("[\u2212\u2013]", "-"),
+        ("\u2019", "'"),
+        (" ?[$€£¥₹] ?| ?%$", ""),
+        (r"^\((.+)\)$", r"-\1"),
+        ("^(.+)-$", r"-\1"),
+    ):
+        text = text.str.replace(pattern, replacement, regex=True)
+    return text.replace(_TRUTH)
+
+
+def _is_number(plain: pd.Series, decimal: Mark) -> pd.Series:
+    thousands = "[ ',]" if decimal == "." else "[ '.]"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+{lakhs})"
+    number = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?"
+    return plain.str.fullmatch(rf"[-+]?(?:{number}|inf|infinity)")
+
+
+def _cast(text: pd.Series) -> pd.Series:
+    numbers = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(numbers, index=text.index, name=text.name)
+
+
+def _stray_words(words: pd.Series, decimal: Mark) -> str:
+    found = f"Column {words.name!r} should hold numbers, but has {example(words)}"
+    if len(words) > 1:
+        found += f" and {len(words) - 1:,} more such cells"
+    first = _plain(words.iloc[:1])
+    if _is_number(first, decimal).all():
+        return f"{found}, beside percentages. Write all of the column one way."
+    if _is_number(first, "," if decimal == "." else ".").all():
+        return (
+            f"{found}, while the table is read with a decimal {_MARK_NAMES[decimal]}. "
+            "Use one mark throughout, or set `decimal`."
+        )
+    return (
+        f"{found}. Correct it, or delete the row if it is not data; list it in `missing_values` "
+        "if it means unknown; or list the column in `categorical` or `drop`."
+    )

@@ -1,0 +1,119 @@
+"""Finding the table among a file's rows: its header, and the data rows below it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mgnam.errors import InputError
+from mgnam_bench.data.cells import fold, quoted, tidy
+from mgnam_bench.data.files import SAMPLE_ROWS, Rows
+from mgnam_bench.data.limits import require_shape
+from mgnam_bench.data.table import UNNAMED
+
+CHUNK_CELLS = 500_000
+
+
+def find_header(path: Path, rows: Rows, header_row: int | None) -> tuple[int, list[str], Rows]:
+    """The header's row number, its names, and the rows below it."""
+    if header_row is not None:
+        header = next(islice(rows, header_row - 1, None), [])
+        if not _filled(header):
+            raise InputError(f"`header_row` is {header_row}, but that row of {path} is empty.")
+        return header_row, column_names(path, header), rows
+
+    sample = list(islice(rows, SAMPLE_ROWS))
+    widths = sorted(width for row in sample if (width := _filled(row)))
+    if not widths:
+        raise InputError(f"{path} is empty, or has nothing in its first {SAMPLE_ROWS} rows.")
+    usual = widths[len(widths) * 3 // 4]
+    # Titles and export details are narrower than the table. Its first column may have no name.
+    position = next(
+        position
+        for position, row in enumerate(sample)
+        if _filled(row) and _filled(row) + (usual > 2 and not row[0].strip()) >= usual
+    )
+    above = [number for number, row in enumerate(sample[:position], 1) if _filled(row)]
+    if above and pd.to_numeric(pd.Series(sample[position]), errors="coerce").notna().any():
+        raise InputError(
+            f"Row {above[-1]} of {path} has fewer names than row {position + 1} has values. "
+            "Name every column, or set `header_row` to the row that holds the names."
+        )
+    below = chain(sample[position + 1 :], rows)
+    return position + 1, column_names(path, sample[position]), below
+
+
+def column_names(path: Path, header: list[str]) -> list[str]:
+    cells = [tidy(cell) for cell in header]
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    require_shape(path, 0, len(cells))
+    names = [name or f"{UNNAMED}{position}" for position, name in enumerate(cells)]
+    key, count = Counter(map(fold, names)).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"The header of {path} repeats a name: {quoted(n for n in names if fold(n) == key)}. "
+            "Rename one, or set `header_row` if the names are in another row."
+        )
+    return names
+
+
+def data_chunks(
+    path: Path, rows: Rows, names: list[str], header_row: int, *, pad: bool
+) -> Iterator[pd.DataFrame]:
+    """The rows that are not blank, as trimmed text. With `pad`, a row may stop short."""
+    width, first = len(names), header_row + 1
+    while batch := list(islice(rows, max(1, CHUNK_CELLS // width))):
+        for position, row in enumerate(batch):
+            if len(row) != width:
+                batch[position] = _fitted(path, row, first + position, width, pad)
+        flat = trimmed(pa.array(batch, pa.list_(pa.large_string())).flatten())
+        columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
+        chunk = pa.table(columns, names=names).to_pandas()
+        chunk.index = pd.RangeIndex(first, first + len(batch))
+        _refuse_open_quotes(path, chunk, flat)
+        first += len(batch)
+        yield chunk.dropna(how="all")
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Text without the spaces around it, and null where nothing is left."""
+    text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\u200b\ufeff\x1a")
+    return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+
+
+def _fitted(path: Path, row: list[str], number: int, width: int, pad: bool) -> list[str]:
+    is_short = len(row) < width and not pad and _filled(row)
+    if is_short or _filled(row[width:]):
+        cause = (
+            "Delete it if it is a note; otherwise look for a cut-off file or an open quotation mark"
+            if is_short
+            else "Name every column, and put quotation marks around values that hold the separator"
+        )
+        raise InputError(
+            f"Row {number} of {path} has {len(row)} fields, and the header has {width}: "
+            f"{quoted(row, most=4)}. {cause}. `header_row` and `separator` say how to read it."
+        )
+    return row[:width] + [""] * (width - len(row))
+
+
+def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, flat: pa.Array) -> None:
+    """A quotation mark that is left open swallows whole rows, which would vanish in silence."""
+    width = chunk.shape[1]
+    if width < 2 or not pc.any(pc.match_substring_regex(flat, "[\r\n]")).as_py():
+        return
+    whole_row = "|".join(rf"[\r\n](?:[^{s}\r\n]*[{s}]){{{min(width - 1, 1000)}}}" for s in ",;\t|")
+    if (position := pc.index(pc.match_substring_regex(flat, whole_row), True).as_py()) >= 0:
+        raise InputError(
+            f"Row {chunk.index[position // width]} of {path} opens a quotation mark in column "
+            f"{chunk.columns[position % width]!r} that swallows the rows below. Close or remove it."
+        )
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip(" \t\xa0\x1a")) for cell in row)

@@ -1,0 +1,37 @@
+"""A table's cells, before any column has been given a role or a type."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam_bench.data.cells import fold, quoted
+from mgnam_bench.data.spec import Mark
+
+UNNAMED = "Unnamed: "  # then the column's position from 0, as pandas has taught people to expect
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame  # trimmed text or numbers, indexed by the file's row numbers
+    source: str
+    decimal: Mark = "."
+
+    def find(self, name: str, setting: str) -> str:
+        """The table's own spelling of a column's name."""
+        if (found := self._names.get(fold(name))) is not None:
+            return found
+        columns = self.cells.columns
+        hint = did_you_mean(name, columns) or f" Its columns are {quoted(columns, most=20)}."
+        if len(columns) == 1:
+            hint += " If that is not its header, set `separator`, `header_row` or `encoding`."
+        raise InputError(f"{setting} names {name!r}, which is not a column of {self.source}.{hint}")
+
+    def find_all(self, names: Iterable[str], setting: str) -> list[str]:
+        return [self.find(name, setting) for name in names]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {fold(name): name for name in self.cells.columns}
