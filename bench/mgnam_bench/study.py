@@ -14,6 +14,7 @@ from mgnam_bench.data.spec import DatasetSpec, Section
 BUILT_IN_STUDIES = {
     path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))
 }
+MAX_TRIALS = 100_000
 DEFAULT_METHODS = (
     "logistic",
     "logistic-pairwise",
@@ -67,6 +68,7 @@ class Study(Section):
     threads: Annotated[int, Field(ge=1)] = 1
     time_limit: Annotated[float, Field(gt=0)] = 3600
     explain: bool = True
+    figures: bool = True
     methods: Annotated[list[MethodSpec], Field(min_length=1)] = [
         MethodSpec(name=name, use=name) for name in DEFAULT_METHODS
     ]
@@ -84,6 +86,16 @@ class Study(Section):
         if count > 1:
             raise ValueError(f"{name!r} is listed {count} times. Give each entry its own `name`.")
         return methods
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> "Study":
+        trials = len(self.datasets) * len(self.methods) * self.repeats
+        if trials > MAX_TRIALS:
+            raise ValueError(
+                f"The study plans {trials:,} trials (datasets x methods x repeats), and the limit "
+                f"is {MAX_TRIALS:,}. Lower `repeats`, or split the study."
+            )
+        return self
 
     @property
     def name(self) -> str:

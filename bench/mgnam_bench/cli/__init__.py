@@ -1,5 +1,6 @@
 """The `mgnam` command. Each subcommand imports what it needs when it runs, so help is instant."""
 
+import logging
 import sys
 
 import typer
@@ -21,8 +22,14 @@ for commands in (studies, tables, decisions, models):
 
 
 def main() -> None:
+    logger, handler = logging.getLogger("mgnam_bench"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # some libraries give the root logger a handler
+    logger.addHandler(handler)
     try:
         app()
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    finally:
+        logger.removeHandler(handler)

@@ -1,5 +1,87 @@
 """Commands that run a study and report on it."""
 
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+TRIAL_FAILED = 1
+INTERRUPTED = 130
+
+
+@app.command()
+def run(
+    study: Annotated[str, typer.Argument(help="A study file, or a built-in study.")] = "paper",
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The result folder [default: results/STUDY]")
+    ] = None,
+    datasets: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Replaces the study's datasets.")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Replaces the study's methods.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="How many splits.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Worker processes [default: one for each core]")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Stop if a dataset or a library cannot be had.")
+    ] = False,
+) -> None:
+    """Train, audit and compare a study's methods. Stored trials are reused."""
+    from mgnam_bench.report.terminal import print_results
+    from mgnam_bench.run.runner import run_study
+
+    try:
+        results = run_study(
+            study,
+            out,
+            datasets=_names(datasets),
+            methods=_names(methods),
+            repeats=repeats,
+            jobs=jobs,
+            scheduler=scheduler,
+            offline=offline,
+            strict=strict,
+        )
+    except KeyboardInterrupt:
+        print("Stopped. Finished trials are stored: the same command resumes.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    print_results(results)
+    if any(trial.status == "failed" for trial in results.lock.trials):
+        raise typer.Exit(TRIAL_FAILED)
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")]) -> None:
+    """Rebuild the tables and the report from stored trials, with no training."""
+    from mgnam_bench.report.build import write_report
+    from mgnam_bench.report.terminal import print_results
+    from mgnam_bench.store.folder import ResultFolder
+
+    stored = ResultFolder(folder)
+    stored.read_lock()
+    with stored.claimed():
+        print_results(write_report(folder))
+
+
+@app.command("list")
+def list_() -> None:
+    """List the built-in studies, datasets and methods."""
+    from mgnam_bench.cli.catalogue import print_catalogue
+
+    print_catalogue()
+
+
+def _names(listed: str | None) -> list[str] | None:
+    if listed is None:
+        return None
+    return list(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))

@@ -3,10 +3,12 @@
 import io
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
 import pandas as pd
 from pydantic import ValidationError
 
@@ -15,13 +17,54 @@ from mgnam_bench.store.files import sha256, write_atomically
 from mgnam_bench.store.records import FORMAT, DatasetRecord, StudyLock, TrialEntry, TrialRecord
 
 LOCK_FILE = "study.lock.json"
+CLAIM_FILE = ".in-use"
+OUTCOMES = "outcomes"
 PREDICTIONS = "predictions"
 GROUP_PREFIX = "group:"
+
+
+class DamagedLock(InputError):
+    pass
 
 
 @dataclass(frozen=True)
 class ResultFolder:
     path: Path
+
+    @contextmanager
+    def claimed(self, outputs: Iterable[str] = ()) -> Iterator[StudyLock | None]:
+        """Hold the folder against other runs, and give its lock file, if that is sound.
+
+        `outputs` will be replaced, so a folder that has one of them must be a result folder.
+        """
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Results need a folder.")
+        is_ours = (self.path / LOCK_FILE).exists() or (self.path / OUTCOMES).is_dir()
+        if not is_ours and (taken := [name for name in outputs if (self.path / name).exists()]):
+            raise InputError(
+                f"{self.path} is not a result folder, and a run would replace its {taken[0]}. "
+                "Choose another with `--out`."
+            )
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            claim = filelock.FileLock(self.path / CLAIM_FILE).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is already using {self.path}. Wait for it, or choose another folder."
+            ) from None
+        with claim:
+            try:
+                previous = self.read_lock() if (self.path / LOCK_FILE).exists() else None
+            except DamagedLock:
+                previous = None
+            yield previous
+
+    def remove(self, names: Iterable[str]) -> None:
+        for path in (self.path / name for name in names):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
     def read_lock(self) -> StudyLock:
         file = self.path / LOCK_FILE
@@ -32,7 +75,7 @@ class ResultFolder:
             if (version := stored["format"]) <= FORMAT:
                 return StudyLock.model_validate(stored)
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{file} is damaged. Run the study again to rewrite it.") from None
+            raise DamagedLock(f"{file} is damaged. Run the study again to rewrite it.") from None
         raise InputError(
             f"{file} has format {version}, and this release reads up to {FORMAT}. Upgrade mgnam."
         )
@@ -84,13 +127,12 @@ class ResultFolder:
     def write_outcomes(self, outcomes: pd.DataFrame) -> str:
         """Store what scoring needs of a dataset, under a name made from its content."""
         content = parquet_bytes(outcomes)
-        name = f"{sha256(content)[:16]}.parquet"
-        write_atomically(self.path / "outcomes" / name, content)
-        return name
+        write_atomically(self.path / OUTCOMES / outcomes_name(content), content)
+        return outcomes_name(content)
 
     def read_outcomes(self, dataset: DatasetRecord) -> pd.DataFrame:
         """For every row of the dataset: `y`, `weight` if it has any, and `group:COLUMN`s."""
-        file = self.path / "outcomes" / dataset.outcomes
+        file = self.path / OUTCOMES / dataset.outcomes
         content = file.read_bytes() if file.is_file() else b""
         if not sha256(content).startswith(file.stem):
             raise InputError(f"{file} is missing or damaged. Run the study again to rewrite it.")
@@ -99,3 +141,7 @@ class ResultFolder:
 
 def parquet_bytes(frame: pd.DataFrame) -> bytes:
     return frame.to_parquet(index=False, compression="zstd")
+
+
+def outcomes_name(content: bytes) -> str:
+    return f"{sha256(content)[:16]}.parquet"

@@ -1,0 +1,46 @@
+"""What `mgnam list` prints."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from mgnam.constraints import KINDS
+from mgnam.errors import InputError
+from mgnam_adapters.registry import Recipe, method_names
+from mgnam_bench.data.builtin import BUILT_IN_DATASETS
+from mgnam_bench.study import BUILT_IN_STUDIES, load_study
+
+PIPED_WIDTH = 200  # a row to a line, for grep
+
+
+def print_catalogue() -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = PIPED_WIDTH
+    studies = ((name, load_study(path).description) for name, path in BUILT_IN_STUDIES.items())
+    datasets = ((name, dataset.description) for name, dataset in BUILT_IN_DATASETS.items())
+    console.print(_table(["study", ""], studies))
+    console.print(_table(["dataset", ""], datasets))
+    console.print(_table(["method", *KINDS, "library"], map(_method_row, method_names())))
+
+
+def _method_row(name: str) -> list[str]:
+    try:
+        adapter = Recipe.find(name, {}, Path()).create()
+    except InputError as error:  # one broken plug-in must not hide the rest
+        return [name, *("" for _ in KINDS), str(error)]
+    absent = [library.install_command for library in adapter.libraries if not library.version]
+    claims = (str(getattr(adapter.claims, kind)) for kind in KINDS)
+    return [name, *claims, f"missing: {absent[0]}" if absent else "installed"]
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, header in enumerate(headers):
+        table.add_column(header, no_wrap=index == 0, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return table

@@ -1,0 +1,100 @@
+"""Running trials on a Dask cluster, which shares no files with this machine."""
+
+import logging
+import multiprocessing
+import pickle
+import threading
+import uuid
+import warnings
+from collections.abc import Generator, Iterable, Mapping, Sequence
+
+from distributed import Client, as_completed
+
+from mgnam.errors import InputError
+from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.run.provenance import Versions, versions
+from mgnam_bench.run.trial import Outcome, Trial
+from mgnam_bench.run.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 10
+
+# On a Dask worker: for each of its threads, the run that it serves and the process that it uses.
+_workers: dict[int, tuple[str, Worker]] = {}
+
+
+class ClusterExecutor:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._run = uuid.uuid4().hex
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+
+    def environments(self, distributions: Iterable[str]) -> list[Versions]:
+        if not self._client.nthreads():
+            logger.warning(f"Waiting for a worker to join {self._address}.")
+            self._client.wait_for_workers(1)
+        try:
+            return list(self._client.run(versions, list(distributions)).values())
+        except ImportError as error:
+            raise InputError(f"Install mgnam on every worker of the cluster: {error}.") from None
+
+    def run(
+        self, trials: Sequence[Trial], datasets: Mapping[str, Dataset]
+    ) -> Generator[Outcome, None, None]:
+        with warnings.catch_warnings():
+            # As a task, a table is sent once and stays with the scheduler. Scattered, as Dask's
+            # warning advises, it would be lost with the workers that hold it.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            tables = {
+                name: self._client.submit(pickle.loads, pickle.dumps(datasets[name]), pure=False)
+                for name in {trial.entry.dataset for trial in trials}
+            }
+        pending = {
+            self._client.submit(
+                _run, self._run, trial, tables[trial.entry.dataset], pure=False, priority=-rank
+            ): trial
+            for rank, trial in enumerate(sorted(trials, key=lambda trial: trial.family))
+        }
+        for future in as_completed(pending, loop=self._client.loop):
+            trial = pending.pop(future)
+            try:
+                outcome = future.result()
+            except Exception as error:
+                if self._client.status != "running" or future.cancelled():
+                    raise InputError(
+                        f"Lost the scheduler at {self._address}. Finished trials are stored: "
+                        "the same command runs the rest."
+                    ) from None
+                outcome = Outcome(trial.record("failed", reason=f"The cluster reports {error!r}."))
+            future.release()
+            yield outcome
+
+    def close(self) -> None:
+        try:
+            if self._client.status == "running":
+                self._client.cancel(list(self._client.futures))
+                self._client.run(_end_run, self._run, on_error="ignore")
+        finally:
+            self._client.close()
+
+
+def _run(run: str, trial: Trial, dataset: Dataset) -> Outcome:
+    """Run in a child of the Dask worker, so that faults are handled as on one machine."""
+    # A daemon may have no children, lest they be orphaned. Ours end with their parent.
+    multiprocessing.current_process().daemon = False
+    thread = threading.get_ident()
+    served, worker = _workers.get(thread, ("", Worker()))
+    if served != run:
+        worker.close()
+        _workers[thread] = run, (worker := Worker())
+    return worker.run(trial, dataset)
+
+
+def _end_run(run: str) -> None:
+    for served, worker in list(_workers.values()):
+        if served == run:
+            worker.close()

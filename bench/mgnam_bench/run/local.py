@@ -1,0 +1,95 @@
+"""Running trials on this machine's cores."""
+
+import logging
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from queue import SimpleQueue
+
+import loky
+
+from mgnam.errors import InputError
+from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.run.provenance import Versions, versions
+from mgnam_bench.run.trial import Outcome, Trial
+from mgnam_bench.run.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+class LocalExecutor:
+    def __init__(self, jobs: int | None, threads: int) -> None:
+        cores = loky.cpu_count()
+        if jobs is not None and jobs < 1:
+            raise InputError(f"`--jobs` must be at least 1, not {jobs}.")
+        if threads > cores:
+            raise InputError(f"`threads` is {threads}, and this machine has {cores} cores.")
+        self.jobs = min(jobs or cores, cores // threads)
+        if jobs and self.jobs < jobs:
+            logger.warning(
+                f"Using {self.jobs} workers, not {jobs}: each takes {threads} of {cores} cores."
+            )
+
+    def environments(self, distributions: Iterable[str]) -> list[Versions]:
+        return [versions(distributions)]
+
+    def run(
+        self, trials: Sequence[Trial], datasets: Mapping[str, Dataset]
+    ) -> Generator[Outcome, None, None]:
+        backlog = _Backlog(trials)
+        finished: SimpleQueue[Outcome | Exception] = SimpleQueue()
+
+        def serve(worker: Worker) -> None:
+            trial = None
+            try:
+                while trial := backlog.take(after=trial):
+                    finished.put(worker.run(trial, datasets[trial.entry.dataset]))
+            except Exception as error:
+                finished.put(error)
+            finally:
+                worker.close()
+
+        workers = [Worker() for _ in range(min(self.jobs, len(trials)))]
+        threads = [threading.Thread(target=serve, args=[w], daemon=True) for w in workers]
+        try:
+            for thread in threads:
+                thread.start()
+            for _ in trials:
+                if isinstance(outcome := finished.get(), Exception):
+                    raise outcome
+                yield outcome
+        finally:
+            backlog.clear()
+            for worker in workers:
+                worker.close()
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join()
+
+    def close(self) -> None:
+        """Nothing outlasts `run`."""
+
+
+class _Backlog:
+    """Keeps a worker on its family while it can, since imports cost more than most fits."""
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self._waiting: dict[tuple[str, ...], deque[Trial]] = defaultdict(deque)
+        for trial in trials:
+            self._waiting[trial.family].append(trial)
+        self._workers: Counter[tuple[str, ...]] = Counter()
+        self._guard = threading.Lock()
+
+    def take(self, after: Trial | None) -> Trial | None:
+        with self._guard:
+            if after and self._waiting[after.family]:
+                return self._waiting[after.family].popleft()
+            unfinished = [family for family, trials in self._waiting.items() if trials]
+            if not unfinished:
+                return None
+            family = min(unfinished, key=self._workers.__getitem__)
+            self._workers[family] += 1
+            return self._waiting[family].popleft()
+
+    def clear(self) -> None:
+        with self._guard:
+            self._waiting.clear()

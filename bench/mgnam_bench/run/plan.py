@@ -1,0 +1,191 @@
+"""From a study to keyed trials. Every input is checked here, before anything is written."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+
+from mgnam.constraints import KINDS
+from mgnam.errors import InputError
+from mgnam_adapters.registry import Recipe
+from mgnam_bench.data.checks import check_dataset
+from mgnam_bench.data.dataset import Dataset, DatasetUnavailable
+from mgnam_bench.data.load import load_dataset
+from mgnam_bench.run import provenance
+from mgnam_bench.run.splits import Split, draw_split, repeat_seed
+from mgnam_bench.run.trial import Trial
+from mgnam_bench.store.files import sha256
+from mgnam_bench.store.folder import GROUP_PREFIX, outcomes_name, parquet_bytes
+from mgnam_bench.store.records import (
+    DatasetRecord,
+    MethodRecord,
+    SplitRecord,
+    StudyLock,
+    TrialEntry,
+)
+from mgnam_bench.study import MethodSpec, Study
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    lock: StudyLock
+    trials: list[Trial]  # those that can run; their entries are the lock's own
+    datasets: dict[str, Dataset]  # as workers get them
+    outcomes: list[pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class _Method:
+    recipe: Recipe
+    record: MethodRecord
+    skip_reason: str
+
+
+@dataclass(frozen=True)
+class _Table:
+    dataset: Dataset
+    record: DatasetRecord
+    splits: list[Split]
+    outcomes: pd.DataFrame
+
+
+def plan_study(study: Study, *, offline: bool = False, strict: bool = False) -> Plan:
+    methods = {spec.name: _method(study, spec, strict) for spec in study.methods}
+    tables, skipped = _tables(study, offline, strict)
+    planned = [
+        _trial(study, table, name, method, repeat)
+        for table in tables.values()
+        for name, method in methods.items()
+        for repeat in range(study.repeats)
+    ]
+    used = {name: v for m in methods.values() for name, v in m.record.libraries.items() if v}
+    lock = StudyLock(
+        **study.model_dump(include=set(StudyLock.model_fields) - {"datasets", "methods"}),
+        name=study.name,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        machine=provenance.machine(),
+        libraries=dict(sorted(used.items())),
+        datasets={name: table.record for name, table in tables.items()},
+        skipped_datasets=skipped,
+        methods={name: method.record for name, method in methods.items()},
+        trials=[trial.entry for trial in planned],
+    )
+    runnable = [trial for trial in planned if trial.entry.status != "skipped"]
+    return Plan(
+        lock=lock,
+        # The longest first, so that no worker is left alone with one at the end.
+        trials=sorted(runnable, key=lambda trial: -trial.split.rows),
+        datasets={
+            name: replace(table.dataset, groups=pd.DataFrame(), split_values=None)
+            for name, table in tables.items()
+        },
+        outcomes=[table.outcomes for table in tables.values()],
+    )
+
+
+def _method(study: Study, spec: MethodSpec, strict: bool) -> _Method:
+    recipe = Recipe.find(spec.use, spec.params, study.folder)
+    adapter = recipe.create()
+    absent = next((library for library in adapter.libraries if not library.version), None)
+    reason = f"It needs {absent.distribution}: {absent.install_command}" if absent else ""
+    if reason and strict:
+        raise InputError(f"The method {spec.name!r} cannot run. {reason}")
+    own = (library.distribution for library in adapter.libraries)
+    record = MethodRecord(
+        use=spec.use,
+        params=spec.params,
+        claims={kind: str(getattr(adapter.claims, kind)) for kind in KINDS},
+        guarantees={kind: adapter.claims.guarantee(kind) for kind in KINDS},
+        transparency=adapter.transparency,
+        libraries=provenance.versions({*provenance.COMMON_LIBRARIES, *own}),
+        code=provenance.digest([provenance.fitting_code(), recipe.source]),
+    )
+    return _Method(recipe, record, reason)
+
+
+def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table], dict[str, str]]:
+    tables, skipped = {}, {}
+    for name, spec in study.datasets.items():
+        try:
+            tables[name] = _table(study, load_dataset(name, spec, study.folder, offline=offline))
+        except DatasetUnavailable as error:
+            if strict:
+                raise
+            skipped[name] = str(error)
+    if not tables:
+        advice = "`mgnam run demo` needs no download."
+        raise InputError("\n".join(["No dataset could be had.", *skipped.values(), advice]))
+    for name, table in tables.items():
+        for warning in table.record.warnings:
+            logger.warning(f"Warning, {name}: {warning}")
+    return tables, skipped
+
+
+def _table(study: Study, dataset: Dataset) -> _Table:
+    warnings = check_dataset(dataset, study.test_size)
+    seeds = (repeat_seed(study.seed, repeat) for repeat in range(study.repeats))
+    splits = [draw_split(dataset, study.test_size, seed) for seed in seeds]
+    columns: dict[str, Any] = {"y": dataset.y}
+    if dataset.weights is not None:
+        columns["weight"] = dataset.weights
+    columns |= {f"{GROUP_PREFIX}{name}": values for name, values in dataset.groups.items()}
+    outcomes = pd.DataFrame(columns)
+    record = DatasetRecord(
+        fingerprint=provenance.fingerprint(dataset),
+        outcomes=outcomes_name(parquet_bytes(outcomes)),
+        task=dataset.task,
+        rows=len(dataset.y),
+        features=list(dataset.X.columns),
+        target=dataset.target,
+        positive=dataset.positive,
+        constraints=dataset.constraints.to_dict(),
+        references=dataset.references,
+        favorable=dataset.favorable,
+        threshold=dataset.threshold,
+        split_kind=dataset.split_kind,
+        splits=[_split_record(dataset, split) for split in splits],
+        notes=list(dataset.notes),
+        warnings=warnings,
+    )
+    return _Table(dataset, record, splits, outcomes)
+
+
+def _split_record(dataset: Dataset, split: Split) -> SplitRecord:
+    training_y = dataset.y[~split.is_test]
+    return SplitRecord(
+        fingerprint=sha256(split.bits),
+        train_rows=len(training_y),
+        test_rows=split.rows - len(training_y),
+        train_mean=float(training_y.mean()),
+    )
+
+
+def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int) -> Trial:
+    settings: dict[str, Any] = {
+        "seed": repeat_seed(study.seed, repeat),
+        "threads": study.threads,
+        "tuning_trials": study.tuning.trials,
+        "audit": study.audit,
+        "explain": study.explain and repeat == 0,
+    }
+    data, names = table.record, (table.dataset.name, name, repeat)
+    given = (data.fingerprint, data.task, data.constraints, data.splits[repeat].fingerprint)
+    key = provenance.digest([names, given, method.record.model_dump(), settings])
+    readable = "_".join(re.sub(r"[^A-Za-z0-9]+", "-", str(part)).strip("-")[:40] for part in names)
+    entry = TrialEntry(
+        dataset=table.dataset.name,
+        method=name,
+        repeat=repeat,
+        key=key,
+        folder=f"{readable}_{key[:12]}",
+        status="skipped" if method.skip_reason else "missing",
+        reason=method.skip_reason,
+    )
+    libraries = tuple(method.record.libraries)
+    split = table.splits[repeat]
+    return Trial(entry, method.recipe, libraries, split, time_limit=study.time_limit, **settings)

@@ -1,0 +1,141 @@
+"""Running a study: do what its folder lacks, then report."""
+
+import logging
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Protocol
+
+from rich.console import Console
+from rich.progress import track
+
+from mgnam.errors import InputError
+from mgnam_adapters.contract import Library
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.report.build import OUTPUTS, write_report
+from mgnam_bench.run.local import LocalExecutor
+from mgnam_bench.run.plan import Plan, plan_study
+from mgnam_bench.run.provenance import Versions
+from mgnam_bench.run.trial import Outcome, Trial
+from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.store.records import StudyLock, TrialRecord
+from mgnam_bench.study import load_study
+
+logger = logging.getLogger(__name__)
+
+
+class Executor(Protocol):
+    def environments(self, distributions: Iterable[str]) -> list[Versions]:
+        """The versions installed in each place where a trial may run."""
+
+    def run(
+        self, trials: Sequence[Trial], datasets: Mapping[str, Dataset]
+    ) -> Generator[Outcome, None, None]:
+        """An outcome for each trial, as they finish."""
+
+    def close(self) -> None: ...
+
+
+def run_study(
+    study: str | Path = "paper",
+    out: str | Path | None = None,
+    *,
+    datasets: Sequence[str] | None = None,
+    methods: Sequence[str] | None = None,
+    repeats: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    offline: bool = False,
+    strict: bool = False,
+) -> Results:
+    """Run a study file or a built-in study, as `mgnam run` does, and return its results.
+
+    Trials already in the folder `out` are reused. A trial that fails does not raise: it is listed
+    in the results' `failures`, and tried again by the next run.
+    """
+    settings = load_study(study, datasets=datasets, methods=methods, repeats=repeats)
+    folder = ResultFolder(Path("results", settings.name) if out is None else Path(out))
+    with closing(_executor(jobs, scheduler, settings.threads)) as executor:
+        plan = plan_study(settings, offline=offline, strict=strict)
+        with folder.claimed(OUTPUTS) as previous:
+            _complete(plan, folder, previous, executor)
+            is_current = all((folder.path / name).exists() for name in OUTPUTS)
+            return write_report(folder.path, figures=settings.figures and not is_current)
+
+
+def _executor(jobs: int | None, scheduler: str | None, threads: int) -> Executor:
+    if scheduler is None:
+        return LocalExecutor(jobs, threads)
+    if jobs is not None:
+        raise InputError("`--jobs` is for this machine. With `--scheduler`, start more workers.")
+    if not (dask := Library("distributed", "distributed", extra="cluster")).version:
+        raise InputError(f"`--scheduler` needs Dask: {dask.install_command}")
+    from mgnam_bench.run.cluster import ClusterExecutor
+
+    return ClusterExecutor(scheduler)
+
+
+def _complete(
+    plan: Plan, folder: ResultFolder, previous: StudyLock | None, executor: Executor
+) -> None:
+    lock = plan.lock
+    environments = executor.environments(lock.libraries)
+    for environment in environments:
+        _note_versions(lock, environment)
+    pending = [trial for trial in plan.trials if not _reuse(trial, folder, environments)]
+    stored = len(plan.trials) - len(pending)
+    logger.info(f"{lock.name}: {len(pending)} trials to run, {stored} already stored.")
+
+    for outcomes in plan.outcomes:
+        folder.write_outcomes(outcomes)
+    if previous and not pending and _same_but_for_start(lock, previous):
+        return
+    folder.remove(OUTPUTS)  # no table may outlast the lock that it was made from
+    folder.write_lock(lock)
+
+    trials = {trial.entry.key: trial for trial in pending}
+    console = Console(stderr=True)
+    try:
+        with closing(executor.run(pending, plan.datasets)) as finished:
+            hidden = not console.is_terminal
+            for outcome in track(finished, "Trials", len(pending), console=console, disable=hidden):
+                trial = trials[outcome.record.key]
+                folder.write_trial(trial.entry, outcome.record, outcome.files)
+                _enter(trial, outcome.record)
+                _note_versions(lock, outcome.record.libraries)  # of workers that joined late
+        folder.write_lock(lock)
+    except OSError as error:
+        raise OSError(
+            f"The run in {folder.path} stopped: {error}. Finished trials are stored: "
+            "free some space if the disk is full, and the same command runs the rest."
+        ) from error
+
+
+def _reuse(trial: Trial, folder: ResultFolder, environments: list[Versions]) -> bool:
+    """The key holds this machine's versions; a cluster's may differ, so check those too."""
+    record = folder.read_trial(trial.entry)
+    if not record or record.status == "failed":
+        return False
+    if not any(record.libraries.items() <= environment.items() for environment in environments):
+        return False
+    _enter(trial, record)
+    return True
+
+
+def _enter(trial: Trial, record: TrialRecord) -> None:
+    trial.entry.status, trial.entry.reason = record.status, record.reason
+
+
+def _note_versions(lock: StudyLock, installed: Versions) -> None:
+    for name, version in installed.items():
+        if version != (ours := lock.libraries[name]):
+            warning = f"A worker has {name} {version or 'missing'}, and the client has {ours}."
+            if warning not in lock.warnings:
+                lock.warnings.append(warning)
+                logger.warning(f"Warning: {warning}")
+
+
+def _same_but_for_start(lock: StudyLock, previous: StudyLock) -> bool:
+    ours, theirs = (each.model_dump_json(exclude={"started"}) for each in (lock, previous))
+    return ours == theirs

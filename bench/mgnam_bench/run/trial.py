@@ -1,0 +1,192 @@
+"""One trial, as a worker runs it: tune, fit, predict, audit and explain."""
+
+import dataclasses
+import random
+import time
+import traceback
+import warnings
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.errors import InputError
+from mgnam.verify.audit import AuditResult, audit
+from mgnam_adapters.contract import Model, Training, Unsupported
+from mgnam_adapters.registry import Recipe
+from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.run.provenance import Versions, versions
+from mgnam_bench.run.splits import Split
+from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
+from mgnam_bench.store.records import AuditLine, Counterexample, Status, TrialEntry, TrialRecord
+from mgnam_bench.study import AuditSpec
+
+CUTOFF_ROWS = 30_000
+STORED_COUNTEREXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """All that a worker needs besides the table."""
+
+    entry: TrialEntry
+    recipe: Recipe
+    libraries: tuple[str, ...]
+    split: Split
+    seed: int
+    threads: int
+    time_limit: float
+    tuning_trials: int
+    audit: AuditSpec
+    explain: bool
+
+    @property
+    def family(self) -> tuple[str, ...]:
+        """Trials share a process only within a family, since native libraries can clash."""
+        return (*self.libraries, self.recipe.source)
+
+    def record(self, status: Status, **fields: Any) -> TrialRecord:
+        identity = self.entry.model_dump(include={"key", "dataset", "method", "repeat"})
+        return TrialRecord(**identity, status=status, **fields)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: TrialRecord
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+def warm_up(recipe: Recipe) -> None:
+    recipe.create().warm_up()
+
+
+def run_trial(trial: Trial, dataset: Dataset) -> Outcome:
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            outcome = _measure(trial, dataset)
+        outcome.record.warnings = _worth_telling(caught)
+    except Unsupported as error:
+        outcome = Outcome(trial.record("skipped", reason=str(error)))
+    outcome.record.libraries = _loaded_versions(trial.libraries)
+    return outcome
+
+
+@cache
+def _loaded_versions(libraries: tuple[str, ...]) -> Versions:
+    """Cached, since a process keeps the code that it first imported."""
+    return versions(libraries)
+
+
+def _measure(trial: Trial, dataset: Dataset) -> Outcome:
+    # For a user's method that draws from the global generators.
+    random.seed(trial.seed)
+    np.random.seed(trial.seed)  # noqa: NPY002
+    is_test = trial.split.is_test
+    training = dataset.training(~is_test, trial.seed, trial.threads)
+    X_test = dataset.X[is_test].reset_index(drop=True)
+
+    tuned = _tuned(trial, training)
+    adapter = dataclasses.replace(trial.recipe, params={**trial.recipe.params, **tuned}).create()
+    started = time.perf_counter()
+    model = adapter.fit(training)
+    fit_seconds = time.perf_counter() - started
+
+    training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
+    cutoff = _base_rate_cutoff(model, training)  # also pays the model's first-call costs
+    started = time.perf_counter()
+    scores = _finite_scores(model, X_test)
+    predict_seconds = time.perf_counter() - started
+
+    settings = trial.audit.model_dump() | {"seed": trial.seed}
+    found = audit(model.score, dataset.X, dataset.constraints, rows=X_test, **settings)
+    frames = _explanations(model, training, X_test) if trial.explain else {}
+    frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
+    record = trial.record(
+        "ok",
+        params={name: _storable(value) for name, value in adapter.params.items()},
+        tuned={name: _storable(value) for name, value in tuned.items()},
+        fit_seconds=fit_seconds,
+        predict_seconds=predict_seconds,
+        parameters=model.parameters,
+        base_rate_cutoff=cutoff,
+        certificate=model.certificate,
+        **_findings(found),
+    )
+    return Outcome(record, {f"{name}.parquet": parquet_bytes(f) for name, f in frames.items()})
+
+
+def _tuned(trial: Trial, training: Training) -> dict[str, Any]:
+    if not trial.tuning_trials:
+        return {}
+    from mgnam_adapters.tuning import tune
+
+    return tune(trial.recipe, training, trial.tuning_trials)
+
+
+def _finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
+    scores = np.asarray(model.score(X.copy(deep=False)), dtype=float)
+    if scores.shape not in ((len(X),), (len(X), 1)):
+        raise InputError(f"The model gave scores of shape {scores.shape} for {len(X)} rows.")
+    if unusable := np.count_nonzero(~np.isfinite(scores)):
+        raise InputError(f"The model gave NaN or infinite scores for {unusable} of {len(X)} rows.")
+    return scores.ravel()
+
+
+def _base_rate_cutoff(model: Model, training: Training) -> float | None:
+    """The probability that flags the same share of training rows as are positive."""
+    rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
+    scores = _finite_scores(model, training.X.take(rows).reset_index(drop=True))
+    if training.task != "classification":
+        return None
+    weights = np.ones(len(training.y)) if training.weights is None else training.weights
+    negative_share = 1 - np.average(training.y, weights=weights)
+    cutoff = np.quantile(scores, negative_share, weights=weights[rows], method="inverted_cdf")
+    return float(np.exp(-np.logaddexp(0, -cutoff)))
+
+
+def _explanations(
+    model: Model, training: Training, X_test: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    from mgnam_adapters.explain import explain
+
+    try:
+        return explain(model, training, X_test)
+    except Exception as error:  # the scores stand without their pictures
+        traceback.print_exc()
+        warnings.warn(f"The model could not be explained: {error!r}", stacklevel=1)
+        return {}
+
+
+def _findings(found: AuditResult) -> dict[str, Any]:
+    lines = found.table.astype(object).where(found.table.notna(), None).to_dict("records")
+    examples = [
+        vars(example) | {"lower": _cells(example.lower), "higher": _cells(example.higher)}
+        for example in found.counterexamples[:STORED_COUNTEREXAMPLES]
+    ]
+    return {
+        "audit": [AuditLine(**line) for line in lines],
+        "rows_affected": found.rows_affected,
+        "counterexamples": [Counterexample(**example) for example in examples],
+    }
+
+
+def _cells(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: None if pd.isna(value) else value for name, value in row.items()}
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple):
+        return [_storable(part) for part in value]
+    if isinstance(value, dict):
+        return {str(name): _storable(part) for name, part in value.items()}
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def _worth_telling(caught: list[warnings.WarningMessage]) -> list[str]:
+    """Those about this fit, such as one that did not converge; not those for programmers."""
+    about_the_fit = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+    return list(dict.fromkeys(str(warning.message) for warning in about_the_fit))[:10]

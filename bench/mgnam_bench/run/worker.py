@@ -1,0 +1,147 @@
+"""A process that runs trials, so that a crash or a hang costs one trial and no more."""
+
+import contextlib
+import ctypes
+import faulthandler
+import os
+import re
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import loky
+from loky.process_executor import BrokenProcessPool, ShutdownExecutorError
+
+from mgnam.errors import InputError
+from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.run.trial import Outcome, Trial, run_trial, warm_up
+
+LOG_FILE = "log.txt"
+LOG_BYTES = 100_000  # of its end
+WARM_UP_SECONDS = 600  # imports are not charged to the time limit
+IDLE_SECONDS = 60  # ends a process on a cluster whose client has gone
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+PR_SET_PDEATHSIG = 1
+
+
+class TrialFailed(Exception):
+    """Carries a reason out of the process, since a method's own error may not unpickle."""
+
+
+class Worker:
+    """Serves one family of trials at a time, and replaces its process when that dies or hangs."""
+
+    def __init__(self) -> None:
+        self._executor: loky.ProcessPoolExecutor | None = None
+        self._family: tuple[str, ...] | None = None
+        self._warm: set[str] = set()
+        self._closed = False
+        self._guard = threading.RLock()  # another thread may close it
+
+    def run(self, trial: Trial, dataset: Dataset) -> Outcome:
+        if trial.family != self._family:
+            self._stop()
+            self._family = trial.family
+        with tempfile.NamedTemporaryFile(prefix="mgnam-", suffix=".log") as log:
+            try:
+                if trial.entry.method not in self._warm:
+                    self._call(trial.threads, log, WARM_UP_SECONDS, warm_up, trial.recipe)
+                    self._warm.add(trial.entry.method)
+                outcome = self._call(
+                    trial.threads, log, trial.time_limit, run_trial, trial, dataset
+                )
+            except TrialFailed as failure:
+                outcome = Outcome(trial.record("failed", reason=str(failure)))
+            log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
+            text = log.read()
+        if outcome.record.status == "failed":
+            text += f"\n{outcome.record.reason}\n".encode()
+        return Outcome(outcome.record, outcome.files | ({LOG_FILE: text} if text else {}))
+
+    def close(self) -> None:
+        with self._guard:
+            self._closed = True
+            self._stop()
+
+    def _call(self, threads: int, log: IO[bytes], seconds: float, *call: Any) -> Any:
+        try:
+            with self._guard:
+                if self._closed:
+                    raise TrialFailed("The run was stopped.")
+                self._executor = self._executor or _start(threads)
+                future = self._executor.submit(_logged, log.name, seconds, *call)
+            return future.result(timeout=seconds + 1)  # a moment to log where it hangs
+        except TimeoutError:
+            reason = f"It ran past the time limit of {seconds:g} s."
+        except (BrokenProcessPool, ShutdownExecutorError) as error:
+            cause = re.search(r"\{(\w+\(-?\d+\))", str(error))
+            reason = f"Its process died{f': {cause[1]}' if cause else ''}."
+        self._stop()
+        raise TrialFailed(reason)
+
+    def _stop(self) -> None:
+        with self._guard:
+            if self._executor:
+                self._executor.shutdown(kill_workers=True)
+            self._executor = None
+            self._warm.clear()
+
+
+def _start(threads: int) -> loky.ProcessPoolExecutor:
+    environment = dict.fromkeys(THREAD_VARIABLES, str(threads))
+    # Otherwise loky takes a large table for a leak, and restarts the process.
+    environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
+    return loky.ProcessPoolExecutor(
+        max_workers=1,
+        timeout=IDLE_SECONDS,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+        env=environment,
+    )
+
+
+def _end_with(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":  # this works even while native code holds the interpreter's lock
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _logged(log: str, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Send all output to the log, native libraries' and a crash's stack included."""
+    with Path(log).open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(seconds)
+    try:
+        return function(*arguments)
+    except BaseException as error:
+        traceback.print_exc()
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise TrialFailed(f"{kind}{error}".strip()[:1000]) from None
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+        with contextlib.suppress(OSError):  # a full disk loses the log, not the result
+            sys.stdout.flush()
+            sys.stderr.flush()
