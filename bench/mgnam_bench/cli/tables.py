@@ -1,5 +1,151 @@
 """Commands that prepare a study of a user's own table."""
 
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from mgnam.errors import InputError
+
+if TYPE_CHECKING:
+    from mgnam_bench.data.dataset import Dataset
+    from mgnam_bench.data.spec import DatasetSpec
+    from mgnam_bench.study import Study
+
 app = typer.Typer()
+
+
+@app.command()
+def init(
+    file: Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")],
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.toml"),
+    task: Annotated[str | None, typer.Option(help="classification or regression.")] = None,
+    positive: Annotated[str | None, typer.Option(help="The label to predict.")] = None,
+    missing_values: Annotated[
+        list[str] | None, typer.Option(help="A value that means unknown. May be repeated.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1252; UTF-8 by default.")] = None,
+    separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
+) -> None:
+    """Write a commented study file for your own table."""
+    from mgnam_bench.data.reading import read_table
+    from mgnam_bench.data.template import dataset_name, settle_target, study_text
+    from mgnam_bench.study import DEFAULT_METHODS, load_study
+
+    if out.exists():
+        raise InputError(f"{out} exists. Remove it, or name another file with --out.")
+    spec = _spec_from_options(
+        path=file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent),
+        target=target,
+        task=task,
+        positive=positive,
+        missing_values=missing_values,
+        encoding=encoding,
+        separator="\t" if separator == r"\t" else separator,
+        decimal=decimal,
+        sheet=sheet,
+        header_row=header_row,
+    )
+    try:
+        table = read_table(file, spec.file_format)
+        spec = settle_target(table, spec)
+        content = study_text(dataset_name(file.name), table, spec, DEFAULT_METHODS).encode()
+    except InputError as error:
+        raise InputError(f"{error}{_as_options(str(error))}") from None
+    except UnicodeEncodeError:
+        raise InputError(f"The name {str(file)!r} is not valid text. Rename the file.") from None
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(content)
+
+    print(f"Wrote {out}.")
+    try:
+        _check_datasets(load_study(out))
+    except InputError as error:
+        print(f"To settle before it can run: {error}")
+    print(f"Choose its constraints and groups, then run: mgnam check {shlex.quote(str(out))}")
+
+
+@app.command()
+def check(
+    study: Annotated[str, typer.Argument(help="A study file, or a built-in study's name.")],
+    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+) -> None:
+    """Validate a study and its data, with no training."""
+    from mgnam_adapters.registry import Recipe
+    from mgnam_bench.study import load_study
+
+    loaded = load_study(study)
+    skips = []
+    for method in loaded.methods:
+        adapter = Recipe.find(method.use, method.params, loaded.folder).create()
+        skips += [
+            f"Warning: method {method.name!r} will be skipped. Run: {library.install_command}"
+            for library in adapter.libraries
+            if library.version is None
+        ][:1]
+    _check_datasets(loaded, offline=offline)
+    print(*skips, f"The study is valid. Next: mgnam run {shlex.quote(study)}", sep="\n")
+
+
+def _check_datasets(study: "Study", *, offline: bool = False) -> None:
+    from mgnam_bench.data.checks import check_dataset
+    from mgnam_bench.data.dataset import DatasetUnavailable
+    from mgnam_bench.data.load import load_dataset
+
+    unavailable = []
+    for name, spec in study.datasets.items():
+        try:
+            dataset = load_dataset(name, spec, study.folder, offline=offline)
+        except DatasetUnavailable as error:
+            unavailable.append(f"Dataset {name!r} cannot be had: {error}")
+            continue
+        warnings = check_dataset(dataset, study.test_size)
+        print(_describe(dataset), *(f"  Warning: {warning}" for warning in warnings), sep="\n")
+    if len(unavailable) == len(study.datasets):
+        raise InputError(" ".join(unavailable))
+    for message in unavailable:
+        print(f"Warning: {message}")
+
+
+def _describe(dataset: "Dataset") -> str:
+    constraints = dataset.constraints
+    outcome = f"averages {dataset.y.mean():.4g}"
+    if dataset.positive is not None:
+        outcome = f"is {dataset.positive!r} in {dataset.y.mean():.1%}"
+    return (
+        f"Dataset {dataset.name!r}: {len(dataset.y):,} rows; {dataset.target!r} {outcome}; "
+        f"{dataset.split_kind} split.\n"
+        f"  Features: {dataset.X.shape[1]}, of which categories: "
+        f"{(dataset.X.dtypes == 'category').sum()}, monotone: {len(constraints.signs)}. "
+        f"Pairs: {len(constraints.strong)} strong, {len(constraints.weak)} weak."
+    )
+
+
+def _spec_from_options(**options: object) -> "DatasetSpec":
+    from pydantic import ValidationError
+
+    from mgnam_bench.data.spec import DatasetSpec
+
+    try:
+        return DatasetSpec.model_validate({k: v for k, v in options.items() if v is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"{_flag(str(problem['loc'][0]))}: {reason}.") from None
+
+
+def _as_options(message: str) -> str:
+    """Messages name the study file's keys, and as yet there is no study file."""
+    keys = ("task", "positive", "missing_values", "encoding", "separator", "decimal", "sheet")
+    flags = [_flag(key) for key in (*keys, "header_row") if f"`{key}" in message]
+    return f" Here, use {' or '.join(flags)}." if flags else ""
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"

@@ -48,10 +48,17 @@ class FileFormat(Section):
     """How a file was saved. What is left unset is worked out from the file."""
 
     encoding: str = "utf-8"
-    separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    separator: str | None = None
     decimal: Mark | None = None
     sheet: str | None = None
     header_row: Annotated[int, Field(ge=1)] | None = None
+
+    @field_validator("separator")
+    @classmethod
+    def _is_one_character(cls, separator: str | None) -> str | None:
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError(f'{separator!r} is not one character, as ";" and "\\t" are.')
+        return separator
 
     @field_validator("encoding")
     @classmethod
