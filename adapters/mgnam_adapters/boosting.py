@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -32,6 +32,13 @@ SET_BY_THE_STUDY = {
     "enable_categorical": "List the dataset's `categorical` columns.",
     "missing": "List the dataset's `missing_values`.",
 }
+# The common mistakes, caught before a study starts. The libraries check the rest as they fit.
+RANGES: tuple[tuple[str, Callable[[float], bool], tuple[str, ...]], ...] = (
+    ("above 0", lambda x: x > 0, ("n_estimators", "learning_rate")),
+    ("at least 0", lambda x: x >= 0, ("early_stopping_rounds", "reg_alpha", "reg_lambda")),
+    ("at least 2", lambda x: x >= 2, ("num_leaves", "max_bin")),
+    ("above 0 and at most 1", lambda x: 0 < x <= 1, ("subsample", "colsample_bytree")),
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ class Booster(Adapter):
     def __init__(self, **params: Any) -> None:
         self._check(params)
         super().__init__(**params)
-        if "dart" in (params.get("booster"), params.get("boosting_type")):
+        if self._is_dart:
             # Dart rescales earlier trees in every round, so it has no round to stop at.
             self.params["early_stopping_rounds"] = 0
         if not self.params["early_stopping_rounds"] and "n_estimators" not in params:
@@ -123,6 +130,10 @@ class Booster(Adapter):
         encoder = Encoder.from_dict(stored["encoder"])
         return BoostedModel(encoder, self.trees.load(folder), stored["log_link"])
 
+    @property
+    def _is_dart(self) -> bool:
+        return "dart" in (self.params.get("booster"), self.params.get("boosting_type"))
+
     @abstractmethod
     def _keeps_constraints(self) -> bool:
         """Whether the library really is monotone with these parameters."""
@@ -134,9 +145,11 @@ class Booster(Adapter):
             self.classification_objectives + self.regression_objectives + self.log_link_objectives
         )
         check_params(self.library_name, params, {**self.known, "objective": objectives})
-        for name, least in (("n_estimators", 1), ("early_stopping_rounds", 0)):
-            if params.get(name, least) < least:
-                raise InputError(f"{self.library_name}'s `{name}` must be at least {least}.")
+        for wanted, holds, names in RANGES:
+            for name in (name for name in names if name in params and not holds(params[name])):
+                raise InputError(
+                    f"{self.library_name}'s `{name}` must be {wanted}, not {params[name]}."
+                )
 
     def _problem(self, training: Training, encoder: Encoder) -> Problem:
         own = ("n_estimators", "early_stopping_rounds")

@@ -71,7 +71,7 @@ PARAMETERS: dict[str, Allowed] = {
     "boosting_type": ("gbdt", "dart"),
     "class_weight": ("balanced",),
     "monotone_constraints_method": ("basic", "intermediate", "advanced"),
-    "metric": str,
+    "metric": ("binary_logloss", "binary_error", "auc", "average_precision", "l1", "l2", "rmse"),
     "interaction_constraints": list,
 }
 
@@ -165,8 +165,11 @@ class LightGBM(Booster):
         return self.params.get("monotone_constraints_method", "basic")
 
     def _keeps_constraints(self) -> bool:
-        # The other two methods break their own constraints on rows with missing values.
-        return self._method == "basic" and not any(map(self.params.get, CONSTRAINT_BREAKERS))
+        return (
+            self._method == "basic"  # the other two break on rows with missing values
+            and not self._is_dart  # a round that finds no split leaves its dropped trees negated
+            and not any(map(self.params.get, CONSTRAINT_BREAKERS))
+        )
 
     def _check(self, params: Mapping[str, Any]) -> None:
         super()._check(params)
