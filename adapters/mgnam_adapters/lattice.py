@@ -1,0 +1,100 @@
+"""TensorFlow Lattice: its premade model, with pairs enforced in raw units, as stock, or not."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from mgnam.errors import InputError
+from mgnam_adapters.claims import Claims, Enforcement
+from mgnam_adapters.contract import Library, Model, Training
+from mgnam_adapters.descent import DescentAdapter
+
+# Where pairs are enforced: on raw values, after each feature's calibrator, or nowhere.
+Dominance = Literal["raw", "calibrated", "none"]
+
+MAX_RANK = 10
+
+
+class MonotoneLattice(DescentAdapter):
+    """Calibrated lattices that are monotone in each feature, and ignore pairs."""
+
+    dominance: ClassVar[Dominance] = "none"
+    libraries = (
+        Library("tensorflow-lattice", "tensorflow_lattice", "lattice"),
+        Library("tensorflow", "tensorflow", "lattice"),
+        Library("tf-keras", "tf_keras", "lattice"),
+    )
+    claims = Claims(individual=Enforcement.PROJECTION)
+    transparency = "structured"
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "keypoints": 20,
+        "lattice_rank": 4,
+        "rounds": 2,
+        "smoothing": 100.0,
+        "learning_rate": 0.05,
+        "batch_size": 1024,
+        "epochs": 100,
+        "steps": 300,
+    }
+    least: ClassVar[Mapping[str, float]] = {"keypoints": 2, "smoothing": 0, "vertices": 2}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "keypoints": (10, 20, 40),
+        "lattice_rank": (2, 4, 6),
+        "smoothing": (1.0, 10.0, 100.0, 1000.0),
+        "learning_rate": (0.02, 0.05, 0.1),
+        "steps": (300, 600),
+    }
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        if self.params["lattice_rank"] > MAX_RANK:
+            raise InputError(
+                f"`lattice_rank` must be at most {MAX_RANK}: a lattice doubles with each feature."
+            )
+
+    def warm_up(self) -> None:
+        # This import quietens TensorFlow first, as the plain one would not.
+        importlib.import_module("mgnam_adapters.lattice_model")
+
+    def fit(self, training: Training) -> Model:
+        from mgnam_adapters.lattice_layout import plan_layout
+
+        # A refusal comes before TensorFlow's slow import.
+        layout = plan_layout(training, self.dominance, self.params)
+
+        from mgnam_adapters.lattice_model import LatticeModel
+
+        return LatticeModel.fit(layout, training, self.params)
+
+    def load(self, folder: Path) -> Model:
+        from mgnam_adapters.lattice_model import LatticeModel
+
+        return LatticeModel.load(folder)
+
+
+class CalibratedLattice(MonotoneLattice):
+    """The stock model, whose dominance compares calibrated values and not raw ones."""
+
+    dominance = "calibrated"
+    claims = Claims(
+        individual=Enforcement.PROJECTION,
+        weak=Enforcement.AFTER_CALIBRATION,
+        strong=Enforcement.AFTER_CALIBRATION,
+    )
+
+
+class DominanceLattice(MonotoneLattice):
+    """Each group enters a lattice of its own, uncalibrated, so that dominance is in raw units."""
+
+    dominance = "raw"
+    claims = Claims(
+        individual=Enforcement.PROJECTION,
+        weak=Enforcement.STRENGTHENED,
+        strong=Enforcement.APPROXIMATE,
+    )
+    defaults: ClassVar[Mapping[str, Any]] = {
+        **MonotoneLattice.defaults,
+        "vertices": 8,
+        "projections": 1,
+    }

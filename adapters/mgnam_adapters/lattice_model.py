@@ -1,0 +1,100 @@
+"""A fitted lattice model: how it is trained, scored and stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from safetensors.numpy import load_file, save_file
+
+from mgnam_adapters.contract import Model, Training
+from mgnam_adapters.descent import OutputScale, batches, count_steps, relative_weights
+from mgnam_adapters.lattice_layout import Layout
+from mgnam_adapters.lattice_network import Network
+from mgnam_adapters.lattice_runtime import DTYPE, tf, tf_keras, unoptimized_graphs, use_threads
+
+DESCRIPTION_FILE = "lattice.json"
+WEIGHTS_FILE = "lattice.safetensors"
+ROWS_PER_CALL = 16_384
+FINAL_PROJECTIONS = 500
+
+
+class Description(BaseModel):
+    format: Literal[1] = 1
+    layout: Layout
+    output: OutputScale
+
+
+@dataclass(frozen=True)
+class LatticeModel(Model):
+    description: Description
+    network: Network
+
+    @classmethod
+    def fit(cls, layout: Layout, training: Training, params: Mapping[str, Any]) -> LatticeModel:
+        use_threads(training.threads)
+        network = Network(layout, smoothing=params["smoothing"] / len(training.y))
+        model = cls(Description(layout=layout, output=OutputScale.of(training)), network)
+        with unoptimized_graphs():
+            model._train(training, params)
+        return model
+
+    @classmethod
+    def load(cls, folder: Path) -> LatticeModel:
+        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+        network = Network(description.layout)
+        weights = load_file(folder / WEIGHTS_FILE)
+        for name, variable in network.variables.items():
+            variable.assign(weights[name])
+        return cls(description, network)
+
+    def save(self, folder: Path) -> None:
+        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
+        weights = {name: variable.numpy() for name, variable in self.network.variables.items()}
+        save_file(weights, folder / WEIGHTS_FILE)
+
+    def score(self, X: pd.DataFrame) -> np.ndarray:
+        inputs = self.description.layout.encode(X)
+        outputs = np.empty(len(X))
+        for start in range(0, len(X), ROWS_PER_CALL):
+            rows = slice(start, start + ROWS_PER_CALL)
+            outputs[rows] = self.network([tf.constant(values[rows]) for values in inputs])
+        return self.description.output.score(outputs)
+
+    @property
+    def parameters(self) -> int:
+        return sum(variable.shape.num_elements() for variable in self.network.variables.values())
+
+    def _train(self, training: Training, params: Mapping[str, Any]) -> None:
+        """Adam with cosine decay, projecting onto the constraints after every step."""
+        network, output = self.network, self.description.output
+        variables = list(network.variables.values())
+        steps = count_steps(len(training.y), params)
+        rate = tf_keras.optimizers.schedules.CosineDecay(params["learning_rate"], steps)
+        optimizer = tf_keras.optimizers.legacy.Adam(rate)
+
+        @tf.function(autograph=False)
+        def step(batch: list[Any], y: Any, weight: Any) -> None:
+            with tf.GradientTape() as tape:
+                score = output.score(network(batch))
+                if training.task == "classification":
+                    losses = tf.nn.sigmoid_cross_entropy_with_logits(y, score)
+                else:
+                    losses = tf.square((score - y) / output.scale) / 2
+                loss = tf.reduce_mean(weight * losses) + network.penalty()
+            optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+
+        inputs = self.description.layout.encode(training.X)
+        y, weights = np.asarray(training.y, DTYPE), relative_weights(training)
+        for rows in batches(len(y), params, training.seed):
+            step([values[rows] for values in inputs], y[rows], weights[rows])
+            network.project_grids()
+        # The library's projection is approximate, and leaves gaps unless it is repeated.
+        for _ in range(FINAL_PROJECTIONS):
+            if network.project_grids() < 1e-13:
+                break

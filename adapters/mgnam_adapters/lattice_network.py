@@ -1,0 +1,113 @@
+"""A `Layout`, built from TensorFlow Lattice's models and layers."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mgnam_adapters.lattice_layout import MISSING, Category, Grid, Input, Layout, Number
+from mgnam_adapters.lattice_runtime import DTYPE, float64_layers, tf, tfl
+
+GRID_KEYPOINTS = 5
+
+
+class Network:
+    """The library's premade model. A grid's own lattice feeds it as one increasing feature."""
+
+    def __init__(self, layout: Layout, smoothing: float = 0.0) -> None:
+        self.premade = _premade(layout, smoothing)
+        self.grids = {
+            position: (part, _grid_lattice(part))
+            for position, part in enumerate(layout.inputs)
+            if isinstance(part, Grid)
+        }
+        # The premade model averages its lattices, which would dilute each feature of a wide table.
+        self.gain = len(layout.lattices) / sum(0 in lattice for lattice in layout.lattices)
+        self.variables = {variable.name: variable for variable in self.premade.weights} | {
+            f"grid_{position}": lattice.kernel for position, (_, lattice) in self.grids.items()
+        }
+
+    def __call__(self, inputs: list[Any]) -> Any:
+        features = list(inputs)
+        for position, (_, lattice) in self.grids.items():
+            features[position] = (GRID_KEYPOINTS - 1) * tf.sigmoid(lattice(inputs[position]))
+        return self.gain * self.premade(features)[:, 0]
+
+    def penalty(self) -> Any:
+        return sum(self.premade.losses)
+
+    def project_grids(self) -> float:
+        """Move each grid towards its constraints, and return the largest move."""
+        largest = 0.0
+        for grid, lattice in self.grids.values():
+            before = lattice.kernel.value()
+            after = _projection(grid.sizes, grid.dominances, grid.projections)(before)
+            lattice.kernel.assign(after)
+            largest = max(largest, np.abs(after.numpy() - before.numpy()).max())
+        return largest
+
+
+def _premade(layout: Layout, smoothing: float) -> Any:
+    # Positions stand in for names, which TensorFlow restricts to a few characters.
+    features = [_feature(str(position), part) for position, part in enumerate(layout.inputs)]
+    for over, under in layout.dominances:
+        earlier = features[over].dominates or []
+        features[over].dominates = [*earlier, tfl.configs.DominanceConfig(str(under))]
+    smoother = tfl.configs.RegularizerConfig("calib_hessian", l2=smoothing)
+    shared = {
+        "feature_configs": features,
+        "output_initialization": [-1.0, 1.0],
+        "regularizer_configs": [smoother] if smoothing else [],
+    }
+    with float64_layers():
+        if len(layout.lattices) == 1:
+            config = tfl.configs.CalibratedLatticeConfig(**shared)
+            model = tfl.premade.CalibratedLattice(config, dtype=DTYPE)
+        else:
+            lattices = [list(map(str, lattice)) for lattice in layout.lattices]
+            config = tfl.configs.CalibratedLatticeEnsembleConfig(lattices=lattices, **shared)
+            model = tfl.premade.CalibratedLatticeEnsemble(config, dtype=DTYPE)
+    for layer in model.layers:
+        # Their random start takes no seed, and a bucket with no rows would keep it.
+        if isinstance(layer, tfl.layers.CategoricalCalibration):
+            layer.kernel.assign(tf.ones_like(layer.kernel) / 2)
+    return model
+
+
+def _feature(name: str, part: Input) -> Any:
+    if isinstance(part, Category):
+        return tfl.configs.FeatureConfig(name, num_buckets=part.levels + 1)
+    if isinstance(part, Number):
+        keypoints, monotone = len(part.keypoints), part.sign != 0
+    else:
+        keypoints, monotone = (GRID_KEYPOINTS, True) if isinstance(part, Grid) else (2, False)
+    return tfl.configs.FeatureConfig(
+        name,
+        monotonicity="increasing" if monotone else "none",
+        pwl_calibration_input_keypoints=[float(point) for point in range(keypoints)],
+        default_value=MISSING if isinstance(part, Number) and part.fill is None else None,
+    )
+
+
+def _grid_lattice(grid: Grid) -> Any:
+    """The layer declares no constraints: `project_grids` applies them."""
+    sizes = list(grid.sizes)
+    start = tfl.lattice_layer.LinearInitializer(sizes, [1] * len(sizes), -1.0, 1.0)
+    lattice = tfl.layers.Lattice(sizes, kernel_initializer=start, dtype=DTYPE)
+    lattice.build(tf.TensorShape([None, len(sizes)]))
+    return lattice
+
+
+@functools.lru_cache(maxsize=16)
+def _projection(
+    sizes: tuple[int, ...], dominances: tuple[tuple[int, int], ...], iterations: int
+) -> Callable[[Any], Any]:
+    """The library's projection for a grid. Tracing it takes seconds, so fits share it."""
+    constraints = tfl.lattice_layer.LatticeConstraints(
+        list(sizes),
+        monotonicities=[1] * len(sizes),
+        monotonic_dominances=list(dominances),
+        num_projection_iterations=iterations,
+    )
+    return tf.function(constraints.__call__, autograph=False)
