@@ -1,4 +1,17 @@
+from .base import OutsideDomainWarning as OutsideDomainWarning
 from .constraints import Constraints as Constraints
 from .errors import InputError as InputError
+from .estimators import FCNNClassifier as FCNNClassifier
+from .estimators import FCNNRegressor as FCNNRegressor
+from .estimators import MGNAMClassifier as MGNAMClassifier
+from .estimators import MGNAMRegressor as MGNAMRegressor
+from .estimators import MNAMClassifier as MNAMClassifier
+from .estimators import MNAMRegressor as MNAMRegressor
+from .estimators import NAMClassifier as NAMClassifier
+from .estimators import NAMRegressor as NAMRegressor
+from .model_file import load as load
+from .sums import DominanceSums as DominanceSums
 from .verify.audit import AuditResult as AuditResult
 from .verify.audit import audit as audit
+from .verify.certificate import Certificate as Certificate
+from .verify.counterexample import Counterexample as Counterexample

@@ -1,0 +1,150 @@
+"""The groves paper's networks: FCNN, NAM, MNAM and MGNAM."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mgnam.constraints import Constraints
+from mgnam.settings import check_settings
+from mgnam_adapters.claims import Claims, Enforcement
+from mgnam_adapters.contract import Adapter, Library, Model, Training
+from mgnam_adapters.params import Allowed, check_params
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+MODEL_FILE = "network.json"
+SHARED: dict[str, Allowed] = {"width": int, "depth": int, "ridge": float, "max_iter": int}
+STRUCTURE: dict[str, Allowed] = {"groves": list, "interactions": ("auto", None)}
+
+
+class NetworkModel(Model):
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def score(self, X: pd.DataFrame) -> np.ndarray:
+        return getattr(self.estimator, "decision_function", self.estimator.predict)(X)
+
+    def save(self, folder: Path) -> None:
+        self.estimator.save(folder / MODEL_FILE)
+
+    @property
+    def parameters(self) -> int:
+        return len(self.estimator.model_.weights)
+
+
+class AdditiveModel(NetworkModel):
+    @property
+    def certificate(self) -> dict[str, Any] | None:
+        certificate = self.estimator.certificate_
+        return certificate.to_dict() if certificate.findings else None
+
+    def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
+        return self.estimator.contributions(X)
+
+    def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        shapes = self.estimator.shapes()
+        return {"shapes": shapes} if len(shapes) else {}
+
+
+class _Network(Adapter):
+    libraries = (Library("torch", "torch"), Library("scikit-learn", "sklearn"))
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "width": (2, 3, 4, 8),
+        "ridge": (0.01, 0.03, 0.1, 0.3, 1.0),
+    }
+    family: ClassVar[str]
+    allowed: ClassVar[Mapping[str, Allowed]] = SHARED
+    fixed: ClassVar[Mapping[str, Any]] = {}
+    model: ClassVar[type[NetworkModel]] = AdditiveModel
+
+    def __init__(self, **params: Any) -> None:
+        check_params(self.family, params, self.allowed)
+        check_settings(params)
+        super().__init__(**params)
+
+    def warm_up(self) -> None:
+        """A tiny fit, as torch and pandas load much of themselves on first use."""
+        import numpy as np
+        import pandas as pd
+
+        X = pd.DataFrame(np.indices((3, 3, 3)).reshape(3, -1).T, columns=["a", "b", "c"])
+        y = (X["b"] > X["a"]).to_numpy(dtype=float)
+        type(self)(max_iter=3).fit(Training(X, y, Constraints(strong=[("a", "b")]))).score(X)
+
+    def fit(self, training: Training) -> Model:
+        from mgnam.estimators import BY_NAME
+
+        role = "Classifier" if training.task == "classification" else "Regressor"
+        estimator = BY_NAME[self.family + role](
+            self._constraints(training),
+            threads=training.threads,
+            random_state=training.seed % 2**32,
+            **self.params,
+            **self.fixed,
+        )
+        weights = training.weights
+        # The ridge counts rows, so the unit of a table's weights must not change its strength.
+        weights = None if weights is None else weights / weights.mean()
+        return self.model(estimator.fit(training.X, training.y, weights))
+
+    def load(self, folder: Path) -> Model:
+        from mgnam.model_file import load
+
+        return self.model(load(folder / MODEL_FILE))
+
+    def _constraints(self, training: Training) -> Constraints | None:
+        return training.constraints
+
+
+class FCNN(_Network):
+    """A fully connected network, the groves paper's black box."""
+
+    family = "FCNN"
+    model = NetworkModel
+    defaults: ClassVar[Mapping[str, Any]] = {"width": 8, "ridge": 1.0}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "width": (2, 4, 8, 16),
+        "ridge": (0.1, 0.3, 1.0, 3.0),
+    }
+
+    def _constraints(self, training: Training) -> None:
+        return None
+
+
+class NAM(_Network):
+    """A neural additive model: a small network for each feature, with no constraints."""
+
+    family = "NAM"
+    transparency = "additive"
+
+
+class MNAM(_Network):
+    """A monotonic NAM, which treats strong pairs as weak ones."""
+
+    family = "MNAM"
+    transparency = "additive"
+    claims = Claims(Enforcement.PENALTY, Enforcement.PENALTY, Enforcement.RELAXED)
+    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | {"max_rounds": int}
+
+
+class MGNAM(_Network):
+    """Monotonic groves of neural additive models, penalized until proved."""
+
+    family = "MGNAM"
+    transparency = "structured"
+    claims = Claims(Enforcement.PROVED, Enforcement.PROVED, Enforcement.PROVED)
+    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | STRUCTURE | {"max_rounds": int}
+
+
+class ConstructedMGNAM(_Network):
+    """MGNAM with weights that obey the constraints on all real inputs."""
+
+    family = "MGNAM"
+    transparency = "structured"
+    claims = Claims(Enforcement.CONSTRUCTION, Enforcement.CONSTRUCTION, Enforcement.CONSTRUCTION)
+    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | STRUCTURE
+    fixed: ClassVar[Mapping[str, Any]] = {"enforcement": "construction"}

@@ -1,0 +1,58 @@
+"""From training rows and an architecture to a model that obeys its constraints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from mgnam.inputs import moments
+from mgnam.layout import Architecture, Rows, lay_out
+from mgnam.model import FittedModel
+from mgnam.nn.training import Budget, Trainer, algorithm_1
+from mgnam.verify.certificate import Finding
+
+SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: FittedModel
+    iterations: int
+    rounds: int  # of Algorithm 1
+
+
+def fit_model(rows: Rows, architecture: Architecture, budget: Budget) -> Fit:
+    """Run Algorithm 1 and, if it ends without a proof, fit by construction and say so."""
+    shift, scale = (0.0, 1.0) if rows.classify else moments(rows.y, rows.shares)
+    scale = scale or 1.0
+    layout = lay_out(rows, architecture)
+    standardized = replace(rows, y=(rows.y - shift) / scale)
+    trainer = Trainer(layout, standardized, architecture.constraints.bounds, budget)
+
+    def model_of(theta: Tensor) -> FittedModel:
+        theta = trainer.groves.rescaled(theta, scale, shift)
+        return FittedModel(
+            features=rows.features,
+            terms=tuple(layout.terms),
+            weights=tuple(theta.tolist()),
+            means=trainer.objective.loss.term_means(theta),
+            slack=SLACK * min(scale, 1),
+            constructed=architecture.constructed,
+        )
+
+    def unproved(theta: Tensor) -> list[Finding]:
+        if not trainer.sites:
+            return []
+        findings = model_of(theta).certify(architecture.constraints).findings
+        return [finding for finding in findings if finding.status != "proved"]
+
+    if algorithm_1(trainer, unproved):
+        return Fit(model_of(trainer.theta), trainer.iterations, trainer.rounds)
+    built = fit_model(rows, replace(architecture, constructed=True), budget)
+    note = (
+        f"The penalties gave no proof in {trainer.rounds} rounds, "
+        "so the model was finished by construction."
+    )
+    model = replace(built.model, notes=(note,))
+    return Fit(model, trainer.iterations + built.iterations, trainer.rounds)
