@@ -1,5 +1,95 @@
 """Commands that decide from finished runs."""
 
+import json
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from mgnam.errors import InputError
+
 app = typer.Typer()
+
+GATE_FAILED = 1
+
+
+@app.command()
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD_DIR", help="The baseline's result folder.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW_DIR", help="The result folder to judge.")],
+    max_accuracy_drop: Annotated[
+        float, typer.Option(metavar="X", help="The fall allowed in mean AUC, or in R2.")
+    ] = 0.005,
+    max_fairness_drop: Annotated[
+        float, typer.Option(metavar="X", help="How far a fairness ratio may move from parity.")
+    ] = 0.02,
+    max_slowdown: Annotated[
+        float, typer.Option(metavar="X", help="The factor allowed on fit and predict time.")
+    ] = 1.5,
+) -> None:
+    """Exit 1 if a run is worse than an earlier one on the same splits. Prints Markdown."""
+    from mgnam_bench.analysis.compare import Tolerances, compare_runs
+    from mgnam_bench.analysis.results import load_results
+    from mgnam_bench.cli.verdicts import comparison_markdown
+
+    tolerances = Tolerances(max_accuracy_drop, max_fairness_drop, max_slowdown)
+    comparison = compare_runs(load_results(old), load_results(new), tolerances)
+    print(comparison_markdown(comparison))
+    if not comparison.passed:
+        raise typer.Exit(GATE_FAILED)
+
+
+@app.command()
+def select(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    margin: Annotated[
+        float | None, typer.Option(metavar="X", help="The AUC, or R2, that may be given up.")
+    ] = None,
+    allow_violations: Annotated[
+        bool | None,
+        typer.Option("--allow-violations/--forbid-violations", help="Whether they disqualify."),
+    ] = None,
+    guarantee: Annotated[
+        str | None,
+        typer.Option(metavar="LEVEL", help="At least: none, approximate, proved or everywhere."),
+    ] = None,
+    min_air: Annotated[
+        float | None, typer.Option(metavar="X", help="The lowest adverse impact ratio allowed.")
+    ] = None,
+    max_fpr_ratio: Annotated[
+        float | None, typer.Option(metavar="X", help="The highest FPR ratio allowed.")
+    ] = None,
+    max_microseconds_per_row: Annotated[
+        float | None, typer.Option(metavar="X", help="The slowest prediction allowed.")
+    ] = None,
+) -> None:
+    """Recommend a method for each dataset. Options replace the study's [select] settings."""
+    from mgnam_bench.analysis.results import load_results
+    from mgnam_bench.analysis.select import SELECTION_FILE, select_method
+    from mgnam_bench.cli.options import with_options
+    from mgnam_bench.cli.verdicts import selection_text
+    from mgnam_bench.report.text import printable
+    from mgnam_bench.store.files import write_atomically
+
+    results = load_results(folder)
+    spec = with_options(
+        results.lock.select,
+        margin=margin,
+        allow_violations=allow_violations,
+        guarantee=guarantee,
+        min_air=min_air,
+        max_fpr_ratio=max_fpr_ratio,
+        max_microseconds_per_row=max_microseconds_per_row,
+    )
+    selections = {name: select_method(results, name, spec) for name in results.lock.datasets}
+    if not selections:
+        raise InputError(f"{folder} has results for no dataset. Run the study first.")
+    for name, selection in selections.items():
+        print(selection_text(name, selection), end="\n\n")
+    for name in results.lock.skipped_datasets:
+        print(f"{printable(name)}: was skipped in this run, so nothing is recommended.\n")
+    stored = {name: json.loads(chosen.model_dump_json()) for name, chosen in selections.items()}
+    write_atomically(folder / SELECTION_FILE, json.dumps(stored, indent=1) + "\n")
+    print(f"Wrote {folder / SELECTION_FILE}.")
+    if not all(selection.recommended for selection in selections.values()):
+        raise typer.Exit(GATE_FAILED)

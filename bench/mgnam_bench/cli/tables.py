@@ -11,7 +11,6 @@ from mgnam.errors import InputError
 
 if TYPE_CHECKING:
     from mgnam_bench.data.dataset import Dataset
-    from mgnam_bench.data.spec import DatasetSpec
     from mgnam_bench.study import Study
 
 app = typer.Typer()
@@ -34,13 +33,16 @@ def init(
     header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
 ) -> None:
     """Write a commented study file for your own table."""
+    from mgnam_bench.cli.options import with_options
     from mgnam_bench.data.reading import read_table
+    from mgnam_bench.data.spec import DatasetSpec
     from mgnam_bench.data.template import dataset_name, settle_target, study_text
     from mgnam_bench.study import DEFAULT_METHODS, load_study
 
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
-    spec = _spec_from_options(
+    spec = with_options(
+        DatasetSpec(),
         path=file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent),
         target=target,
         task=task,
@@ -97,6 +99,7 @@ def _check_datasets(study: "Study", *, offline: bool = False) -> None:
     from mgnam_bench.data.checks import check_dataset
     from mgnam_bench.data.dataset import DatasetUnavailable
     from mgnam_bench.data.load import load_dataset
+    from mgnam_bench.run.splits import draw_split, repeat_seed
 
     unavailable = []
     for name, spec in study.datasets.items():
@@ -106,6 +109,7 @@ def _check_datasets(study: "Study", *, offline: bool = False) -> None:
             unavailable.append(f"Dataset {name!r} cannot be had: {error}")
             continue
         warnings = check_dataset(dataset, study.test_size)
+        draw_split(dataset, study.test_size, repeat_seed(study.seed, repeat=0))
         print(_describe(dataset), *(f"  Warning: {warning}" for warning in warnings), sep="\n")
     if len(unavailable) == len(study.datasets):
         raise InputError(" ".join(unavailable))
@@ -127,25 +131,10 @@ def _describe(dataset: "Dataset") -> str:
     )
 
 
-def _spec_from_options(**options: object) -> "DatasetSpec":
-    from pydantic import ValidationError
-
-    from mgnam_bench.data.spec import DatasetSpec
-
-    try:
-        return DatasetSpec.model_validate({k: v for k, v in options.items() if v is not None})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        raise InputError(f"{_flag(str(problem['loc'][0]))}: {reason}.") from None
-
-
 def _as_options(message: str) -> str:
     """Messages name the study file's keys, and as yet there is no study file."""
+    from mgnam_bench.cli.options import flag
+
     keys = ("task", "positive", "missing_values", "encoding", "separator", "decimal", "sheet")
-    flags = [_flag(key) for key in (*keys, "header_row") if f"`{key}" in message]
+    flags = [flag(key) for key in (*keys, "header_row") if f"`{key}" in message]
     return f" Here, use {' or '.join(flags)}." if flags else ""
-
-
-def _flag(key: str) -> str:
-    return f"--{key.replace('_', '-')}"

@@ -1,0 +1,206 @@
+"""Recommending a method: hard gates, then accuracy within a margin, then guarantee and clarity."""
+
+import math
+from collections.abc import Iterator
+from typing import get_args
+
+from pydantic import BaseModel
+
+from mgnam_adapters.claims import Guarantee, Transparency
+from mgnam_bench.analysis.criteria import ACCURACY, LABELS
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.analysis.select_gates import GUARANTEES, Candidate, declared_kinds, is_judged
+from mgnam_bench.analysis.standings import standings
+from mgnam_bench.analysis.statistics import Estimate
+from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.study import SelectSpec
+
+SELECTION_FILE = "selection.json"
+LEAST_AIR_GAIN = 0.01
+_TRANSPARENCIES: tuple[Transparency, ...] = get_args(Transparency)  # most transparent first
+
+
+class Judgement(BaseModel):
+    """What became of one method. NaN is stored as null."""
+
+    accuracy: float
+    guarantee: Guarantee
+    transparency: Transparency
+    passes_gates: bool
+    eligible: bool
+    reasons: list[str]  # why it lost
+
+
+class Alternative(BaseModel):
+    """A method of comparable accuracy whose worst-off group fares better."""
+
+    method: str
+    instead_of: str
+    lowest_air: float
+    air_gain: float
+    accuracy_loss: float
+    passes_gates: bool
+
+
+class Selection(BaseModel):
+    """A dataset's entry in `selection.json`. A new field needs a default."""
+
+    format: int = 1
+    recommended: str | None
+    reason: str
+    metric: str
+    settings: SelectSpec
+    methods: dict[str, Judgement]
+    less_discriminatory: list[Alternative]
+    caveats: list[str]
+
+
+def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection:
+    candidates = [Candidate(results, dataset, s) for s in standings(results, dataset)]
+    reasons = {candidate.name: candidate.failed_gates(spec) for candidate in candidates}
+    passing = [candidate for candidate in candidates if not reasons[candidate.name]]
+    best = _most_accurate(passing)
+    eligible = [c for c in passing if best and _is_comparable(c, best, spec.margin)]
+    winner = min(eligible, key=_preference, default=None)
+
+    reason, caveats = "Every method fails a gate.", []
+    if best and winner:
+        for loser in (candidate for candidate in passing if candidate is not winner):
+            reasons[loser.name].append(
+                _why_not_preferred(loser, winner)
+                if loser in eligible
+                else f"loses {_loss_text(loser, best)}, more than the margin of {spec.margin:g}"
+            )
+        reason = _why_recommended(winner, best)
+        caveats = [*_accuracy_caveats(winner, best, spec.margin), *_other_caveats(winner, spec)]
+    leader = _most_accurate([candidate for candidate in candidates if candidate.is_complete])
+    if winner and leader and leader not in passing:
+        caveats.append(f"The gates have a price: it loses {_loss_text(winner, leader)}.")
+    baseline = winner or leader
+    return Selection(
+        recommended=winner.name if winner else None,
+        reason=reason,
+        metric=ACCURACY[results.lock.datasets[dataset].task],
+        settings=spec,
+        methods={
+            candidate.name: Judgement(
+                accuracy=candidate.accuracy,
+                guarantee=candidate.guarantee,
+                transparency=_transparency(candidate),
+                passes_gates=candidate in passing,
+                eligible=candidate in eligible,
+                reasons=reasons[candidate.name],
+            )
+            for candidate in candidates
+        },
+        less_discriminatory=_alternatives(baseline, candidates, passing, spec) if baseline else [],
+        caveats=caveats,
+    )
+
+
+def _most_accurate(candidates: list[Candidate]) -> Candidate | None:
+    return max(candidates, key=lambda candidate: candidate.accuracy, default=None)
+
+
+def _loss(candidate: Candidate, to: Candidate) -> Estimate:
+    theirs, own = (c.results.sample(c.dataset, c.name, c.metric) for c in (to, candidate))
+    return (theirs - own).estimate()
+
+
+def _is_comparable(candidate: Candidate, to: Candidate, margin: float) -> bool:
+    """Unless the paired interval shows a greater loss. With no interval, the mean decides."""
+    loss = _loss(candidate, to)
+    return (loss.mean if math.isnan(loss.low) else loss.low) <= margin
+
+
+def _transparency(candidate: Candidate) -> Transparency:
+    return candidate.results.lock.methods[candidate.name].transparency
+
+
+def _preference(candidate: Candidate) -> tuple[int, int, float]:
+    return (
+        -GUARANTEES.index(candidate.guarantee),
+        _TRANSPARENCIES.index(_transparency(candidate)),
+        -candidate.accuracy,
+    )
+
+
+def _loss_text(candidate: Candidate, to: Candidate) -> str:
+    loss = _loss(candidate, to)
+    interval = (
+        "" if math.isnan(loss.low) else f" (95% interval {loss.low:z.4f} to {loss.high:z.4f})"
+    )
+    return f"{loss.mean:z.4f} {LABELS[candidate.metric]} to {to.name}{interval}"
+
+
+def _why_not_preferred(loser: Candidate, winner: Candidate) -> str:
+    if loser.guarantee != winner.guarantee:
+        return f"has a weaker guarantee: '{loser.guarantee}' against '{winner.guarantee}'"
+    if _transparency(loser) != _transparency(winner):
+        return f"is less transparent: {_transparency(loser)} against {_transparency(winner)}"
+    return f"has the same guarantee and transparency, and no higher {LABELS[loser.metric]}"
+
+
+def _why_recommended(winner: Candidate, best: Candidate) -> str:
+    traits = f"It is {_transparency(winner)}, with the guarantee '{winner.guarantee}'."
+    if winner is best:
+        return f"It is the most accurate of the methods that pass the gates. {traits}"
+    return f"It passes the gates, and loses {_loss_text(winner, best)}. {traits}"
+
+
+def _accuracy_caveats(winner: Candidate, best: Candidate, margin: float) -> Iterator[str]:
+    loss = _loss(winner, best)
+    random_splits = winner.results.lock.datasets[winner.dataset].split_kind in ("random", "group")
+    scarce = "repeats" if random_splits else "test rows"
+    if math.isnan(loss.high):
+        cause = "one repeat is too few" if random_splits else "the test rows are not stored"
+        yield f"There is no interval, as {cause}: means alone were compared with the margin."
+    elif loss.high > margin:
+        remedy = ", though overlapping splits keep the interval from closing" * random_splits
+        yield (
+            f"The {scarce} are too few to show that its loss is within the margin of {margin:g}: "
+            f"it may be as much as {loss.high:.4f}. More would help{remedy}."
+        )
+
+
+def _other_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:
+    standing = winner.standing
+    if not declared_kinds(winner.results, winner.dataset):
+        yield "The dataset declares no constraints, so monotonicity was not checked."
+    elif any(kind.found for kind in standing.violations.values()):
+        yield "It has violations, which this selection allows."
+    elif winner.guarantee in ("none", "approximate"):
+        yield "The audit found no violation, but that is not a proof, and it guarantees none."
+    elif winner.guarantee == "proved" and not ResultFolder(winner.results.path).has_trials:
+        yield "The folder has no trials, so its certificates could not be read."
+    if spec.min_air is not None or spec.max_fpr_ratio is not None:
+        if small := [group.group for group in standing.groups if not is_judged(group)]:
+            yield f"Too few rows to judge, and so left out of the gates: {', '.join(small)}."
+        for group in filter(is_judged, standing.groups):
+            if spec.min_air is not None and group.air.low < spec.min_air:
+                yield f"Its AIR for {group.group} passes, but may be as low as {group.air.low:.3f}."
+    if spec.min_air is None and (worst := winner.worst_group) and worst.verdict == "flagged":
+        yield f"Its AIR for {worst.group} is {worst.air.mean:.3f}, and no `min_air` gate is set."
+
+
+def _alternatives(
+    baseline: Candidate, candidates: list[Candidate], passing: list[Candidate], spec: SelectSpec
+) -> list[Alternative]:
+    if not (to_beat := baseline.worst_group):
+        return []
+    found = [
+        Alternative(
+            method=candidate.name,
+            instead_of=baseline.name,
+            lowest_air=worst.air.mean,
+            air_gain=worst.air.mean - to_beat.air.mean,
+            accuracy_loss=_loss(candidate, baseline).mean,
+            passes_gates=candidate in passing,
+        )
+        for candidate in candidates
+        if candidate.is_complete
+        and (worst := candidate.worst_group)
+        and min(worst.air.mean, 1) >= to_beat.air.mean + LEAST_AIR_GAIN
+        and _is_comparable(candidate, baseline, spec.margin)
+    ]
+    return sorted(found, key=lambda alternative: -alternative.air_gain)

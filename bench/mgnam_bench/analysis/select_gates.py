@@ -1,0 +1,160 @@
+"""The hard gates of a selection. What was not measured on every split never passes one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import get_args
+
+from mgnam.constraints import Constraints, Kind
+from mgnam_adapters.claims import Guarantee
+from mgnam_bench.analysis.criteria import ACCURACY, LABELS
+from mgnam_bench.analysis.fairness import MIN_GROUP_ROWS
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.analysis.standings import Disparity, Standing
+from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.study import SelectSpec
+
+GUARANTEES: tuple[Guarantee, ...] = get_args(Guarantee)  # weakest first
+
+
+def declared_kinds(results: Results, dataset: str) -> list[Kind]:
+    constraints = Constraints(**results.lock.datasets[dataset].constraints)
+    stated: dict[Kind, object] = {
+        "individual": constraints.signs,
+        "weak": constraints.weak,
+        "strong": constraints.strong,
+    }
+    return [kind for kind, declared in stated.items() if declared]
+
+
+def is_judged(group: Disparity) -> bool:
+    return group.verdict != "too few to judge"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One method on one dataset."""
+
+    results: Results
+    dataset: str
+    standing: Standing
+
+    @property
+    def name(self) -> str:
+        return self.standing.method
+
+    @property
+    def metric(self) -> str:
+        return ACCURACY[self.results.lock.datasets[self.dataset].task]
+
+    @property
+    def accuracy(self) -> float:
+        return self.standing.estimates[self.metric].mean
+
+    @property
+    def is_complete(self) -> bool:
+        return self._on_every_split(self.metric)
+
+    @property
+    def worst_group(self) -> Disparity | None:
+        """The judged group with the lowest AIR, if every judged group's AIR is known."""
+        groups = list(filter(is_judged, self.standing.groups))
+        if not all(self._on_every_split("air", group.group) for group in groups):
+            return None
+        return min(groups, key=lambda group: group.air.mean, default=None)
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        """The weakest claim over the declared kinds, less whatever the run contradicts."""
+        found = self.standing.violations
+        claimed = [found[kind].guarantee for kind in declared_kinds(self.results, self.dataset)]
+        if any(kind.breaks_promise for kind in found.values()):
+            claimed.append("approximate")
+        if "proved" in claimed and not self._has_its_proofs():
+            claimed.append("approximate")
+        return min(claimed, key=GUARANTEES.index, default="none")
+
+    def failed_gates(self, spec: SelectSpec) -> list[str]:
+        if not self.is_complete:
+            return [self._why_incomplete()]
+        return [
+            *(() if spec.allow_violations else self._violations()),
+            *self._guarantee(spec.guarantee),
+            *self._fairness("air", spec.min_air),
+            *self._fairness("fpr_ratio", spec.max_fpr_ratio),
+            *self._latency(spec.max_microseconds_per_row),
+        ]
+
+    def _why_incomplete(self) -> str:
+        scored = len(self._values(self.metric))
+        problem = f"has a result on only {scored} of {self.standing.planned} splits"
+        for trial in self.results.lock.trials:
+            if (trial.dataset, trial.method) == (self.dataset, self.name) and trial.status != "ok":
+                return f"{problem} ({trial.status}: {trial.reason})"
+        return problem
+
+    def _violations(self) -> Iterator[str]:
+        found = {kind: v for kind, v in self.standing.violations.items() if v.found}
+        if found:
+            counts = (
+                f"{kind} in {v.count:,} of {v.checks:,} checks"
+                if v.count
+                else f"{kind} in {v.rows_affected:.2%} of test rows"
+                for kind, v in found.items()
+            )
+            yield f"has violations: {', '.join(counts)}"
+        for kind in declared_kinds(self.results, self.dataset):
+            checks = self._values(f"{kind}_checks")
+            on_grid = {r for r in self._values(f"{kind}_violations") if checks.get(r)}
+            if kind not in found and len(on_grid) < self.standing.planned:
+                yield f"was not checked for {kind} monotonicity on every split"
+
+    def _guarantee(self, required: Guarantee) -> Iterator[str]:
+        if GUARANTEES.index(self.guarantee) >= GUARANTEES.index(required):
+            return
+        if declared_kinds(self.results, self.dataset):
+            yield f"has the guarantee '{self.guarantee}', where '{required}' is required"
+        else:
+            yield "can guarantee nothing, as the dataset declares no constraints"
+
+    def _fairness(self, ratio: str, limit: float | None) -> Iterator[str]:
+        if limit is None:
+            return
+        label, groups = LABELS[ratio], list(filter(is_judged, self.standing.groups))
+        if self.metric != "auc":
+            yield f"has no {label}, which needs a classification"
+            return
+        if not groups:
+            yield f"has no {label} to judge, which needs groups of {MIN_GROUP_ROWS} test rows"
+        for group in groups:
+            mean = getattr(group, ratio).mean
+            if not self._on_every_split(ratio, group.group):
+                yield f"has no {label} for {group.group} on some splits"
+            elif round(mean, 12) < limit if ratio == "air" else round(mean, 12) > limit:
+                side = "below" if ratio == "air" else "above"
+                yield f"has {label} {mean:.3f} for {group.group}, {side} {limit:g}"
+
+    def _latency(self, limit: float | None) -> Iterator[str]:
+        if limit is None:
+            return
+        if not self._on_every_split("predict_seconds"):
+            yield "was not timed on every split"
+            return
+        splits = self.results.lock.datasets[self.dataset].splits
+        seconds = self._values("predict_seconds")
+        latency = fmean(1e6 * seconds[repeat] / splits[repeat].test_rows for repeat in seconds)
+        if latency > limit:
+            yield f"takes {latency:.3g} microseconds a row, above {limit:g}"
+
+    def _has_its_proofs(self) -> bool:
+        """A folder without trials holds no certificates; the selection then says so."""
+        folder = ResultFolder(self.results.path)
+        records = map(folder.read_trial, self.results.finished(self.dataset).get(self.name, []))
+        return all(r and r.certificate and r.certificate["status"] == "proved" for r in records)
+
+    def _values(self, metric: str, group: str = "") -> dict[int, float]:
+        return self.results.values(self.dataset, self.name, metric, group)
+
+    def _on_every_split(self, metric: str, group: str = "") -> bool:
+        return len(self._values(metric, group)) == self.standing.planned
