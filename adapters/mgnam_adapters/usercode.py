@@ -5,11 +5,18 @@ import importlib.util
 import linecache
 import sys
 import traceback
-from pathlib import Path, PurePath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from mgnam.errors import InputError, did_you_mean
+
+ALONE = (
+    ". A method's file runs alone, from its text: it can import installed packages, "
+    "but not the files beside it."
+)
 
 
 def is_file_reference(reference: str) -> bool:
@@ -27,14 +34,30 @@ def read_source(reference: str, folder: Path) -> str:
         raise InputError(f"{path} is not Python source in UTF-8: {error}.") from None
 
 
-def run_source(reference: str, source: str) -> Any:
-    """The object that `reference` names. Each distinct source runs once in a process."""
+def run_source(reference: str, source: str, *, alone: bool = True) -> Any:
+    """The object that `reference` names. Each distinct source runs once in a process.
+
+    `alone` says that the file's folder is not on the import path.
+    """
     file, name = _split(reference)
     module_name = f"mgnam_user_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
-    module = sys.modules.get(module_name) or _execute(module_name, file, source)
+    module = sys.modules.get(module_name) or _execute(module_name, file, source, alone)
     if not hasattr(module, name):
         raise InputError(f"{file} defines no {name!r}.{did_you_mean(name, vars(module))}")
     return getattr(module, name)
+
+
+@contextmanager
+def users_errors(reference: str) -> Iterator[None]:
+    """Turn what a user's file raises into one message. Other methods' errors pass through."""
+    try:
+        yield
+    except (InputError, OSError):
+        raise
+    except (Exception, SystemExit) as error:
+        if not is_file_reference(reference):
+            raise
+        raise InputError(_describe(error, _split(reference)[0])) from None
 
 
 def _split(reference: str) -> tuple[str, str]:
@@ -44,7 +67,7 @@ def _split(reference: str) -> tuple[str, str]:
     return file, name
 
 
-def _execute(module_name: str, file: str, source: str) -> ModuleType:
+def _execute(module_name: str, file: str, source: str, alone: bool) -> ModuleType:
     # Dataclasses and pickle look a class's module up by name; tracebacks look up its lines.
     module = sys.modules[module_name] = ModuleType(module_name)
     module.__file__ = file
@@ -53,19 +76,13 @@ def _execute(module_name: str, file: str, source: str) -> ModuleType:
         exec(compile(source, file, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         del sys.modules[module_name]
-        raise InputError(describe_failure(error, file)) from None
+        hint = ALONE if alone and isinstance(error, ImportError) else ""
+        raise InputError(_describe(error, file) + hint) from None
     return module
 
 
-def describe_failure(error: BaseException, file: str) -> str:
-    """One line on an error that a user's file raised, with the place in that file."""
+def _describe(error: BaseException, file: str) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == file]
     where = f"{file}, line {lines[-1]}," if lines else file
-    message = f"{where} raised {type(error).__name__}: {error}"
-    if isinstance(error, ImportError):
-        message += (
-            f". {PurePath(file).name} runs alone, from its text: it can import installed packages, "
-            "but not the files beside it."
-        )
-    return message
+    return f"{where} raised {type(error).__name__}: {error}"

@@ -1,5 +1,93 @@
 """Commands that fit, score with and audit one model."""
 
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+VIOLATION_FOUND = 1
+
+StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study.")]
+DatasetOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Needed where the study has several.")
+]
+OfflineOption = Annotated[bool, typer.Option("--offline", help="Download nothing.")]
+TrustOption = Annotated[
+    bool,
+    typer.Option("--trust", help="Run the code in the folder of a method that is not built in."),
+]
+
+
+@app.command()
+def fit(
+    study: StudyArgument,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="An entry of the study, or any method.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="The model folder to write.")],
+    dataset: DatasetOption = None,
+    offline: OfflineOption = False,
+) -> None:
+    """Fit one method on all rows, audit it, and save the model."""
+    from mgnam_bench.deploy.findings import fit_lines
+    from mgnam_bench.deploy.fit import fit_model
+
+    saved = fit_model(study, method, out, dataset=dataset, offline=offline)
+    print(*fit_lines(saved.manifest, out), sep="\n")
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="From `mgnam fit`.")],
+    file: Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")],
+    reasons: Annotated[int, typer.Option(metavar="N", help="Each row's main adverse terms.")] = 0,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The CSV to write [default: standard output]"),
+    ] = None,
+    trust: TrustOption = False,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1252.")] = None,
+    separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
+) -> None:
+    """Score a table. It is read as the training table was, unless an option says otherwise."""
+    from mgnam_bench.deploy.predict import predict_file
+    from mgnam_bench.report.text import counted, printable
+
+    settings = {
+        "encoding": encoding,
+        "separator": "\t" if separator == r"\t" else separator,
+        "decimal": decimal,
+        "sheet": sheet,
+        "header_row": header_row,
+    }
+    stated = {name: value for name, value in settings.items() if value is not None}
+    rows = predict_file(folder, file, out, reasons=reasons, trust=trust, file_format=stated)
+    if out is not None:
+        print(printable(f"Wrote {counted(rows, 'row')} to {out}."), file=sys.stderr)
+
+
+@app.command()
+def audit(
+    model: Annotated[
+        str,
+        typer.Argument(help="A saved model, an XGBoost or LightGBM file, or file.py:function."),
+    ],
+    study: StudyArgument,
+    dataset: DatasetOption = None,
+    trust: TrustOption = False,
+    offline: OfflineOption = False,
+) -> None:
+    """Search any model for violations of a study's constraints. Exits 1 if it finds one."""
+    from mgnam_bench.deploy.audit import audit_model
+    from mgnam_bench.deploy.findings import audit_lines
+
+    found = audit_model(model, study, dataset=dataset, trust=trust, offline=offline)
+    print(*audit_lines(found.table, found.counterexamples, found.rows_affected), sep="\n")
+    if found.violations:
+        raise typer.Exit(VIOLATION_FOUND)

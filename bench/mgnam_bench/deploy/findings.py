@@ -1,0 +1,85 @@
+"""What `fit` and `audit` found, as lines for a terminal."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mgnam.verify.counterexample import Counterexample
+from mgnam_adapters.registry import BUILT_IN_METHODS
+from mgnam_bench.deploy.folder import MANIFEST_FILE
+from mgnam_bench.deploy.manifest import Manifest
+from mgnam_bench.report.text import counted, percent, printable
+
+SHOWN_COUNTEREXAMPLES = 5
+_HEADER = ("kind", "constraint", "probe", "checks", "violations", "worst gap")
+_TEXT_COLUMNS = 3
+
+
+def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
+    """What was fitted, what its audit and proof found, and how to use it."""
+    rows = counted(manifest.rows, "row")
+    yield printable(f"Fitted {manifest.method} on {rows} of {manifest.dataset}.")
+    if manifest.tuned:
+        chosen = (f"{name} = {value}" for name, value in manifest.tuned.items())
+        yield printable(f"Tuning chose {', '.join(chosen)}.")
+    yield ""
+    table = pd.DataFrame([line.model_dump() for line in manifest.audit])
+    examples = [Counterexample(**example.model_dump()) for example in manifest.counterexamples]
+    yield from audit_lines(table, examples, manifest.rows_affected)
+    if manifest.certificate:
+        yield f"Certificate: {manifest.certificate['status']}. {MANIFEST_FILE} states its domain."
+    trust = "" if manifest.use in BUILT_IN_METHODS else " --trust"
+    yield printable(f"Saved. Next: mgnam predict {shlex.quote(str(folder))} FILE{trust}")
+
+
+def audit_lines(
+    table: pd.DataFrame, counterexamples: Sequence[Counterexample], rows_affected: dict[Any, float]
+) -> Iterator[str]:
+    """The counts for each constraint, the worst counterexamples, and a verdict."""
+    if table.empty:
+        yield "Monotonicity was not checked: there are no constraints."
+        return
+    yield from _columns([_HEADER, *map(_row, table.itertuples())])
+    for example in counterexamples[:SHOWN_COUNTEREXAMPLES]:
+        yield ""
+        yield printable(f"{example.kind.capitalize()}: {example}")
+        if context := _context(example):
+            yield printable(f"  Both have {context}.")
+    yield ""
+    checks, violations = table["checks"].sum(), table["violations"].sum()
+    if not checks:
+        yield "Monotonicity was not checked: no step fits inside the constraints' bounds."
+    elif not violations:
+        yield f"No violation found in {counted(checks, 'check')}. A search is not a proof."
+    else:
+        yield f"{counted(violations, 'violation')} in {counted(checks, 'check')}."
+        if shares := [f"{kind} {percent(share)}" for kind, share in rows_affected.items()]:
+            yield f"Rows affected: {', '.join(shares)}."
+
+
+def _row(line: Any) -> tuple[str, ...]:
+    constraint = line.feature if pd.isna(line.over) else f"{line.feature} over {line.over}"
+    outcome = (f"{line.violations:,}", f"{line.worst_gap:.3g}") if line.checks else ("-", "-")
+    checks = f"{line.checks:,}" if line.checks else "not checked"
+    return line.kind, printable(constraint), line.probe, checks, *outcome
+
+
+def _columns(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(
+            cell.ljust(width) if position < _TEXT_COLUMNS else cell.rjust(width)
+            for position, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+
+
+def _context(example: Counterexample) -> str:
+    """The other features in full, so that the two cases can be scored again."""
+    others = {n: v for n, v in example.lower.items() if n not in (example.feature, example.over)}
+    return ", ".join(
+        f"{name} missing" if pd.isna(value) else f"{name} = {repr(value).removesuffix('.0')}"
+        for name, value in others.items()
+    )

@@ -1,0 +1,134 @@
+"""Scoring a table of any length, a chunk at a time."""
+
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from mgnam.errors import InputError
+from mgnam_bench.data.cells import fold
+from mgnam_bench.data.reading import read_chunks
+from mgnam_bench.data.schema import TableSchema
+from mgnam_bench.data.spec import FileFormat
+from mgnam_bench.data.table import UNNAMED
+from mgnam_bench.data.writing import csv_text
+from mgnam_bench.deploy.cautions import Cautions
+from mgnam_bench.deploy.folder import SavedModel, load_model
+from mgnam_bench.deploy.reasons import reason_columns
+from mgnam_bench.deploy.running import plain_complaints, warn
+from mgnam_bench.run.trial import _finite_scores
+
+MAX_REASONS = 100
+OUR_COLUMNS = re.compile(r"prediction|reason_\d+(_effect)?")
+OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".toml", ".py", ".gz", ".zip")
+
+
+def predict_file(
+    folder: Path,
+    file: Path,
+    out: Path | None = None,
+    *,
+    reasons: int = 0,
+    trust: bool = False,
+    file_format: Mapping[str, Any] | None = None,
+) -> int:
+    """Write the file's rows with their predictions as CSV, and return how many there were.
+
+    Nothing reaches `out`, or standard output, unless every row could be scored.
+    `file_format` replaces settings with which the training table was read.
+    """
+    if not 0 <= reasons <= MAX_REASONS:
+        raise InputError(f"--reasons must be between 0 and {MAX_REASONS}, not {reasons}.")
+    if out is not None:
+        _refuse_to_overwrite_input(out, file, folder)
+    saved = load_model(folder, trust=trust)
+    schema = _with_format(saved.manifest.table, file_format or {})
+    cautions, rows = Cautions(saved.manifest), 0
+    shown: dict[str, str] = {}
+    with _all_or_nothing(out) as stream, plain_complaints(saved.manifest.use):
+        for chunk in read_chunks(file, schema):
+            cautions.add(chunk.X)
+            shown = shown or _shown_names(chunk.cells)
+            scored = _scored(saved, chunk.X.reset_index(drop=True), reasons)
+            cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
+            stream.write(csv_text(cells.join(scored), header=not rows))
+            rows += len(scored)
+    for message in cautions.messages:
+        warn(message)
+    if reasons and saved.manifest.term_means is None:
+        warn(
+            "This model has no terms of its own, so its reasons are approximate: "
+            "each is the effect of replacing a feature by its typical value."
+        )
+    return rows
+
+
+def _scored(saved: SavedModel, X: pd.DataFrame, reasons: int) -> pd.DataFrame:
+    scored = pd.DataFrame({"prediction": saved.link(_finite_scores(saved.model, X))})
+    return scored.join(reason_columns(saved, X, reasons)) if reasons else scored
+
+
+def _shown_names(cells: pd.DataFrame) -> dict[str, str]:
+    """The file's columns, less nameless empty ones, and renamed where they look like ours."""
+    shown = {}
+    for name in (n for n in cells if not n.startswith(UNNAMED) or cells[n].notna().any()):
+        shown[name] = name
+        while OUR_COLUMNS.fullmatch(fold(shown[name])) or (
+            shown[name] != name and shown[name] in cells
+        ):
+            shown[name] = f"input_{shown[name]}"
+    return shown
+
+
+def _with_format(schema: TableSchema, settings: Mapping[str, Any]) -> TableSchema:
+    try:
+        file_format = FileFormat(**schema.file_format.model_dump() | dict(settings))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        option = str(problem["loc"][0]).replace("_", "-")
+        raise InputError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}") from None
+    return schema.model_copy(update={"file_format": file_format})
+
+
+def _refuse_to_overwrite_input(out: Path, file: Path, folder: Path) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Name a file with --out.")
+    if out.exists() and file.exists() and out.samefile(file):
+        raise InputError(f"{out} is the table to score. Name another file with --out.")
+    if out.exists() and out.suffix != ".csv" and out.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{out} is part of the model. Name another file with --out.")
+    if out.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
+
+
+@contextmanager
+def _all_or_nothing(out: Path | None) -> Iterator[IO[str]]:
+    """A stream to a temporary file, which is handed on only if the block succeeds."""
+    # A device or a pipe is written to; a file is replaced, from beside it.
+    replaced = out.resolve() if out is not None and (out.is_file() or not out.exists()) else None
+    if replaced:
+        replaced.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=replaced and replaced.parent, prefix=".mgnam-") as aside:
+        partial = Path(aside) / "predictions.csv"
+        with partial.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+        if replaced:
+            partial.replace(replaced)
+        else:
+            _copy(partial, out)
+
+
+def _copy(file: Path, device: Path | None) -> None:
+    with file.open(encoding="utf-8", newline="") as text:
+        if device is None:
+            shutil.copyfileobj(text, sys.stdout)
+        else:
+            with device.open("w", encoding="utf-8", newline="") as stream:
+                shutil.copyfileobj(text, stream)
