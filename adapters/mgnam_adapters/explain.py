@@ -1,0 +1,121 @@
+"""What a fitted model has learned, as frames for the report. Any model can be explained."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+
+from mgnam.verify.axes import Axis
+from mgnam_adapters.contract import Model, Training
+from mgnam_adapters.explain_importance import importance, sample_rows
+from mgnam_adapters.on_sums import JOINER
+
+MAX_CURVE_FEATURES = 12
+CURVE_POINTS = 20
+AVERAGED_ROWS = 200
+ICE_CURVES = 10
+PARTIAL_DEPENDENCE = -1
+MAX_GROVE_CELLS = 1024
+
+
+def explain(model: Model, training: Training, X_test: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The frames that apply to this model and data, with the model's own `internals`."""
+    ranked = importance(model, training, X_test)
+    frames = {
+        "importance": ranked,
+        "dependence": dependence(model, training, X_test, _curve_features(training, ranked)),
+        "groves": groves(model, training),
+        "marginal_rates": marginal_rates(training),
+        **model.internals(training.X),
+    }
+    return {name: frame for name, frame in frames.items() if not frame.empty}
+
+
+def dependence(
+    model: Model, training: Training, X_test: pd.DataFrame, features: list[str]
+) -> pd.DataFrame:
+    """Scores as one feature moves: for a few rows (ICE), and their average over many."""
+    rows = sample_rows(X_test, AVERAGED_ROWS, training.seed)
+    records = []
+    for feature in features:
+        points = curve_points(training.X[feature])
+        moved = _repeated(rows, len(points))
+        moved[feature] = np.tile(points, len(rows))
+        scores = model.score(moved).reshape(len(rows), len(points))
+        curves = enumerate([scores.mean(axis=0), *scores[:ICE_CURVES]], start=PARTIAL_DEPENDENCE)
+        for curve, values in curves:
+            records += [(feature, x, curve, y) for x, y in zip(points, values, strict=True)]
+    return pd.DataFrame(records, columns=["feature", "x", "curve", "score"])
+
+
+def curve_points(column: pd.Series, count: int = CURVE_POINTS) -> np.ndarray:
+    """Every value if there are few, else quantiles that leave out the extreme hundredths."""
+    values = column.dropna().to_numpy(np.float64)
+    if len(distinct := np.unique(values)) <= count:
+        return distinct
+    return np.unique(np.quantile(values, np.linspace(0.01, 0.99, count), method="nearest"))
+
+
+def groves(model: Model, training: Training) -> pd.DataFrame:
+    """Each linked group of counts over its levels, with the other features at a typical row."""
+    records = []
+    for group in training.constraints.groups:
+        axes = [_axis(training, name) for name in group.features]
+        if not group.pairs or not all(axis.is_count for axis in axes):
+            continue
+        names, cells = list(group.features), _cells(axes)
+        if cells:
+            rows = _repeated(_typical_row(training.X), len(cells))
+            rows[names] = np.array(cells)
+            scored = zip(cells, model.score(rows), strict=True)
+            records += [(JOINER.join(names), names, list(cell), score) for cell, score in scored]
+    return pd.DataFrame(records, columns=["group", "features", "levels", "score"])
+
+
+def marginal_rates(training: Training) -> pd.DataFrame:
+    """The training rows' mean outcome at each level of each count in a pair."""
+    paired = (name for g in training.constraints.groups if g.pairs for name in g.features)
+    records = [
+        (name, level, len(rows), float(np.mean(training.y[rows])))
+        for name in paired
+        if _axis(training, name).is_count
+        for level, rows in training.X.groupby(name).indices.items()
+    ]
+    return pd.DataFrame(records, columns=["feature", "level", "rows", "rate"])
+
+
+def _curve_features(training: Training, ranked: pd.DataFrame) -> list[str]:
+    """The numeric features to draw: the constrained ones, then the most important."""
+    numeric = training.X.select_dtypes("number").dropna(axis="columns", how="all").columns
+    terms = ([term] if term in numeric else term.split(JOINER) for term in ranked["feature"])
+    order = dict.fromkeys([*training.constraints.signs, *itertools.chain(*terms), *numeric])
+    return [name for name in order if name in numeric][:MAX_CURVE_FEATURES]
+
+
+def _axis(training: Training, name: str) -> Axis:
+    constraints = training.constraints
+    return Axis.of(training.X[name], constraints.signs[name], constraints.bounds[name])
+
+
+def _cells(axes: list[Axis]) -> list[tuple[float, ...]]:
+    """Every combination of the lowest levels that fit in a table; none if two each do not."""
+    for levels in range(max(len(axis.points) for axis in axes), 1, -1):
+        shown = [axis.points[:levels].tolist() for axis in axes]
+        if math.prod(map(len, shown)) <= MAX_GROVE_CELLS:
+            return list(itertools.product(*shown))
+    return []
+
+
+def _typical_row(X: pd.DataFrame) -> pd.DataFrame:
+    """Each number's median, taken among its values, and each category's commonest level."""
+    row = X.iloc[:1].copy()
+    for name, column in X.dropna(axis="columns", how="all").items():
+        is_category = isinstance(column.dtype, pd.CategoricalDtype)
+        typical = column.mode()[0] if is_category else column.quantile(interpolation="lower")
+        row[name] = pd.array([typical], dtype=column.dtype) if is_category else typical
+    return row
+
+
+def _repeated(rows: pd.DataFrame, times: int) -> pd.DataFrame:
+    return rows.iloc[np.arange(len(rows)).repeat(times)].reset_index(drop=True)

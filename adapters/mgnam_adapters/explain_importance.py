@@ -1,0 +1,82 @@
+"""Global Shapley importance: how far each feature moves a score from the average, on average."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mgnam_adapters.contract import Library, Model, Training
+
+SHAP = Library("shap", "shap", "explain")
+EXACT_ROWS = 1000
+SAMPLED_ROWS = 128
+BACKGROUND_ROWS = 24
+CELLS_PER_CALL = 2_000_000
+# Coalitions and the width of a row both grow with the features, so the work grows as the square.
+MAX_SAMPLED_FEATURES = 100
+
+
+def importance(model: Model, training: Training, X_test: pd.DataFrame) -> pd.DataFrame:
+    """One row per feature or term, largest first. Empty where neither source applies."""
+    rows = sample_rows(X_test, EXACT_ROWS, training.seed)
+    parts, source = model.contributions(rows), "model"
+    if parts is None:
+        parts, source = _sampled_shapley_values(model, training, rows[:SAMPLED_ROWS]), "shap"
+    sizes = (parts - parts.mean()).abs().mean().sort_values(ascending=False, kind="stable")
+    return pd.DataFrame({"feature": sizes.index, "importance": sizes.to_numpy(), "source": source})
+
+
+def sample_rows(X: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
+    """At most `count` rows, in random order."""
+    return X.iloc[np.random.default_rng(seed).permutation(len(X))[:count]].reset_index(drop=True)
+
+
+def _sampled_shapley_values(model: Model, training: Training, rows: pd.DataFrame) -> pd.DataFrame:
+    """Kernel SHAP. The library's other explainers for any model first compile for many seconds."""
+    if SHAP.version is None or rows.shape[1] > MAX_SAMPLED_FEATURES:
+        return pd.DataFrame()
+    import shap
+
+    # Every row plays the same coalitions, as the outputs of one game. The model is then called
+    # a few times on many rows, where explaining row by row would call it hundreds of times.
+    background = sample_rows(training.X, BACKGROUND_ROWS, training.seed)
+    game = functools.partial(_coalition_values, model, rows, background)
+    everyone = np.ones(rows.shape[1])
+    with _seeded_global_generator(training.seed):
+        values = shap.KernelExplainer(game, np.zeros((1, len(everyone)))).shap_values(
+            everyone,
+            nsamples=4 * len(everyone) + 16,
+            l1_reg=False,  # the default sets all but ten features to zero
+        )
+    return pd.DataFrame(values.reshape(len(everyone), -1).T, columns=rows.columns)
+
+
+def _coalition_values(
+    model: Model, rows: pd.DataFrame, background: pd.DataFrame, coalitions: np.ndarray
+) -> np.ndarray:
+    """Each row's mean score when the features outside a coalition come from the background."""
+    table = pd.concat([rows, background], ignore_index=True)
+    own, other = np.meshgrid(range(len(rows)), range(len(rows), len(table)), indexing="ij")
+    per_call = max(1, CELLS_PER_CALL // (own.size * table.shape[1]))
+    scores = []
+    for start in range(0, len(coalitions), per_call):
+        members = coalitions[start : start + per_call].T[..., None, None]
+        mixed = {
+            name: table[name].array.take(np.where(member, own, other).ravel())
+            for name, member in zip(table, members, strict=True)
+        }
+        scores.append(model.score(pd.DataFrame(mixed)))
+    return np.concatenate(scores).reshape(len(coalitions), *own.shape).mean(axis=2)
+
+
+@contextlib.contextmanager
+def _seeded_global_generator(seed: int) -> Iterator[None]:
+    """Kernel SHAP takes no seed, and draws from NumPy's global generator."""
+    before = np.random.get_bit_generator()
+    np.random.set_bit_generator(np.random.MT19937(seed))
+    try:
+        yield
+    finally:
+        np.random.set_bit_generator(before)
