@@ -82,7 +82,6 @@ def disparities(
         groups.decision_gaps(cells, favorable) | groups.score_gaps(scores), index=names
     )
     table = table[[*FAIRNESS_METRICS, *table.columns.drop(list(FAIRNESS_METRICS))]]
-    table["unknown_rows"] = np.count_nonzero(codes < 0)
     smaller = np.minimum(table["group_rows"], table["reference_rows"])
     table["verdict"] = list(map(air_verdict, table["air"], table["air_p_value"], smaller))
     table["note"] = [
@@ -111,12 +110,17 @@ class GroupedRows:
         self.reference, self._count = reference, count
         self._known = (codes >= 0) & (weights > 0)
         self._codes, self._weights = codes[self._known], weights[self._known]
-        self._all_weights = weights
+        self._all_weights, self._unknown_rows = weights, np.count_nonzero(codes < 0)
+        self.rows = np.bincount(self._codes, minlength=count)
 
     def confusion(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Weighted counts by group, label and prediction."""
-        cell = 4 * self._codes + (2 * y + predicted)[self._known].astype(int)
-        return np.bincount(cell, self._weights, 4 * self._count).reshape(-1, 2, 2)
+        return self.histogram((2 * y + predicted).astype(int), 4).reshape(-1, 2, 2)
+
+    def histogram(self, bins: np.ndarray, count: int) -> np.ndarray:
+        """Weighted counts by group and bin."""
+        cell = count * self._codes + bins[self._known]
+        return np.bincount(cell, self._weights, count * self._count).reshape(-1, count)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def ratios(self, cells: np.ndarray, favorable: int) -> dict[str, np.ndarray]:
@@ -148,11 +152,11 @@ class GroupedRows:
         share = self._all_weights / self._all_weights.sum()
         deviation = np.sqrt(share @ (centred - share @ centred) ** 2)
         means = self._sum(self._weights * centred[self._known]) / self._sum(self._weights)
-        rows = np.bincount(self._codes, minlength=self._count)
         return {
             "smd": (means - means[self.reference]) / deviation,
-            "group_rows": rows,
-            "reference_rows": np.full(self._count, rows[self.reference]),
+            "group_rows": self.rows,
+            "reference_rows": np.full(self._count, self.rows[self.reference]),
+            "unknown_rows": np.full(self._count, self._unknown_rows),
         }
 
     def _sum(self, values: np.ndarray) -> np.ndarray:

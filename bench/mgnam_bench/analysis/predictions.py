@@ -43,11 +43,6 @@ class Outcomes:
             labels = [f"{column}={value}" for value in known]
             self._groups[column] = known.get_indexer(values), labels, known.get_loc(reference)
 
-    @property
-    def unknown_rows(self) -> dict[str, int]:
-        """How many rows of the dataset have no value in each group column."""
-        return {column: int((codes < 0).sum()) for column, (codes, _, _) in self._groups.items()}
-
     def predictions(self, entry: TrialEntry) -> Predictions:
         stored = self._folder.read_predictions(entry)
         order = np.argsort(stored["row"].to_numpy())

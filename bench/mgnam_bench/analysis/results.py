@@ -15,7 +15,7 @@ from mgnam_bench.analysis.scores_file import SCORES_FILE, read_scores
 from mgnam_bench.analysis.scoring import score_trials
 from mgnam_bench.analysis.statistics import Sample
 from mgnam_bench.store.folder import ResultFolder
-from mgnam_bench.store.records import StudyLock, TrialEntry
+from mgnam_bench.store.records import StudyLock, TrialEntry, TrialRecord
 
 TRIAL_COLUMNS = ["dataset", "method", "repeat"]
 Resamples = dict[tuple[str, str], np.ndarray]  # by method and metric
@@ -33,11 +33,14 @@ class Results:
         The study as it ran, with each trial's status as it stands now.
     scores
         The frame in `scores.csv`: dataset, method, repeat, metric, group, value.
+    records
+        Each stored trial's record, by its folder's name, with only its worst counterexample.
     """
 
     path: Path
     lock: StudyLock = field(repr=False)
     scores: pd.DataFrame = field(repr=False)
+    records: dict[str, TrialRecord] = field(default_factory=dict, repr=False)
     _resamples: dict[str, Resamples] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -72,8 +75,8 @@ class Results:
     def finished(self, dataset: str) -> dict[str, list[TrialEntry]]:
         """By method, the trials whose predictions are stored. A published folder has none."""
         finished = defaultdict(list)
-        for entry in self.lock.trials if ResultFolder(self.path).has_trials else ():
-            if entry.dataset == dataset and entry.status == "ok":
+        for entry in self.lock.trials:
+            if entry.dataset == dataset and entry.status == "ok" and entry.folder in self.records:
                 finished[entry.method].append(entry)
         return {method: finished[method] for method in self.lock.methods if method in finished}
 
@@ -111,34 +114,37 @@ def load_results(path: str | Path, *, rescore: bool = False) -> Results:
     folder = ResultFolder(Path(path))
     lock = folder.read_lock()
     file = folder.path / SCORES_FILE
-    if folder.has_trials:
-        lock = lock.model_copy(update={"trials": [_as_stored(folder, e) for e in lock.trials]})
+    records = _bring_up_to_date(lock, folder) if folder.has_trials else {}
     ignore_file = folder.has_trials and (rescore or not file.is_file())
     scores = score_trials(folder, lock, []) if ignore_file else read_scores(file)
 
     listed = pd.MultiIndex.from_frame(scores[TRIAL_COLUMNS])
+    finished = {_id(entry): entry for entry in lock.trials if entry.status == "ok"}
     known = set(listed.unique())
-    unscored = [entry for entry in lock.trials if entry.status == "ok" and _id(entry) not in known]
-    scores = scores[listed.isin([_id(entry) for entry in lock.trials if entry.status == "ok"])]
+    unscored = [entry for trial, entry in finished.items() if trial not in known]
+    scores = scores[listed.isin(list(finished))]
     if folder.has_trials:
-        scores = pd.concat([scores, score_trials(folder, lock, unscored)])
+        stored = [(entry, records[entry.folder]) for entry in unscored]
+        scores = pd.concat([scores, score_trials(folder, lock, stored)])
     else:
         for entry in unscored:
             entry.status, entry.reason = "missing", f"it has no rows in {SCORES_FILE}"
-    return Results(folder.path, lock, scores.reset_index(drop=True))
+    return Results(folder.path, lock, scores.reset_index(drop=True), records)
 
 
-def _as_stored(folder: ResultFolder, entry: TrialEntry) -> TrialEntry:
-    """The trial's own record outranks the lock, which a killed run leaves behind the times."""
-    if record := folder.read_trial(entry):
-        status, reason = record.status, record.reason
-    elif entry.status == "ok":
-        status, reason = "missing", "its stored files are damaged or gone"
-    elif entry.status == "missing":
-        status, reason = "missing", entry.reason or "it has not run yet"
-    else:
-        return entry
-    return entry.model_copy(update={"status": status, "reason": reason})
+def _bring_up_to_date(lock: StudyLock, folder: ResultFolder) -> dict[str, TrialRecord]:
+    """A trial's own record outranks the lock, which a killed run leaves behind the times."""
+    records = {}
+    for entry in lock.trials:
+        if record := folder.read_trial(entry):
+            del record.counterexamples[1:]
+            records[entry.folder] = record
+            entry.status, entry.reason = record.status, record.reason
+        elif entry.status == "ok":
+            entry.status, entry.reason = "missing", "its stored files are damaged or gone"
+        elif entry.status == "missing":
+            entry.reason = entry.reason or "it has not run yet"
+    return records
 
 
 def _id(entry: TrialEntry) -> tuple[str, str, int]:

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy.special import expit
 
 from mgnam.constraints import KINDS
-from mgnam.errors import InputError
 from mgnam_bench.analysis.metrics import fit_metrics
 from mgnam_bench.analysis.predictions import Outcomes, Predictions, cutoff
 from mgnam_bench.analysis.scores_file import SCORE_COLUMNS
@@ -20,13 +19,11 @@ Score = tuple[str, str | None, float]  # metric, group, value
 
 
 def score_trials(
-    folder: ResultFolder, lock: StudyLock, trials: Iterable[TrialEntry]
+    folder: ResultFolder, lock: StudyLock, trials: Iterable[tuple[TrialEntry, TrialRecord]]
 ) -> pd.DataFrame:
     outcomes = cache(lambda name: Outcomes(folder, lock.datasets[name]))
     rows = []
-    for entry in trials:
-        if not (record := folder.read_trial(entry)):
-            raise InputError(f"{folder.trial_path(entry)} changed while it was read. Try again.")
+    for entry, record in trials:
         test = outcomes(entry.dataset).predictions(entry)
         scores = _trial_scores(lock.datasets[entry.dataset], record, test)
         rows += [(entry.dataset, entry.method, entry.repeat, *score) for score in scores]

@@ -63,6 +63,7 @@ class Disparity:
     group: str
     rows: float
     reference_rows: float
+    unknown_rows: float
     air: Estimate
     fpr_ratio: Estimate
     fnr_ratio: Estimate
@@ -196,6 +197,7 @@ def _disparity(results: Results, dataset: str, method: str, group: str) -> Dispa
         group=group,
         rows=rows,
         reference_rows=reference_rows,
+        unknown_rows=_mean(values("unknown_rows")),
         air=air,
         fpr_ratio=ratio("fpr_ratio"),
         fnr_ratio=ratio("fnr_ratio"),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from mgnam_bench.analysis.standings import Standing
-from mgnam_bench.report import tables
+from mgnam_bench.report import cells
 from mgnam_bench.report.section import MAX_GROUPS, Section
 from mgnam_bench.report.text import METRIC_LABELS, counted, listed
 
@@ -30,7 +30,7 @@ def _accuracy(section: Section) -> list[Finding]:
     label = METRIC_LABELS[section.metric]
     if not (best := section.best):
         return [Finding("Not ranked", f"the test rows leave {label} undefined")]
-    value = tables.estimate_cell(section, best, section.metric).text
+    value = cells.mean(section, best, section.metric).text
     found = [Finding(f"Best {label}", f"{_name(best)}, {value}")]
     others = [standing for standing in section.scored if standing is not best]
     verdicts = {
@@ -103,5 +103,5 @@ def _names(members: list[Standing], among: list[Standing], everyone: str = "all 
 
 
 def _name(standing: Standing) -> str:
-    cell = tables.method_cell(standing)
+    cell = cells.method(standing)
     return f"{cell.text} {cell.detail}".rstrip()

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from mgnam_bench.report.tables import Cell, Table
+from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import printable
 
 _EMPHASIS = {"best": r"\textbf", "tie": r"\underline"}

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from mgnam_bench.analysis.results import Results
+from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.findings import findings
-from mgnam_bench.report.section import Section, problems
-from mgnam_bench.report.tables import Cell, Table, paper_tables
+from mgnam_bench.report.section import Section, problems, warnings
+from mgnam_bench.report.tables import Table, paper_tables
 from mgnam_bench.report.text import printable, sentence
 
 _EMPHASIS = {"best": "**", "tie": "*"}
@@ -36,7 +37,7 @@ def _blocks(results: Results, sections: list[Section]) -> Iterator[str]:
     if lock.description:
         yield _line(sentence(lock.description))
     yield "In the tables, the best mean is **bold** and its ties are *italic*."
-    if lines := problems(results) + lock.warnings:
+    if lines := problems(results) + warnings(results):
         yield "## Skips, failures and warnings"
         yield _bullets(lines)
     for section in sections:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,9 +12,10 @@ from mgnam_bench.analysis.metrics import FIT_METRICS
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.standings import Disparity, Standing, standings
 from mgnam_bench.report.text import counted, listed, sentence
-from mgnam_bench.store.records import DatasetRecord
+from mgnam_bench.store.records import DatasetRecord, TrialEntry
 
 MAX_GROUPS = 12
+MAX_WARNINGS = 20
 _SPLITS = {
     "random": "random split",
     "group": "grouped split",
@@ -120,15 +122,42 @@ def problems(results: Results) -> list[str]:
         for name, reason in results.lock.skipped_datasets.items()
     ]
     for status in ("skipped", "failed", "missing"):
-        causes: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for trial in results.lock.trials:
-            if trial.status == status:
-                causes[trial.method, trial.reason][trial.dataset].append(trial.repeat)
-        for (method, reason), repeats in causes.items():
-            places = listed(_place(*place, results.lock.repeats) for place in repeats.items())
-            because = f": {reason}" if reason else ""
-            lines.append(sentence(f"{status.capitalize()}: {method} on {places}{because}"))
+        reasons = [(trial, trial.reason) for trial in results.lock.trials if trial.status == status]
+        for line, first in _gathered(status.capitalize(), reasons, results.lock.repeats):
+            log = f"trials/{first.folder}/log.txt"
+            has_log = status == "failed" and (results.path / log).is_file()
+            lines.append(f"{line} Log: {log}" if has_log else line)
     return lines
+
+
+def warnings(results: Results) -> list[str]:
+    """The study's warnings, then those of its trials."""
+    raised = [
+        (trial, warning)
+        for trial in results.lock.trials
+        if (record := results.records.get(trial.folder))
+        for warning in dict.fromkeys(record.warnings)
+    ]
+    lines = [line for line, _ in _gathered("Warning", raised, results.lock.repeats)]
+    if (hidden := len(lines) - MAX_WARNINGS) > 0:
+        lines[MAX_WARNINGS:] = [f"See the trial.json files for {counted(hidden, 'more warning')}."]
+    return [sentence(f"Warning: {warning}") for warning in results.lock.warnings] + lines
+
+
+def _gathered(
+    heading: str, messages: list[tuple[TrialEntry, str]], planned: int
+) -> Iterator[tuple[str, TrialEntry]]:
+    """A line for each method and message, with the first trial that it covers."""
+    trials: dict[tuple[str, str], list[TrialEntry]] = defaultdict(list)
+    for trial, message in messages:
+        trials[trial.method, message].append(trial)
+    for (method, message), covered in trials.items():
+        repeats = defaultdict(list)
+        for trial in covered:
+            repeats[trial.dataset].append(trial.repeat)
+        places = listed(_place(dataset, found, planned) for dataset, found in repeats.items())
+        line = f"{heading}: {method} on {places}: {message}".removesuffix(": ")
+        yield sentence(line), covered[0]
 
 
 def _place(dataset: str, repeats: list[int], planned: int) -> str:

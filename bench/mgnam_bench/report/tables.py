@@ -1,41 +1,17 @@
 """The tables of a report, as cells that the terminal, Markdown, LaTeX and the page each write."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from mgnam.constraints import KINDS, Kind
-from mgnam_adapters.claims import Enforcement
 from mgnam_bench.analysis.fairness import FOUR_FIFTHS, MIN_GROUP_ROWS
 from mgnam_bench.analysis.metrics import FIT_METRICS
-from mgnam_bench.analysis.standings import Disparity, Standing, Violations
-from mgnam_bench.analysis.statistics import Estimate
-from mgnam_bench.report import text
+from mgnam_bench.analysis.standings import Disparity, Standing
+from mgnam_bench.report import cells, text
+from mgnam_bench.report.cells import Cell, Mark
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, listed, number
-
-Mark = Literal["", "best", "tie", "alert", "faint"]
-
-_MARKS: dict[str, Mark] = {"best": "best", "tie": "tie"}
-_SHORT_CLAIMS: dict[str, str] = {
-    Enforcement.RELAXED: "as weak",
-    Enforcement.AFTER_CALIBRATION: "calibrated",
-    Enforcement.APPROXIMATE: "approximate",
-    Enforcement.PROJECTION: "projection",
-    Enforcement.PROVED: "proved",
-    Enforcement.CONSTRUCTION: "construction",
-    Enforcement.STRENGTHENED: "as strong",
-}
-_AIR_SIGNS = {"flagged": "!", "too few to judge": "?"}
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str = NO_VALUE
-    detail: str = ""  # follows the text, more quietly
-    mark: Mark = ""
 
 
 @dataclass(frozen=True)
@@ -55,26 +31,26 @@ def overview(section: Section) -> Table:
     """Accuracy, fairness and time, narrow enough for a terminal."""
     first, second = FIT_METRICS[section.record.task][:2]
     columns: dict[str, Callable[[Standing], Cell]] = {
-        METRIC_LABELS[first]: lambda s: estimate_cell(section, s, first),
+        METRIC_LABELS[first]: lambda s: cells.mean(section, s, first),
         "Rank": lambda s: Cell(NO_VALUE if s.verdict == "untested" else s.verdict),
-        METRIC_LABELS[second]: lambda s: estimate_cell(section, s, second),
+        METRIC_LABELS[second]: lambda s: cells.mean(section, s, second),
     }
     notes = [section.interval_note, *_tie_note(section)]
     if any(standing.lowest_air for standing in section.scored):
-        columns |= {"AIR": _lowest_air, "FPR ratio": _its_fpr_ratio}
+        columns |= {"AIR": cells.lowest_air, "FPR ratio": cells.fpr_ratio_at_lowest_air}
         notes += _lowest_air_notes(section)
-    columns["Fit s"] = lambda s: Cell(text.seconds(s.estimates["fit_seconds"].mean))
+    columns["Fit s"] = lambda s: cells.seconds(s, "fit_seconds")
     return _by_method(section, "overview", "Overview", columns, notes, left=len(columns) - 1)
 
 
 def accuracy(section: Section) -> Table:
     def estimate(metric: str) -> Callable[[Standing], Cell]:
-        return lambda standing: estimate_cell(section, standing, metric)
+        return lambda standing: cells.mean(section, standing, metric)
 
     metrics = [metric for metric in FIT_METRICS[section.record.task] if metric in METRIC_LABELS]
     columns = {METRIC_LABELS[metric]: estimate(metric) for metric in metrics} | {
-        "Fit s": lambda s: Cell(text.seconds(s.estimates["fit_seconds"].mean)),
-        "Predict s": lambda s: Cell(text.seconds(s.estimates["predict_seconds"].mean)),
+        "Fit s": lambda s: cells.seconds(s, "fit_seconds"),
+        "Predict s": lambda s: cells.seconds(s, "predict_seconds"),
         "Parameters": lambda s: Cell(number(s.estimates["parameters"].mean, 0)),
     }
     notes = [section.interval_note, *_tie_note(section)]
@@ -82,17 +58,17 @@ def accuracy(section: Section) -> Table:
 
 
 def differences(section: Section, best: Standing) -> Table:
-    decimals = _decimals(section, section.metric) + 1
+    decimals = cells.decimals_of(section, section.metric) + 1
 
     def difference(standing: Standing) -> Cell:
         if standing is best:
             return Cell()
-        return _with_interval(standing.comparison.difference, decimals, sign="+")
+        return cells.with_interval(standing.comparison.difference, decimals, sign="+")
 
     label = METRIC_LABELS[section.metric]
     columns = {
         f"{label} difference": difference,
-        "Verdict": lambda s: Cell(s.verdict, mark=_MARKS.get(s.verdict, "")),
+        "Verdict": cells.verdict,
         "Adjusted p": lambda s: Cell(text.p_value(s.comparison.adjusted_p_value)),
     }
     notes = [
@@ -105,7 +81,7 @@ def differences(section: Section, best: Standing) -> Table:
 
 def violations(section: Section, *, short: bool = False) -> Table:
     def found(kind: Kind) -> Callable[[Standing], Cell]:
-        return lambda standing: _violations(standing.violations[kind], short)
+        return lambda standing: cells.violations(standing.violations[kind], short)
 
     columns = {kind.capitalize(): found(kind) for kind in section.kinds}
     notes = [
@@ -122,6 +98,27 @@ def violations(section: Section, *, short: bool = False) -> Table:
     return _by_method(section, "violations", "Violations", columns, notes, left=len(columns))
 
 
+def audit_counts(section: Section) -> Table:
+    """A row for each method and kind with violations."""
+    rows = [
+        [
+            cells.method(standing),
+            Cell(kind),
+            Cell(f"{found.count:,}", f"of {found.checks:,}"),
+            Cell(text.percent(found.rows_affected)),
+            Cell(f"{found.worst_gap:.3g}" if found.count else NO_VALUE),
+        ]
+        for standing in section.scored
+        for kind, found in standing.violations.items()
+        if found.found
+    ]
+    header = ["Method", "Kind", "Grid checks violated", "Test rows affected", "Worst gap"]
+    notes = ["Counts are summed over the splits. A gap is in units of the score, before the link."]
+    return Table(
+        f"{text.slug(section.name)}-audit", "Violations found", header, "llrrr", rows, notes
+    )
+
+
 def fairness(section: Section, group: str) -> Table:
     found = section.groups[group]
 
@@ -131,10 +128,10 @@ def fairness(section: Section, group: str) -> Table:
     columns = {"SMD": column(lambda d: Cell(number(d.smd, 2, "+")))}
     if section.record.task == "classification":
         columns = {
-            "AIR": column(lambda d: _with_interval(d.air, 2)),
-            "Verdict": column(lambda d: Cell(d.verdict, mark=_alert_if(d.verdict == "flagged"))),
-            "FPR ratio": column(lambda d: _with_interval(d.fpr_ratio, 2)),
-            "FNR ratio": column(lambda d: _with_interval(d.fnr_ratio, 2)),
+            "AIR": column(lambda d: cells.with_interval(d.air, 2)),
+            "Verdict": column(cells.air_verdict),
+            "FPR ratio": column(lambda d: cells.with_interval(d.fpr_ratio, 2)),
+            "FNR ratio": column(lambda d: cells.with_interval(d.fnr_ratio, 2)),
             "Marginal effect": column(lambda d: Cell(number(d.marginal_effect, 3, "+"))),
         } | columns
     sizes = next(iter(found.values()))
@@ -142,6 +139,10 @@ def fairness(section: Section, group: str) -> Table:
         f"A test set holds about {text.counted(sizes.rows, 'row')} of this group and "
         f"{sizes.reference_rows:,.0f} of the reference."
     ]
+    if sizes.unknown_rows:
+        notes.append(
+            f"It has about {sizes.unknown_rows:,.0f} of unknown group, which are left out."
+        )
     ratios = [r for d in found.values() for r in (d.air, d.fpr_ratio, d.fnr_ratio)]
     planned = max(standing.splits for standing in section.scored)
     if section.record.task == "classification" and any(r.splits < planned for r in ratios):
@@ -154,21 +155,22 @@ def fairness(section: Section, group: str) -> Table:
     return _by_method(section, name, title, columns, notes, left=max(len(columns) - 2, 0))
 
 
-def paper_tables(section: Section) -> list[Table]:
+def by_topic(section: Section) -> dict[str, list[Table]]:
     """Every table that applies to the dataset, but the overview."""
     if not section.scored:
-        return []
-    tables = [accuracy(section)]
-    if section.best and len(section.scored) > 1:
-        tables.append(differences(section, section.best))
-    if section.kinds:
-        tables.append(violations(section))
-    return tables + [fairness(section, group) for group in section.shown_groups]
+        return {}
+    best = section.best if len(section.scored) > 1 else None
+    audit = [violations(section), audit_counts(section)] if section.kinds else []
+    return {
+        "Accuracy": [accuracy(section)],
+        "Differences": [differences(section, best)] if best else [],
+        "Constraints": [table for table in audit if table.rows],
+        "Fairness": [fairness(section, group) for group in section.shown_groups],
+    }
 
 
-def method_cell(standing: Standing) -> Cell:
-    done = "" if standing.complete else f"({standing.splits}/{standing.planned})"
-    return Cell(standing.method, done, "" if standing.splits else "faint")
+def paper_tables(section: Section) -> list[Table]:
+    return [table for tables in by_topic(section).values() for table in tables]
 
 
 def _by_method(
@@ -182,7 +184,7 @@ def _by_method(
     """A row for each method, finished or not. The first `left` columns are aligned left."""
     rows = [
         [
-            method_cell(s),
+            cells.method(s),
             *(cell(s) if s.splits else Cell(mark="faint") for cell in columns.values()),
         ]
         for s in section.standings
@@ -194,55 +196,10 @@ def _by_method(
     return Table(file, title, ["Method", *columns], align, rows, notes)
 
 
-def _decimals(section: Section, metric: str) -> int:
-    """Errors in the target's units get four digits; everything else has three decimals."""
-    if metric not in ("rmse", "mae"):
-        return 3
-    return text.decimals_for(min(s.estimates[metric].mean for s in section.scored), 4)
-
-
-def estimate_cell(section: Section, standing: Standing, metric: str) -> Cell:
-    estimate, decimals = standing.estimates[metric], _decimals(section, metric)
-    margin = "" if math.isnan(estimate.margin) else f"±{number(estimate.margin, decimals)}"
-    mark = _MARKS.get(standing.comparisons[metric].rank, "") if len(section.scored) > 1 else ""
-    return Cell(number(estimate.mean, decimals), margin, mark)
-
-
-def _with_interval(estimate: Estimate, decimals: int, sign: str = "") -> Cell:
-    ends = ", ".join(number(end, decimals, sign) for end in (estimate.low, estimate.high))
-    interval = "" if math.isnan(estimate.low) else f"[{ends}]"
-    return Cell(number(estimate.mean, decimals, sign), interval)
-
-
 def _tie_note(section: Section) -> list[str]:
     if all(standing.verdict in ("best", "untested") for standing in section.scored):
         return []
     return ["A tie cannot be told from the best by a paired test, Holm-adjusted, at 5%."]
-
-
-def _violations(found: Violations, short: bool) -> Cell:
-    claim = _SHORT_CLAIMS.get(found.claim, found.claim) if short else found.claim
-    if not found.checked:
-        return Cell("not checked", claim, "faint")
-    on_rows_only = found.found and not found.count
-    share = f"{text.percent(found.rows_affected)} rows" if on_rows_only else "0"
-    share = text.percent(found.share) if found.count else share
-    return Cell(share + "!" * found.breaks_promise, claim, _alert_if(found.found))
-
-
-def _alert_if(condition: bool) -> Mark:
-    return "alert" if condition else ""
-
-
-def _lowest_air(standing: Standing) -> Cell:
-    if not (lowest := standing.lowest_air):
-        return Cell()
-    air = number(lowest.air.mean, 2) + _AIR_SIGNS.get(lowest.verdict, "")
-    return Cell(air, mark=_alert_if(lowest.verdict == "flagged"))
-
-
-def _its_fpr_ratio(standing: Standing) -> Cell:
-    return Cell(number(lowest.fpr_ratio.mean, 2)) if (lowest := standing.lowest_air) else Cell()
 
 
 def _lowest_air_notes(section: Section) -> list[str]:

@@ -10,8 +10,9 @@ from rich.text import Text
 
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.report import tables
-from mgnam_bench.report.section import Section, problems, sections
-from mgnam_bench.report.tables import Cell, Table
+from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.section import Section, problems, sections, warnings
+from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import printable
 
 _GAP = "  "
@@ -44,8 +45,7 @@ def _lines(results: Results, width: int) -> Iterator[Text]:
             yield Text("No trial finished.")
         elif not section.kinds:
             yield Text("Monotonicity was not checked.", "dim")
-    warnings = [f"Warning: {warning}" for warning in results.lock.warnings]
-    if lines := problems(results) + warnings:
+    if lines := problems(results) + warnings(results):
         yield Text()
     for line in lines:
         yield from _wrapped(line, width, indent=_GAP)
