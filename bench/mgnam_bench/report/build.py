@@ -1,10 +1,12 @@
 """Every derived file of a result folder."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from mgnam_bench.analysis.results import Results, load_results
 from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.report import tables
+from mgnam_bench.report.evidence import gather
 from mgnam_bench.report.latex import latex_table
 from mgnam_bench.report.markdown import summary
 from mgnam_bench.report.section import Section, sections
@@ -25,7 +27,9 @@ def write_report(path: str | Path, *, figures: bool = True) -> Results:
     if ResultFolder(results.path).has_trials:
         write_scores(results.scores, results.path / SCORES_FILE)
     write_atomically(results.path / "summary.md", summary(results, parts))
-    _fill(results, "tables", _latex_files(parts))
+    _fill(results.path / "tables", _latex_files(parts))
+    if figures:
+        _write_page(results, parts)
     return results
 
 
@@ -38,6 +42,24 @@ def _latex_files(parts: list[Section]) -> dict[str, str]:
     }
 
 
-def _fill(results: Results, name: str, files: dict[str, str]) -> None:
+def _write_page(results: Results, parts: list[Section]) -> None:
+    # Imported here, as matplotlib is slow to load.
+    from mgnam_bench.report.figures.gallery import pictures
+    from mgnam_bench.report.page import Chapter, page
+
+    lock, chapters, files = results.lock, [], {}
+    for section in parts:
+        evidence = gather(results, section)
+        drawn = pictures(section, evidence, lock.methods)
+        chapters.append(Chapter(section, evidence, drawn, lock.audit.tolerance))
+        for picture in drawn:
+            files |= {f"{picture.name}.svg": picture.svg, f"{picture.name}.pdf": picture.pdf}
+    _fill(results.path / "figures", files)
+    # Last of all, so that a page on disk means that the report is whole.
+    write_atomically(results.path / "report.html", page(results, chapters))
+
+
+def _fill(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    folder.mkdir(exist_ok=True)
     for file, content in files.items():
-        write_atomically(results.path / name / file, content)
+        write_atomically(folder / file, content)

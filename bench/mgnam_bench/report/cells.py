@@ -38,6 +38,12 @@ def method(standing: Standing) -> Cell:
     return Cell(standing.method, done, "" if standing.splits else "faint")
 
 
+def name(standing: Standing) -> str:
+    """The method as running text, which also says when some of its repeats are missing."""
+    cell = method(standing)
+    return f"{cell.text} {cell.detail}" if cell.detail else cell.text
+
+
 def decimals_of(section: Section, metric: str) -> int:
     """Errors in the target's units get four digits; everything else has three decimals."""
     if metric not in ("rmse", "mae"):

@@ -31,7 +31,7 @@ def _accuracy(section: Section) -> list[Finding]:
     if not (best := section.best):
         return [Finding("Not ranked", f"the test rows leave {label} undefined")]
     value = cells.mean(section, best, section.metric).text
-    found = [Finding(f"Best {label}", f"{_name(best)}, {value}")]
+    found = [Finding(f"Best {label}", f"{cells.name(best)}, {value}")]
     others = [standing for standing in section.scored if standing is not best]
     verdicts = {
         "better": "Better, on fewer repeats",
@@ -98,10 +98,5 @@ def _names(members: list[Standing], among: list[Standing], everyone: str = "all 
     """The shorter way to name them. A method with missing repeats is always named."""
     rest = [standing for standing in among if standing not in members]
     if len(members) <= 2 * len(rest) + 2 or not all(standing.complete for standing in members):
-        return listed(map(_name, members))
-    return f"{everyone} but {listed(map(_name, rest))}" if rest else everyone
-
-
-def _name(standing: Standing) -> str:
-    cell = cells.method(standing)
-    return f"{cell.text} {cell.detail}".rstrip()
+        return listed(map(cells.name, members))
+    return f"{everyone} but {listed(map(cells.name, rest))}" if rest else everyone

@@ -8,13 +8,14 @@ from functools import cached_property
 
 from mgnam.constraints import KINDS, Kind
 from mgnam_bench.analysis.fairness import FOUR_FIFTHS
-from mgnam_bench.analysis.metrics import FIT_METRICS
+from mgnam_bench.analysis.metrics import FIT_METRICS, HIGHER_IS_BETTER
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.standings import Disparity, Standing, standings
 from mgnam_bench.report.text import counted, listed, sentence
 from mgnam_bench.store.records import DatasetRecord, TrialEntry
 
 MAX_GROUPS = 12
+MAX_DRAWN_GROUPS = 6
 MAX_WARNINGS = 20
 _SPLITS = {
     "random": "random split",
@@ -38,6 +39,14 @@ class Section:
     @property
     def scored(self) -> list[Standing]:
         return [standing for standing in self.standings if standing.splits]
+
+    @property
+    def ranked(self) -> list[Standing]:
+        """Those with scores, best mean first."""
+        means = {standing.method: standing.estimates[self.metric].mean for standing in self.scored}
+        return sorted(
+            self.scored, key=lambda s: means[s.method], reverse=self.metric in HIGHER_IS_BETTER
+        )
 
     @property
     def best(self) -> Standing | None:
@@ -69,6 +78,13 @@ class Section:
     @property
     def shown_groups(self) -> list[str]:
         return list(self.groups)[:MAX_GROUPS]
+
+    @property
+    def judged_groups(self) -> list[str]:
+        """The groups to draw: those with an AIR that rests on enough rows."""
+        unjudged = {"too few to judge", "undefined"}
+        verdicts = {g: {d.verdict for d in found.values()} for g, found in self.groups.items()}
+        return [group for group in verdicts if verdicts[group] - unjudged][:MAX_DRAWN_GROUPS]
 
     def reference(self, group: str) -> str:
         """The value that a group such as `sex=female` is compared with."""

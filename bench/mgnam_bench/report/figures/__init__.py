@@ -1,0 +1,1 @@
+"""The figures. Importing this package's modules imports matplotlib."""

@@ -1,0 +1,133 @@
+"""Figures with a row for each method. They need only `scores.csv`."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from matplotlib.axes import Axes
+
+from mgnam_bench.analysis.fairness import FOUR_FIFTHS
+from mgnam_bench.analysis.standings import Standing, Violations
+from mgnam_bench.analysis.statistics import Estimate
+from mgnam_bench.report import cells
+from mgnam_bench.report.figures.sheet import (
+    BLUE,
+    GREY,
+    INK,
+    LINE,
+    MARGIN,
+    PALE,
+    VERMILION,
+    WIDTH,
+    Drawing,
+    Pen,
+    Sheet,
+    fitted,
+    text_width,
+)
+from mgnam_bench.report.section import Section
+from mgnam_bench.report.text import METRIC_LABELS
+
+_GAP = 0.25
+_TICKS = 0.25  # the room under axes for their numbers
+_DOT: Pen = {"color": BLUE, "marker": "o"}
+_ALERT: Pen = {"color": VERMILION, "marker": "D"}
+_HOLLOW: Pen = {"color": GREY, "marker": "o", "markerfacecolor": "white"}
+
+
+def drawings(section: Section) -> Iterator[Drawing]:
+    if best := section.best:
+        yield accuracy_and_violations(section)
+        if any(not math.isnan(s.comparison.adjusted_p_value) for s in section.scored):
+            yield differences(section, best)
+    if groups := section.judged_groups:
+        yield adverse_impact(section, groups)
+
+
+def accuracy_and_violations(section: Section) -> Drawing:
+    sheet, ranked, label = Sheet(), section.ranked, METRIC_LABELS[section.metric]
+    pens = [_ALERT if any(v.found for v in s.violations.values()) else _DOT for s in ranked]
+    if section.kinds:
+        _legend(sheet, {"no violation found": _DOT, "violations found": _ALERT}, pens)
+    sheet.top += LINE
+    left = sheet.rows([cells.name(standing) for standing in ranked])
+    column = min(1.15, (WIDTH - MARGIN - left - 1.7) / 3)
+    width = WIDTH - MARGIN - left - column * len(section.kinds) - _GAP
+    sheet.text(left, -LINE / 2, fitted(f"{label} on {section.name}", width))
+    axes = sheet.row_axes(left, width, len(ranked))
+    _intervals(axes, [standing.estimates[section.metric] for standing in ranked], pens)
+
+    found = [[standing.violations[kind] for standing in ranked] for kind in section.kinds]
+    largest = max((v.share for of_kind in found for v in of_kind if v.count), default=1)
+    for index, (kind, of_kind) in enumerate(zip(section.kinds, found, strict=True)):
+        start = left + width + _GAP + index * column
+        sheet.text(start, -LINE / 2, kind.capitalize())
+        _bars(sheet, of_kind, start, column - 0.55, largest)
+    sheet.top += len(ranked) * LINE + _TICKS - MARGIN
+    caption = f"Mean test {label}, best first, with its 95% interval where there is one"
+    caption += ", beside the share of checks violated for each kind." if section.kinds else "."
+    return Drawing("tradeoff", "Accuracy", caption, sheet)
+
+
+def differences(section: Section, best: Standing) -> Drawing:
+    sheet, label = Sheet(), METRIC_LABELS[section.metric]
+    others = [standing for standing in section.ranked if standing is not best]
+    sheet.top += LINE
+    left = sheet.rows([cells.name(standing) for standing in others])
+    width = WIDTH - MARGIN - left - _GAP - text_width("untested")
+    sheet.text(left, -LINE / 2, fitted(f"{label} less that of {best.method}", width))
+    axes = sheet.row_axes(left, width, len(others))
+    axes.axvline(0, color=INK, lw=0.6)
+    pens = [{"tie": _DOT, "untested": _HOLLOW}.get(s.verdict, _ALERT) for s in others]
+    _intervals(axes, [standing.comparison.difference for standing in others], pens)
+    for row, standing in enumerate(others):
+        sheet.text(left + width + _GAP, (row + 0.5) * LINE, standing.verdict)
+    sheet.top += len(others) * LINE + _TICKS - MARGIN
+    caption = "Paired differences from the best, with 95% intervals and Holm-adjusted verdicts."
+    return Drawing("differences", "Differences", caption, sheet)
+
+
+def adverse_impact(section: Section, groups: list[str]) -> Drawing:
+    sheet, ranked = Sheet(), section.ranked
+    styles = {"flagged": _ALERT, "too few to judge": _HOLLOW}
+    used = [styles.get(d.verdict, _DOT) for g in groups for d in section.groups[g].values()]
+    _legend(sheet, {"not flagged": _DOT} | styles, used)
+    across = 2 if len(groups) in (2, 4) else min(len(groups), 3)
+    for first in range(0, len(groups), across):
+        sheet.top += LINE
+        left = sheet.rows([cells.name(standing) for standing in ranked])
+        column = (WIDTH - left) / across
+        for index, group in enumerate(groups[first : first + across]):
+            sheet.text(left + index * column, -LINE / 2, fitted(group, column - MARGIN))
+            axes = sheet.row_axes(left + index * column, column - _GAP, len(ranked))
+            axes.axvline(1, color=PALE, lw=0.8)
+            axes.axvline(FOUR_FIFTHS, color=INK, lw=0.6, dashes=(4, 3))
+            found = [section.groups[group].get(standing.method) for standing in ranked]
+            estimates = [d.air if d else Estimate(math.nan) for d in found]
+            _intervals(axes, estimates, [styles.get(d.verdict, _DOT) if d else _DOT for d in found])
+        sheet.top += len(ranked) * LINE + _TICKS
+    sheet.top -= MARGIN
+    caption = f"Adverse impact ratio, with 95% intervals. The dashed line is {FOUR_FIFTHS}."
+    return Drawing("fairness", "Fairness", caption, sheet)
+
+
+def _legend(sheet: Sheet, pens: dict[str, Pen], used: Sequence[Pen]) -> None:
+    sheet.legend({name: pen for name, pen in pens.items() if pen in used})
+
+
+def _intervals(axes: Axes, estimates: Sequence[Estimate], pens: Sequence[Pen]) -> None:
+    for row, (estimate, pen) in enumerate(zip(estimates, pens, strict=True)):
+        points = [estimate.low, estimate.mean, estimate.high]
+        axes.plot(points, [row] * 3, markevery=[1], solid_capstyle="butt", **pen)
+
+
+def _bars(
+    sheet: Sheet, results: Sequence[Violations], left: float, longest: float, largest: float
+) -> None:
+    for row, result in enumerate(results):
+        length = max(longest * result.share / largest, 0.01) if result.count else 0
+        middle = (row + 0.5) * LINE
+        if length:
+            sheet.line([left, left + length], middle, color=VERMILION, lw=7, solid_capstyle="butt")
+        label = cells.violations(result, short=True).text
+        start = left + length + 0.04 * bool(length)
+        sheet.text(start, middle, label, color=INK if result.found else GREY)

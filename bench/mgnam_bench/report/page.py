@@ -1,0 +1,105 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mgnam.constraints import Constraints
+from mgnam.verify.counterexample import Counterexample
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.report import tables, text
+from mgnam_bench.report.evidence import Evidence
+from mgnam_bench.report.figures.gallery import Picture
+from mgnam_bench.report.findings import findings
+from mgnam_bench.report.grove_tables import GroveTable, grove_tables
+from mgnam_bench.report.section import Section, problems, warnings
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """All that the page says about one dataset."""
+
+    section: Section
+    evidence: Evidence
+    pictures: list[Picture]
+    tolerance: float
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints(**self.section.record.constraints)
+
+    @property
+    def counterexamples(self) -> Iterator[tuple[str, int, Counterexample]]:
+        """Each method's worst over all repeats, with the repeat that it came from."""
+        for method, records in self.evidence.records.items():
+            found = [(r.repeat, example) for r in records for example in r.counterexamples]
+            if found:
+                repeat, worst = max(found, key=lambda pair: pair[1].gap)
+                yield method, repeat, Counterexample(**worst.model_dump())
+
+    @property
+    def certificates(self) -> Iterator[str]:
+        for method, records in self.evidence.records.items():
+            statuses = Counter(r.certificate["status"] for r in records if r.certificate)
+            if statuses:
+                outcomes = text.listed(f"{status} in {n}" for status, n in statuses.items())
+                yield f"{method}, {outcomes} of {text.counted(len(records), 'fit')}"
+
+    @property
+    def groves(self) -> Iterator[GroveTable]:
+        for method, frame in self.evidence.frames("groves").items():
+            yield from grove_tables(method, frame, self.constraints, self.tolerance)
+
+    @property
+    def tuned(self) -> dict[str, list[tuple[str, int]]]:
+        """By method: each set of values that tuning chose, and how often."""
+        return {
+            method: Counter(_settings(r.tuned) for r in records if r.tuned).most_common()
+            for method, records in self.evidence.records.items()
+            if any(record.tuned for record in records)
+        }
+
+
+def page(results: Results, chapters: list[Chapter]) -> str:
+    environment = Environment(
+        loader=PackageLoader("mgnam_bench.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.filters |= {
+        "base64": lambda content: base64.b64encode(content).decode(),
+        "counted": text.counted,
+        "findings": findings,
+        "listed": text.listed,
+        "sentence": text.sentence,
+        "settings": _settings,
+        "tables": tables.by_topic,
+    }
+    return environment.get_template("report.html").render(
+        lock=results.lock,
+        chapters=chapters,
+        problems=problems(results),
+        warnings=warnings(results),
+        has_trials=bool(results.records),
+    )
+
+
+def _settings(values: dict[str, object]) -> str:
+    return ", ".join(
+        f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()
+    )
+
+
+def _printable(value: object) -> object:
+    """Markup is a macro's finished output. Any other text may be a user's."""
+    return (
+        text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    )
