@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam.errors import InputError
-from mgnam_adapters.contract import Adapter, Training
+from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.params import check_params
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from mgnam_adapters.descent_torch import TorchModel
 
 
 class DescentAdapter(Adapter):
@@ -76,3 +81,20 @@ def batches(rows: int, params: Mapping[str, Any], seed: int) -> Iterator[np.ndar
     random = np.random.default_rng(seed)
     epochs = (random.permutation(rows)[rows % size :].reshape(-1, size) for _ in itertools.count())
     return itertools.islice(itertools.chain.from_iterable(epochs), count_steps(rows, params))
+
+
+class TorchAdapter(DescentAdapter):
+    """A network in torch. `model_type` imports it, so that creating the adapter stays cheap."""
+
+    @abstractmethod
+    def model_type(self) -> type[TorchModel]: ...
+
+    def warm_up(self) -> None:
+        self.model_type()
+        importlib.import_module("torch._dynamo")  # an optimizer's first use takes seconds to do so
+
+    def fit(self, training: Training) -> Model:
+        return self.model_type().fit(training, self.params)
+
+    def load(self, folder: Path) -> Model:
+        return self.model_type().load(folder)

@@ -1,0 +1,155 @@
+"""A torch network as a `Model`: its inputs, its training loop and its files."""
+
+from __future__ import annotations
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import BaseModel
+from safetensors.torch import load_file, save_file
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from mgnam_adapters.contract import Model, Training
+from mgnam_adapters.descent import OutputScale, batches, count_steps, relative_weights
+from mgnam_adapters.encoding import Encoder
+
+DESCRIPTION_FILE = "network.json"
+WEIGHTS_FILE = "network.safetensors"
+ROWS_PER_CALL = 4096
+LONG_TAILED_KURTOSIS = 10
+KNOTS = 64
+
+
+class Scale(BaseModel):
+    """An increasing, piecewise-linear map of one column, flat outside the training range."""
+
+    knots: list[float]
+    values: list[float]
+
+    @classmethod
+    def fit(cls, column: np.ndarray) -> Scale:
+        """Standardize. A long-tailed column is ranked first, or its bulk would be one point."""
+        distinct = np.unique(column)
+        knots = values = distinct[[0, -1]]
+        if len(distinct) <= 2:
+            # An indicator keeps a unit step, however rare its level.
+            return cls(knots=knots.tolist(), values=[-0.5, 0.5] if np.ptp(knots) else [0, 0])
+        if np.mean(((column - column.mean()) / column.std()) ** 4) > LONG_TAILED_KURTOSIS:
+            knots = np.unique(np.quantile(distinct, np.linspace(0, 1, KNOTS), method="nearest"))
+            values = np.searchsorted(np.sort(column), knots) / len(column)
+            values += np.linspace(0, 1, len(knots))  # keeps the rare values of a count apart
+        mapped = np.interp(column, knots, values)
+        return cls(knots=knots.tolist(), values=((values - mapped.mean()) / mapped.std()).tolist())
+
+
+class Description(BaseModel):
+    """All of a model but its weights."""
+
+    format: Literal[1] = 1
+    params: dict[str, Any]
+    encoder: Encoder
+    scales: list[Scale]
+    signs: list[int]
+    output: OutputScale
+
+    @classmethod
+    def of(cls, training: Training, params: Mapping[str, Any]) -> Description:
+        encoder = Encoder.fit(training.X)
+        return cls(
+            params=dict(params),
+            encoder=encoder,
+            scales=[Scale.fit(column) for column in encoder.transform(training.X).T],
+            signs=list(encoder.signs(training.constraints)),
+            output=OutputScale.of(training),
+        )
+
+    def inputs(self, X: pd.DataFrame) -> torch.Tensor:
+        columns = zip(self.encoder.transform(X).T, self.scales, strict=True)
+        scaled = [np.interp(column, scale.knots, scale.values) for column, scale in columns]
+        return torch.from_numpy(np.column_stack(scaled))
+
+
+class Network(torch.nn.Module):
+    """Maps scaled inputs to one output per row."""
+
+    @abstractmethod
+    def penalty(self) -> torch.Tensor:
+        """What is added to the loss summed over all rows, so more rows weaken it."""
+
+
+class TorchModel(Model):
+    """Trains in float32 and scores in float64, where rounding cannot pass for a violation."""
+
+    network_type: type[Network]
+
+    def __init__(self, description: Description, seed: int = 0) -> None:
+        self.description = description
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            self.network = self.network_type(description)
+
+    @classmethod
+    def fit(cls, training: Training, params: Mapping[str, Any]) -> Self:
+        model = cls(Description.of(training, params), training.seed)
+        with _threads(training.threads):
+            model._train(training, params)
+        model.network.double().requires_grad_(False)
+        return model
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        model = cls(Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes()))
+        model.network.double().requires_grad_(False)
+        model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        return model
+
+    def save(self, folder: Path) -> None:
+        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
+        save_file(self.network.state_dict(), folder / WEIGHTS_FILE)
+
+    def score(self, X: pd.DataFrame) -> np.ndarray:
+        outputs = [self.network(rows) for rows in self.description.inputs(X).split(ROWS_PER_CALL)]
+        return self.description.output.score(torch.cat(outputs).numpy())
+
+    @property
+    def parameters(self) -> int:
+        return sum(weights.numel() for weights in self.network.parameters())
+
+    def _train(self, training: Training, params: Mapping[str, Any]) -> None:
+        """Adam with cosine decay."""
+        network, output = self.network, self.description.output
+        classifies = training.task == "classification"
+        inputs = self.description.inputs(training.X).float()
+        target = training.y if classifies else (training.y - output.offset) / output.scale
+        y = torch.tensor(target, dtype=torch.float32)
+        weights = torch.tensor(relative_weights(training), dtype=torch.float32)
+        optimizer = torch.optim.Adam(network.parameters(), params["learning_rate"], fused=True)
+        decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, count_steps(len(y), params))
+        for rows in map(torch.from_numpy, batches(len(y), params, training.seed)):
+            outputs = network(inputs[rows])
+            if classifies:
+                loss = binary_cross_entropy_with_logits(
+                    output.score(outputs), y[rows], weights[rows]
+                )
+            else:
+                loss = (weights[rows] * (outputs - y[rows]) ** 2).mean() / 2
+            optimizer.zero_grad()
+            (loss + network.penalty() / len(y)).backward()
+            optimizer.step()
+            decay.step()
+
+
+@contextlib.contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

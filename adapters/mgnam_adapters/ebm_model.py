@@ -1,0 +1,138 @@
+"""A fitted EBM as its look-up tables, since the library itself loads only from a pickle."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from safetensors.numpy import load_file, save_file
+
+from mgnam_adapters.contract import Model, Training
+from mgnam_adapters.descent import relative_weights
+from mgnam_adapters.encoding import Encoder
+from mgnam_adapters.explain import curve_points
+from mgnam_adapters.on_sums import JOINER
+
+DESCRIPTION_FILE = "ebm.json"
+TABLES_FILE = "ebm.safetensors"
+MISSING_BIN = 0
+SHAPE_POINTS = 100
+
+
+def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[Any, Encoder]:
+    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+    from joblib import parallel_config
+
+    encoder, signs = Encoder.fit(training.X), training.constraints.signs
+    classifies = training.task == "classification"
+    ebm = (ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor)(
+        feature_types=["nominal" if f in encoder.levels else "continuous" for f in training.X],
+        monotone_constraints=[signs.get(name, 0) for name in training.X],
+        n_jobs=training.threads,
+        random_state=training.seed,
+        **params,
+    )
+    # Threads, because processes of the library's own would outlive a killed worker.
+    with parallel_config(backend="threading"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Missing values detected")  # about its own plots
+        weights = None if training.weights is None else relative_weights(training)
+        ebm.fit(encoder.codes(training.X), training.y, sample_weight=weights)
+    return ebm, encoder
+
+
+class Binning(BaseModel):
+    """One axis of a table. A number has `cuts`, and a category has the bin of each level."""
+
+    position: int
+    cuts: list[float] = []
+    level_bins: list[int] | None = None
+
+    @classmethod
+    def of(cls, position: int, bins: np.ndarray | dict[str, int]) -> Binning:
+        if not isinstance(bins, dict):
+            return cls(position=position, cuts=bins.tolist())
+        return cls(position=position, level_bins=[bins[code] for code in sorted(bins, key=float)])
+
+    def bins(self, codes: np.ndarray) -> np.ndarray:
+        bins = np.full(len(codes), MISSING_BIN)
+        known = ~np.isnan(codes)
+        if self.level_bins is None:
+            bins[known] = 1 + np.searchsorted(self.cuts, codes[known], side="right")
+        else:
+            bins[known] = np.take(self.level_bins, codes[known].astype(int))
+        return bins
+
+
+class Description(BaseModel):
+    format: Literal[1] = 1
+    encoder: Encoder
+    intercept: float
+    terms: list[list[Binning]]
+
+
+@dataclass(frozen=True)
+class EBMModel(Model):
+    description: Description
+    tables: list[np.ndarray]
+
+    @classmethod
+    def of(cls, ebm: Any, encoder: Encoder) -> EBMModel:
+        # A feature lists its bins for single terms, then its coarser ones for pairs, if it has any.
+        terms = [
+            [Binning.of(position, ebm.bins_[position][: len(term)][-1]) for position in term]
+            for term in ebm.term_features_
+        ]
+        intercept = np.asarray(ebm.intercept_).item()
+        tables = [np.ascontiguousarray(table) for table in ebm.term_scores_]
+        return cls(Description(encoder=encoder, intercept=intercept, terms=terms), tables)
+
+    @classmethod
+    def load(cls, folder: Path) -> EBMModel:
+        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+        tables = load_file(folder / TABLES_FILE)
+        return cls(description, [tables[str(term)] for term in range(len(description.terms))])
+
+    def save(self, folder: Path) -> None:
+        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
+        save_file({str(i): table for i, table in enumerate(self.tables)}, folder / TABLES_FILE)
+
+    def score(self, X: pd.DataFrame) -> np.ndarray:
+        start = np.full(len(X), self.description.intercept)
+        return sum((values for _, values in self._terms(X)), start)
+
+    @property
+    def parameters(self) -> int:
+        return 1 + sum(int(np.count_nonzero(table)) for table in self.tables)
+
+    def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(dict(self._terms(X)), index=X.index)
+
+    def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Each feature's own term. Pair terms are left out."""
+        encoder = self.description.encoder
+        records = []
+        for (axis, *others), table in zip(self.description.terms, self.tables, strict=True):
+            name = encoder.features[axis.position]
+            if others:
+                continue
+            if name in encoder.levels:
+                levels = zip(encoder.levels[name], axis.level_bins or [], strict=True)
+                records += [(name, np.nan, level, table[at]) for level, at in levels]
+            else:
+                points = curve_points(X[name], SHAPE_POINTS)
+                values = zip(points, table[axis.bins(points)], strict=True)
+                records += [(name, x, "", value) for x, value in values]
+        return {"shapes": pd.DataFrame(records, columns=["term", "x", "label", "value"])}
+
+    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+        encoder = self.description.encoder
+        codes = encoder.codes(X)
+        for axes, table in zip(self.description.terms, self.tables, strict=True):
+            name = JOINER.join(encoder.features[axis.position] for axis in axes)
+            yield name, table[tuple(axis.bins(codes[:, axis.position]) for axis in axes)]

@@ -1,0 +1,39 @@
+"""The explainable neural network (XNN): a sum of ridge functions of sparse projections."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mgnam_adapters.contract import Library
+from mgnam_adapters.descent import TorchAdapter
+
+if TYPE_CHECKING:
+    from mgnam_adapters.descent_torch import TorchModel
+
+
+class XNN(TorchAdapter):
+    libraries = (Library("torch", "torch"),)
+    transparency = "structured"
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "max_units": 32,
+        "layers": [12, 8],
+        "l1": 3.0,
+        "l2": 0.5,
+        "learning_rate": 0.02,
+        "batch_size": 512,
+        "epochs": 100,
+        "steps": 4000,
+    }
+    least: ClassVar[Mapping[str, float]] = {"l1": 0, "l2": 0}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "layers": ([8, 6], [12, 8], [24, 12]),
+        "l1": (0.3, 1.0, 3.0, 10.0),
+        "l2": (0.05, 0.5, 2.0),
+        "learning_rate": (0.005, 0.01, 0.02),
+    }
+
+    def model_type(self) -> type[TorchModel]:
+        from mgnam_adapters.xnn_network import XNNModel
+
+        return XNNModel
