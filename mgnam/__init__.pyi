@@ -1,5 +1,6 @@
-from .base import OutsideDomainWarning as OutsideDomainWarning
 from .constraints import Constraints as Constraints
+from .diminishing import DiminishingEffects as DiminishingEffects
+from .diminishing import diminishing_effects as diminishing_effects
 from .errors import InputError as InputError
 from .estimators import FCNNClassifier as FCNNClassifier
 from .estimators import FCNNRegressor as FCNNRegressor
@@ -10,8 +11,10 @@ from .estimators import MNAMRegressor as MNAMRegressor
 from .estimators import NAMClassifier as NAMClassifier
 from .estimators import NAMRegressor as NAMRegressor
 from .model_file import load as load
+from .separation import separability as separability
 from .sums import DominanceSums as DominanceSums
 from .verify.audit import AuditResult as AuditResult
 from .verify.audit import audit as audit
 from .verify.certificate import Certificate as Certificate
+from .verify.certificate import OutsideDomainWarning as OutsideDomainWarning
 from .verify.counterexample import Counterexample as Counterexample

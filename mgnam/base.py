@@ -14,22 +14,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mgnam import model_file, shapes, targets
+from mgnam import model_file, shapes
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.fitting import Fit, fit_model
-from mgnam.layout import Architecture, Rows
+from mgnam.layout import Architecture
 from mgnam.model import FittedModel
 from mgnam.nn.training import Budget, computing
-from mgnam.schema import Columns, as_frame, describe, read
+from mgnam.rows import Rows
+from mgnam.schema import Columns, as_frame, has_names, read
 from mgnam.settings import check_settings
+from mgnam.verify.certificate import OutsideDomainWarning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-class OutsideDomainWarning(UserWarning):
-    """Rows lie outside the domain on which the model's constraints are proved."""
 
 
 class NetworkEstimator(BaseEstimator):
@@ -60,20 +58,15 @@ class NetworkEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a DataFrame, or to an array whose columns are then called x0, x1 and so on."""
         check_settings(self.get_params())
-        frame, constraints = as_frame(X), self.constraints or Constraints()
-        y, weights, classes = targets.read(y, sample_weight, len(frame), is_classifier(self))
-        if weights is not None and not weights.all():
-            frame, y, weights = frame[weights > 0], y[weights > 0], weights[weights > 0]
-        features = describe(frame, constraints.signs)
-        rows = Rows(features, read(frame, features), y, weights, is_classifier(self))
+        constraints = self.constraints or Constraints()
+        rows = Rows.of(X, y, sample_weight, constraints, is_classifier(self))
         constraints = rows.bounding(constraints)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with computing(self.threads):
             fit = self._fit(
                 rows, constraints, Budget(self.ridge, self.max_iter, self.max_rounds, seed)
             )
-        named = list(getattr(X, "columns", ())) == list(frame.columns)
-        self._adopt(fit, constraints, classes, named)
+        self._adopt(fit, constraints, rows.classes, has_names(X))
         if self._must_be_proved and self.certificate_.status != "proved":
             raise RuntimeError(f"The fitted model has no proof. {self.certificate_}")
         return self
@@ -142,7 +135,7 @@ class NetworkEstimator(BaseEstimator):
         self.intercept_ = fit.model.intercept
         self.terms_ = [" + ".join(part) for part in fit.model.parts]
         self.n_features_in_ = len(fit.model.features)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array([f.name for f in fit.model.features], dtype=object)
         if classes is not None:
@@ -160,8 +153,7 @@ class NetworkEstimator(BaseEstimator):
         """Columns are matched by name where both tables have names, and otherwise by position."""
         check_is_fitted(self)
         frame, features = as_frame(X), self.model_.features
-        named = list(getattr(X, "columns", ())) == list(frame.columns)
-        if not (named and hasattr(self, "feature_names_in_")):
+        if not (has_names(X) and hasattr(self, "feature_names_in_")):
             if frame.shape[1] != len(features):
                 raise InputError(
                     f"X has {frame.shape[1]} features, but {type(self).__name__} "

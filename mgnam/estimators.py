@@ -12,10 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mgnam.base import Classifier, NetworkEstimator, Regressor
 from mgnam.constraints import Constraints
-from mgnam.errors import InputError, did_you_mean
+from mgnam.errors import InputError
 from mgnam.fitting import Fit, fit_model
-from mgnam.layout import Architecture, Names, Rows
+from mgnam.interactions import find_interactions
+from mgnam.layout import Architecture
 from mgnam.nn.training import Budget
+from mgnam.rows import Rows
 
 Enforcement = Literal["penalty", "construction"]
 
@@ -55,16 +57,10 @@ class _MNAM(NetworkEstimator):
         self.max_rounds = max_rounds
 
     def _fit(self, rows: Rows, constraints: Constraints, budget: Budget) -> Fit:
-        return self._enforce(rows, self._architecture(constraints.relaxed()), budget)
+        return _announced(fit_model(rows, self._architecture(constraints.relaxed()), budget))
 
     def _architecture(self, constraints: Constraints) -> Architecture:
         return Architecture(constraints, self.width, self.depth, self.enforcement != "penalty")
-
-    def _enforce(self, rows: Rows, architecture: Architecture, budget: Budget) -> Fit:
-        fit = fit_model(rows, architecture, budget)
-        for note in fit.model.notes:
-            warnings.warn(note, ConvergenceWarning, stacklevel=4)
-        return fit
 
 
 class _MGNAM(_MNAM):
@@ -100,16 +96,19 @@ class _MGNAM(_MNAM):
         self.interactions = interactions
 
     def _fit(self, rows: Rows, constraints: Constraints, budget: Budget) -> Fit:
-        architecture = replace(self._architecture(constraints), groves=self._declared_groves(rows))
-        return self._enforce(rows, architecture, budget)
+        groves = tuple(map(tuple, self.groves or ()))
+        rows.require(name for grove in groves for name in grove)
+        architecture = replace(self._architecture(constraints), groves=groves)
+        start = None
+        if self.interactions:
+            architecture, start = find_interactions(rows, architecture, budget)
+        return _announced(fit_model(rows, architecture, budget, start))
 
-    def _declared_groves(self, rows: Rows) -> tuple[Names, ...]:
-        for grove in self.groves or ():
-            for name in grove:
-                if name not in rows.columns:
-                    hint = did_you_mean(name, rows.columns)
-                    raise InputError(f"A grove names {name!r}, which is not a feature.{hint}")
-        return tuple(map(tuple, self.groves or ()))
+
+def _announced(fit: Fit) -> Fit:
+    for note in fit.model.notes:
+        warnings.warn(note, ConvergenceWarning, stacklevel=4)
+    return fit
 
 
 class MGNAMClassifier(Classifier, _MGNAM):

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from mgnam.inputs import moments
-from mgnam.layout import Architecture, Rows, lay_out
+from mgnam.layout import Architecture, lay_out
 from mgnam.model import FittedModel
 from mgnam.nn.training import Budget, Trainer, algorithm_1
+from mgnam.rows import Rows
 from mgnam.verify.certificate import Finding
 
 SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
@@ -22,13 +23,18 @@ class Fit:
     rounds: int  # of Algorithm 1
 
 
-def fit_model(rows: Rows, architecture: Architecture, budget: Budget) -> Fit:
+def fit_model(
+    rows: Rows, architecture: Architecture, budget: Budget, start: FittedModel | None = None
+) -> Fit:
     """Run Algorithm 1 and, if it ends without a proof, fit by construction and say so."""
     shift, scale = (0.0, 1.0) if rows.classify else moments(rows.y, rows.shares)
     scale = scale or 1.0
     layout = lay_out(rows, architecture)
     standardized = replace(rows, y=(rows.y - shift) / scale)
     trainer = Trainer(layout, standardized, architecture.constraints.bounds, budget)
+    if start:
+        theta = start.groves.rescaled(start.theta, 1 / scale, 0)
+        trainer.resume(start.groves, theta, (start.intercept - shift) / scale)
 
     def model_of(theta: Tensor) -> FittedModel:
         theta = trainer.groves.rescaled(theta, scale, shift)
@@ -47,12 +53,9 @@ def fit_model(rows: Rows, architecture: Architecture, budget: Budget) -> Fit:
         findings = model_of(theta).certify(architecture.constraints).findings
         return [finding for finding in findings if finding.status != "proved"]
 
-    if algorithm_1(trainer, unproved):
-        return Fit(model_of(trainer.theta), trainer.iterations, trainer.rounds)
-    built = fit_model(rows, replace(architecture, constructed=True), budget)
-    note = (
-        f"The penalties gave no proof in {trainer.rounds} rounds, "
-        "so the model was finished by construction."
-    )
-    model = replace(built.model, notes=(note,))
-    return Fit(model, trainer.iterations + built.iterations, trainer.rounds)
+    proved, rounds = algorithm_1(trainer, unproved), trainer.trainings - 1
+    if proved:
+        return Fit(model_of(trainer.theta), trainer.iterations, rounds)
+    built = fit_model(rows, replace(architecture, constructed=True), budget, start)
+    note = f"Algorithm 1 had no proof by round {rounds}, so the model was finished by construction."
+    return Fit(replace(built.model, notes=(note,)), trainer.iterations + built.iterations, rounds)

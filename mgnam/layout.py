@@ -3,51 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from mgnam.constraints import Constraints, Group
 from mgnam.inputs import Curve, Distribution, Input, Level, Line, Missing
-from mgnam.schema import Columns, Feature, take
+from mgnam.rows import Rows
 from mgnam.terms import Term
 
 Names = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The training rows."""
-
-    features: tuple[Feature, ...]
-    columns: Columns
-    y: np.ndarray
-    weights: np.ndarray | None
-    classify: bool
-
-    def subset(self, rows: np.ndarray) -> Rows:
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, columns=take(self.columns, rows), y=self.y[rows], weights=weights)
-
-    def bounding(self, constraints: Constraints) -> Constraints:
-        """Check the constraints, and take each unstated bound from a range or from all levels."""
-        ranks = {f.name: (f.low, f.high) for f in self.features if f.ranked}
-        stated = Constraints(**constraints.to_dict() | {"bounds": ranks | constraints.bounds})
-        return stated.bounded_by(pd.DataFrame(self.columns, copy=False))
-
-    @cached_property
-    def total_weight(self) -> float:
-        return len(self.y) if self.weights is None else float(self.weights.sum())
-
-    @cached_property
-    def shares(self) -> np.ndarray:
-        return (np.ones(len(self.y)) if self.weights is None else self.weights) / self.total_weight
-
-    @cached_property
-    def distributions(self) -> dict[str, Distribution]:
-        return {name: Distribution.of(x, self.weights) for name, x in self.columns.items()}
 
 
 @dataclass(frozen=True)
@@ -59,6 +24,7 @@ class Architecture:
     groves: tuple[Names, ...] = ()
     interactions: tuple[Names, ...] = ()
     shallow: Names = ()  # features whose terms keep one hidden layer, to stay provable
+    apart: tuple[Names, ...] = ()  # two sets of features that no hidden unit may join
 
 
 @dataclass(frozen=True)
@@ -74,6 +40,8 @@ class Duty:
 class Layout:
     terms: list[Term] = field(default_factory=list)
     duties: list[Duty] = field(default_factory=list)
+    # By term, for a grove that must be additive: the features hidden from each half of it.
+    blind: dict[int, tuple[Names, ...]] = field(default_factory=dict)
 
     def add(self, terms: Sequence[Term], group: Group, constructed: bool) -> None:
         numbers = tuple(range(len(self.terms), len(self.terms) + len(terms)))
@@ -130,7 +98,12 @@ class _Planner:
         # A slope on the diagonal (Equation 6) does not give Definition 2.3 inside a grove.
         strengthened = Group(group.features, weak=(), strong=group.pairs)
         has_levels = any(isinstance(read, Level) for read in reads)
-        term = Term(names, tuple(reads), self._hidden(names), added)
+        # Two units are too few to twist a surface.
+        hidden = tuple(units * (2 if added else 1) for units in self._hidden(names))
+        term = Term(names, tuple(reads), hidden, added)
+        apart = self.architecture.apart
+        if apart and all(set(side) & set(names) for side in apart):
+            self.layout.blind[len(self.layout.terms)] = apart
         self.layout.add([term], strengthened, self.architecture.constructed or added or has_levels)
 
     def _add_separate_terms(self, names: Names, group: Group) -> None:

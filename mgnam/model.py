@@ -42,13 +42,13 @@ class FittedModel:
         scores = np.empty(len(columns[self.features[0].name]))
         for start in range(0, len(scores), CHUNK_ROWS):
             chunk = slice(start, start + CHUNK_ROWS)
-            scores[chunk] = self._groves.score(self._theta, take(columns, chunk)).numpy()
+            scores[chunk] = self.groves.score(self.theta, take(columns, chunk)).numpy()
         return scores
 
     def contribution(self, part: tuple[str, ...], columns: Columns) -> np.ndarray:
         """The terms in these features, less their mean over the training rows."""
         own = [t for t, term in enumerate(self.terms) if term.features == part]
-        values = (self._groves.term(t, self._theta, columns).numpy() - self.means[t] for t in own)
+        values = (self.groves.term(t, self.theta, columns).numpy() - self.means[t] for t in own)
         return sum(values, start=np.zeros(()))
 
     def certify(self, constraints: Constraints) -> Certificate:
@@ -59,16 +59,16 @@ class FittedModel:
         return replace(certificate, notes=self.notes + certificate.notes)
 
     def _summand(self, t: int) -> Summand:
-        layers, v = self._groves.networks[t].unpack(self._theta[self._groves.spans[t]])
+        layers, v = self.groves.networks[t].unpack(self.theta[self.groves.spans[t]])
         [(w, b)] = layers or [(v[:0], v[:0])]
         return Summand(self.terms[t], w.numpy(), b.numpy().ravel(), v.numpy())
 
     @cached_property
-    def _groves(self) -> Groves:
+    def groves(self) -> Groves:
         return Groves(self.terms)
 
     @property
-    def _theta(self) -> torch.Tensor:
+    def theta(self) -> torch.Tensor:
         return torch.from_numpy(self._array)
 
     @cached_property

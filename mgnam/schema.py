@@ -40,13 +40,19 @@ class Feature:
         return float(value) if self.levels is None else self.levels[round(value)]
 
 
+def has_names(X: Any) -> bool:
+    return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """`X` with text for column names. An array's columns are x0, x1 and so on."""
     if not isinstance(X, pd.DataFrame):
         names = getattr(X, "columns", None)
         X = pd.DataFrame(check_array(X, dtype=np.float64, ensure_all_finite=False), columns=names)
-    if not all(isinstance(name, str) for name in X.columns):
+    if not has_names(X):
         X = X.set_axis([f"x{position}" for position in range(X.shape[1])], axis=1)
+    if X.columns.empty:
+        raise InputError("X has no columns.")
     if not X.columns.is_unique:
         raise InputError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}.")
     return X

@@ -22,6 +22,11 @@ class Term:
     def name(self) -> str:
         return " + ".join(self.features)
 
+    @property
+    def form(self) -> tuple[object, ...]:
+        """What stays the same when the term is laid out again on other rows."""
+        return tuple((read.kind, read.feature) for read in self.inputs), self.hidden, self.added
+
     @cached_property
     def positions(self) -> dict[str, int]:
         """Where each feature's value stands among the inputs."""

@@ -10,26 +10,27 @@ largest weight that it must dominate. So the cost grows with the pairs, and ther
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor
 
 from mgnam.constraints import Group
-from mgnam.layout import Duty
+from mgnam.layout import Duty, Layout, Names
 from mgnam.nn.groves import Groves
 
 
 class Construction:
-    def __init__(self, groves: Groves, duties: Iterable[Duty]) -> None:
+    def __init__(self, groves: Groves, layout: Layout) -> None:
         self.lower = torch.full((groves.size,), -torch.inf, dtype=torch.float64)
         self.upper = -self.lower
         self._below: dict[int, list[int]] = {}  # lesser weights come first
+        duties = [duty for duty in layout.duties if duty.constructed]
         for duty in duties:
             if len(duty.terms) == 1 and groves.terms[duty.terms[0]].hidden:
                 self._order_grove(groves, duty)
             else:
                 self._order_separate_terms(groves, duty)
+        for t, hidden in layout.blind.items():
+            self._blind(groves, t, hidden)
 
     def weights(self, steps: Tensor) -> tuple[Tensor, list[tuple[int, int]]]:
         """`theta`, and the pairs of a weight and the one on which it stands."""
@@ -66,6 +67,18 @@ class Construction:
             self.lower[layer] = self.upper[layer] = 0
             copies = zip(layer.view(-1).tolist(), first_layers[0].view(-1).tolist(), strict=True)
             self._below |= {copy: [original] for copy, original in copies}
+
+    def _blind(self, groves: Groves, t: int, hidden: tuple[Names, ...]) -> None:
+        """Hold some weights at zero, and with them every weight that they dominate."""
+        [(w, _)], _ = _positions(groves, t)
+        zeros = []
+        for units, names in zip(w.chunk(2), hidden, strict=True):
+            at = [j for j, read in enumerate(groves.terms[t].inputs) if read.feature in names]
+            zeros += units[:, at].flatten().tolist()
+        while zeros:
+            weight = zeros.pop()
+            self.lower[weight] = self.upper[weight] = 0
+            zeros += self._below.pop(weight, [])
 
     def _order(self, group: Group, positions: dict[str, Tensor]) -> None:
         lesser: dict[str, list[list[int]]] = {name: [] for name in group.features}

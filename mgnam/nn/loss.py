@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mgnam.layout import Rows
 from mgnam.nn.cells import Cells
 from mgnam.nn.groves import Groves
 from mgnam.nn.network import logistic_slope
+from mgnam.rows import Rows
 
 CURVATURE_ROWS = 4096
 

@@ -21,6 +21,7 @@ from mgnam.constraints import KINDS, Kind
 from mgnam.nn.network import Network, logistic_slope
 
 MARGIN = 1e-3  # the paper's epsilon, in score per standard deviation of an input
+CURVATURE_ENTRIES = 4096  # of more shortfalls than this, the curvature takes a sample
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,15 @@ class Penalty:
         slope, point = (shortfalls * weights.unsqueeze(1)).nonzero().unbind(1)
         if not len(slope):
             return
+        stride = -(-len(slope) // CURVATURE_ENTRIES)
+        slope, point = slope[::stride], point[::stride]
         x, blocks = self.points[:, point], []
         for part, (s, ds, along, v) in zip(self.parts, forward, strict=True):
             by_v = ds[:, point] * along.T[:, slope]
             by_b = by_v * v.unsqueeze(1) * (1 - 2 * s[:, point])
             turned = (ds[:, point] * v.unsqueeze(1)).unsqueeze(1) * part.directions.T[:, slope]
             blocks += [(by_b.unsqueeze(1) * x + turned).flatten(0, 1), by_b, by_v]
-        jacobian = torch.cat(blocks) * weights[slope].sqrt()
+        jacobian = torch.cat(blocks) * (stride * weights[slope]).sqrt()
         positions = [torch.arange(part.span.start, part.span.stop) for part in self.parts]
         yield torch.cat(positions), jacobian @ jacobian.T
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from mgnam.constraints import Bounds, Kind
+from mgnam.constraints import KINDS, Bounds
 from mgnam.inputs import Curve, Input
 from mgnam.layout import Duty
 from mgnam.nn.groves import Groves
@@ -27,9 +27,9 @@ class Site:
     ) -> None:
         self.terms = [groves.terms[t] for t in duty.terms]
         self.features = duty.group.features
-        kinds: list[Kind] = ["individual"] * len(self.features)
-        kinds += ["strong"] * len(duty.group.strong) + ["weak"] * len(duty.group.weak)
-        moves = [(name, None) for name in self.features] + list(duty.group.pairs)
+        counts = (len(self.features), len(duty.group.weak), len(duty.group.strong))
+        kinds = [kind for kind, count in zip(KINDS, counts, strict=True) for _ in range(count)]
+        moves = [(name, None) for name in self.features] + [*duty.group.weak, *duty.group.strong]
         parts = [
             Part(groves.networks[t], groves.spans[t], _directions(groves.terms[t].inputs, moves))
             for t in duty.terms

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from mgnam.constraints import KINDS, Bounds
-from mgnam.layout import Layout, Rows
+from mgnam.layout import Layout
 from mgnam.nn.cells import Cells
 from mgnam.nn.construction import Construction
 from mgnam.nn.groves import Groves
@@ -21,6 +21,7 @@ from mgnam.nn.network import Network
 from mgnam.nn.objective import Objective
 from mgnam.nn.optimizers import minimize
 from mgnam.nn.sites import Site
+from mgnam.rows import Rows
 from mgnam.verify.certificate import Finding
 
 FIRST_LAMBDA, LAMBDA_GROWTH = 1.0, 10.0
@@ -29,10 +30,10 @@ NEGLIGIBLE_SLOPE = 1e-12
 
 @dataclass(frozen=True)
 class Budget:
-    ridge: float
-    max_iter: int
-    max_rounds: int
-    seed: int
+    ridge: float = 0.1
+    max_iter: int = 100
+    max_rounds: int = 12
+    seed: int = 0
 
 
 class Trainer:
@@ -44,15 +45,24 @@ class Trainer:
         loss = Loss(self.groves, rows, sampling)
         penalized = [duty for duty in layout.duties if not duty.constructed]
         self.sites = [Site(duty, self.groves, bounds, starting) for duty in penalized]
-        construction = Construction(self.groves, (d for d in layout.duties if d.constructed))
+        construction = Construction(self.groves, layout)
         penalties = [site.penalty for site in self.sites]
         self.objective = Objective(loss, penalties, construction, budget.ridge)
         self.theta = _first_weights(layout, loss, starting)
-        self.iterations = self.rounds = 0
+        self.iterations = self.trainings = 0
 
     def train(self) -> None:
         self.theta, taken = minimize(self.objective, self.theta, self.budget.max_iter)
         self.iterations += taken
+        self.trainings += 1
+
+    def resume(self, earlier: Groves, theta: Tensor, mean_score: float) -> None:
+        """Start from an earlier model's weights, in each term that has the same form."""
+        spans = {term.form: span for term, span in zip(earlier.terms, earlier.spans, strict=True)}
+        for term, span in zip(self.groves.terms, self.groves.spans, strict=True):
+            if term.form in spans:
+                self.theta[span] = theta[spans[term.form]]
+        self.theta[0] = mean_score - sum(self.objective.loss.term_means(self.theta))
 
     def violated(self) -> Tensor:
         """For h1, h2 and h3: whether a slope is negative at one of the penalty's points."""
@@ -65,8 +75,7 @@ class Trainer:
         """Add the certificate's points to the penalties, and return the kinds that failed."""
         for finding in unproved:
             for site in self.sites:
-                if finding.witnesses:
-                    site.learn(finding.feature, finding.witnesses)
+                site.learn(finding.feature, finding.witnesses)
         return torch.tensor([any(f.kind == kind for f in unproved) for kind in KINDS])
 
 
@@ -77,16 +86,16 @@ def algorithm_1(trainer: Trainer, unproved: Callable[[Tensor], list[Finding]]) -
     grid's points too, and what refutes a proof joins the grid.
     """
     lambdas = trainer.objective.lambdas  # 0, 0, 0
-    trainer.train()
-    while True:
+    for _ in range(1 + trainer.budget.max_rounds):
+        trainer.train()
         failing = trainer.violated()
         if not failing.any():
-            failing = trainer.learn(unproved(trainer.theta))
-        if not failing.any() or trainer.rounds == trainer.budget.max_rounds:
-            return not failing.any()
+            findings = unproved(trainer.theta)
+            if not any(finding.witnesses for finding in findings):
+                return not findings  # proved, or undecided with nothing to learn from
+            failing = trainer.learn([finding for finding in findings if finding.witnesses])
         lambdas[failing] = (LAMBDA_GROWTH * lambdas[failing]).clamp(min=FIRST_LAMBDA)
-        trainer.train()
-        trainer.rounds += 1
+    return False
 
 
 @contextmanager

@@ -14,6 +14,10 @@ from mgnam.verify.slopes import Requirement
 Status = Literal["proved", "refuted", "unknown"]
 
 
+class OutsideDomainWarning(UserWarning):
+    """Rows lie outside the domain on which the model's constraints are proved."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """The outcome for one feature or pair. `over` is the lesser feature of a pair."""
@@ -24,7 +28,7 @@ class Finding:
     status: Status
     boxes: int = 0  # examined; none where the signs of the weights settle it
     counterexample: Counterexample | None = None
-    # Points, by feature, where the slope is negative or in doubt.
+    # Points, by feature, where the slope was found negative.
     witnesses: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from mgnam.constraints import Bounds, Constraints
 from mgnam.inputs import Curve, Numeric
 from mgnam.schema import Columns, Feature
-from mgnam.verify.certificate import Certificate, Finding
+from mgnam.verify.certificate import Certificate, Finding, Status
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.search import search
 from mgnam.verify.slopes import Requirement, Slope, Summand
@@ -78,8 +78,9 @@ class Prover:
             return replace(unknown, status="proved", boxes=1)
         low, high = np.array([box[axis] for axis in slope.axes]).T
         outcome = search(slope, low, high, self.slack / longest_step, self.budget)
-        if outcome.proved:
-            return replace(unknown, status="proved", boxes=outcome.boxes)
+        if len(outcome.witnesses) == 0:
+            status: Status = "proved" if outcome.proved else "unknown"
+            return replace(unknown, status=status, boxes=outcome.boxes)
         witnesses = dict(zip(slope.axes, outcome.witnesses.T, strict=True))
         found = self._counterexample(requirement, witnesses, box, longest_step)
         unproved = replace(unknown, boxes=outcome.boxes, witnesses=witnesses)

@@ -20,7 +20,7 @@ WITNESSES = 8
 class Outcome:
     proved: bool
     boxes: int
-    witnesses: np.ndarray  # where the slope is lowest, if not proved: a point to a row
+    witnesses: np.ndarray  # the points found with the most negative slope, one to a row
 
 
 class FeatureSpace:
@@ -107,9 +107,7 @@ def search(slope: Slope, low: np.ndarray, high: np.ndarray, slack: float, budget
         undecided = ~(floors >= enough) & space.reaches(centre, radius)
         widest = (influence[undecided] @ space.inputs_by_axis).argmax(axis=1)
         low, high = _halves(low[undecided], high[undecided], widest)
-    if len(worst_points) == 0:
-        worst_points = ((low + high) / 2)[:: max(1, len(low) // WITNESSES)]
-    return Outcome(len(worst_points) == 0, boxes, space.features(worst_points))
+    return Outcome(len(low) == len(worst_points) == 0, boxes, space.features(worst_points))
 
 
 def _bound(
