@@ -7,10 +7,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mgnam.errors import InputError
 from mgnam_bench.data.spec import Cell, Mark
@@ -19,6 +21,7 @@ PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over a thousand
 # Only among numbers: as a label, "NA" may well be North America.
 NOT_AVAILABLE = ("na", "n/a", "#n/a", "<na>", "nan", "null")
+_DECISIVE_LEAD = 3  # columns
 _TRUTH = {"true": "1", "false": "0"}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -102,6 +105,8 @@ def holds_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()
     if not is_text(sample):
         return True
     numbers, words = parse_numbers(sample, decimal, missing)
+    if words.empty:
+        return True
     plain = _plain(words)
     words = words[~(_is_number(plain, ".") | _is_number(plain, ","))]
     numeric = sample[numbers.notna() | sample.index.isin(plain.index.difference(words.index))]
@@ -113,10 +118,14 @@ def parse_numbers(
 ) -> tuple[pd.Series, pd.Series]:
     """The column's numbers, and those of its cells that are neither numbers nor missing."""
     numbers, words = _parse(column, decimal)
-    absent = {*NOT_AVAILABLE, *(fold(label(code)) for code in missing)}
-    words = words[~words.isin([word for word in words.unique() if fold(word) in absent])]
-    codes = pd.to_numeric(pd.Series([label(code) for code in missing]), errors="coerce")
-    return numbers.mask(numbers.isin(codes.dropna().astype(float))), words
+    codes = [fold(label(code)) for code in missing]
+    if len(words):
+        absent = {*NOT_AVAILABLE, *codes}
+        words = words[~words.isin([word for word in words.unique() if fold(word) in absent])]
+    if codes:
+        numeric = pd.to_numeric(pd.Series(codes), errors="coerce").dropna().astype(float)
+        numbers = numbers.mask(numbers.isin(numeric))
+    return numbers, words
 
 
 def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
@@ -124,9 +133,13 @@ def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
     votes: Counter[Mark] = Counter()
     doubtful = []
     for _, column in cells.items():
+        if abs(votes["."] - votes[","]) >= _DECISIVE_LEAD:
+            break
         if not is_text(column):
             continue
         marked = column[column.str.contains("[.,]")].head(1_000)
+        if marked.empty:
+            continue
         plain = _plain(marked)
         point, comma = _is_number(plain, "."), _is_number(plain, ",")
         if (point | comma).sum() * 2 <= len(marked):
@@ -149,10 +162,8 @@ def _parse(column: pd.Series, decimal: Mark) -> tuple[pd.Series, pd.Series]:
     if not is_text(column):
         return column.astype("float64"), column.iloc[:0].astype("str")
     if decimal == ".":
-        try:
-            return _cast(column), column.iloc[:0]
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):  # Most columns are plain, and need none of what follows.
+            return _cast(column, null=("NA", "N/A", "NULL")), column.iloc[:0]
     codes, values = pd.factorize(column)
     distinct = _parse_distinct(pd.Series(values, name=column.name), decimal)
     numbers = pd.Series(np.append(distinct, np.nan)[codes], index=column.index, name=column.name)
@@ -196,8 +207,10 @@ def _is_number(plain: pd.Series, decimal: Mark) -> pd.Series:
     return plain.str.fullmatch(rf"[-+]?(?:{number}|inf|infinity)")
 
 
-def _cast(text: pd.Series) -> pd.Series:
-    numbers = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _cast(text: pd.Series, null: Sequence[str] = ()) -> pd.Series:
+    array = pa.array(text)
+    array = pc.if_else(pc.is_in(array, pa.array(null, array.type)), None, array)
+    numbers = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return pd.Series(numbers, index=text.index, name=text.name)
 
 

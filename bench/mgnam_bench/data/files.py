@@ -19,7 +19,13 @@ from typing import IO, Any
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam_bench.data.cells import EITHER_MARK, fold, quoted
-from mgnam_bench.data.limits import MAX_BYTES, require_shape, require_within
+from mgnam_bench.data.limits import (
+    MAX_BYTES,
+    MAX_LINE,
+    MAX_WORKBOOK_BYTES,
+    require_shape,
+    require_within,
+)
 from mgnam_bench.data.spec import FileFormat, Mark
 
 Rows = Iterator[list[str]]
@@ -31,8 +37,7 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
-_DAMAGED = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-_LONGEST_LINE = 2**20
+_DAMAGED = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 def find_separator(path: Path, file_format: FileFormat) -> str:
@@ -82,7 +87,7 @@ def sheet_rows(path: Path, file_format: FileFormat) -> Rows:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        require_within(MAX_BYTES, size, path, "bytes", "Use a sample.")
+        require_within(MAX_WORKBOOK_BYTES, size, path, "bytes unpacked", "Save it as CSV.")
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
         with closing(book):
@@ -90,7 +95,7 @@ def sheet_rows(path: Path, file_format: FileFormat) -> Rows:
             sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
             for row in sheet.iter_rows(values_only=True):
                 yield [_cell_text(value, file_format.decimal or ".") for value in row]
-    except InputError:
+    except (InputError, PermissionError):
         raise
     except (*_DAMAGED, KeyError, SyntaxError, TypeError, ValueError):
         raise InputError(
@@ -105,7 +110,9 @@ def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
             return matches[0]
         hint = did_you_mean(wanted, names) or f" It has {quoted(names)}."
         raise InputError(f"{path} has no `sheet` called {wanted!r}.{hint}")
-    filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
+    sizes = {sheet: _size(sheet) for sheet in sheets if sheet.sheet_state == "visible"}
+    # A sheet of notes, in one row or one column, is no rival to a table.
+    filled = [s for s in sizes if sizes[s] > 1] or [s for s in sizes if sizes[s]]
     if len(filled) > 1:
         raise InputError(
             f"{path} has the sheets {quoted(sheet.title for sheet in filled)}. "
@@ -114,10 +121,12 @@ def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
     return (filled or sheets)[0]
 
 
-def _has_cells(sheet: Any) -> bool:
+def _size(sheet: Any) -> int:
+    """The lesser of the sheet's filled rows and its filled columns, near the top."""
     sheet.reset_dimensions()
     rows = islice(sheet.iter_rows(values_only=True), SAMPLE_ROWS)
-    return any(value is not None for row in rows for value in row)
+    widths = [width for row in rows if (width := sum(value is not None for value in row))]
+    return min(len(widths), max(widths, default=0))
 
 
 def _cell_text(value: object, decimal: Mark) -> str:
@@ -131,9 +140,11 @@ def _cell_text(value: object, decimal: Mark) -> str:
 @contextmanager
 def _open_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
     def lines(text: IO[str]) -> Iterator[str]:
-        for line in iter(partial(text.readline, _LONGEST_LINE + 1), ""):
-            if len(line) > _LONGEST_LINE:
-                require_within(_LONGEST_LINE, len(line), f"A line of {path}", "characters", "")
+        for line in iter(partial(text.readline, MAX_LINE + 1), ""):
+            if len(line) > MAX_LINE:
+                require_within(
+                    MAX_LINE, len(line), f"A line of {path}", "characters", "Is it a table?"
+                )
             yield line
 
     with _open_text(path, encoding) as text:
@@ -151,7 +162,9 @@ def _open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             f"{path} is not text in {encoding}. Set `encoding` to the one it was saved in, such as "
             '"cp1252" (Excel\'s CSV on Windows) or "utf-16", or save it as CSV UTF-8.'
         ) from None
-    except _DAMAGED:
+    except _DAMAGED as error:
+        if getattr(error, "errno", None):  # The system's refusal, not the file's content.
+            raise InputError(f"{path} cannot be opened: {error}.") from None
         raise InputError(f"{path} is cut short, or is not a {path.suffix} file.") from None
 
 

@@ -64,20 +64,24 @@ def column_names(path: Path, header: list[str]) -> list[str]:
 
 
 def data_chunks(
-    path: Path, rows: Rows, names: list[str], header_row: int, *, pad: bool
+    path: Path, rows: Rows, names: list[str], header_row: int, separator: str | None
 ) -> Iterator[pd.DataFrame]:
-    """The rows that are not blank, as trimmed text. With `pad`, a row may stop short."""
+    """The rows that are not blank, as trimmed text. A sheet, with no separator, has short rows."""
     width, first = len(names), header_row + 1
-    while batch := list(islice(rows, max(1, CHUNK_CELLS // width))):
-        for position, row in enumerate(batch):
-            if len(row) != width:
-                batch[position] = _fitted(path, row, first + position, width, pad)
-        flat = trimmed(pa.array(batch, pa.list_(pa.large_string())).flatten())
+    while True:
+        # One flat list: a list for each row would keep the garbage collector busy.
+        batch: list[str] = []
+        for number, row in enumerate(islice(rows, max(1, CHUNK_CELLS // width)), first):
+            batch += row if len(row) == width else _fitted(path, row, number, width, not separator)
+        if not batch:
+            return
+        flat = trimmed(pa.array(batch, pa.large_string()))
         columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
         chunk = pa.table(columns, names=names).to_pandas()
-        chunk.index = pd.RangeIndex(first, first + len(batch))
-        _refuse_open_quotes(path, chunk, flat)
-        first += len(batch)
+        chunk.index = pd.RangeIndex(first, first + len(chunk))
+        if separator:
+            _refuse_open_quotes(path, chunk, flat, separator)
+        first += len(chunk)
         yield chunk.dropna(how="all")
 
 
@@ -102,12 +106,14 @@ def _fitted(path: Path, row: list[str], number: int, width: int, pad: bool) -> l
     return row[:width] + [""] * (width - len(row))
 
 
-def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, flat: pa.Array) -> None:
+def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, flat: pa.Array, separator: str) -> None:
     """A quotation mark that is left open swallows whole rows, which would vanish in silence."""
-    width = chunk.shape[1]
-    if width < 2 or not pc.any(pc.match_substring_regex(flat, "[\r\n]")).as_py():
+    width, mark = chunk.shape[1], rf"\x{{{ord(separator):x}}}"
+    content = flat.buffers()[-1].to_pybytes()
+    if width < 2 or not (b"\n" in content or b"\r" in content):
         return
-    whole_row = "|".join(rf"[\r\n](?:[^{s}\r\n]*[{s}]){{{min(width - 1, 1000)}}}" for s in ",;\t|")
+    field = rf"[^{mark}\r\n]*"
+    whole_row = rf"[\r\n]{(field + mark) * (width - 1)}{field}(?:[\r\n]|$)"
     if (position := pc.index(pc.match_substring_regex(flat, whole_row), True).as_py()) >= 0:
         raise InputError(
             f"Row {chunk.index[position // width]} of {path} opens a quotation mark in column "

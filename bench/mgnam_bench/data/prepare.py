@@ -78,6 +78,11 @@ def read_target(
         return cells.to_numbers(column, table.decimal, missing).to_numpy(), None
 
     numeric = cells.holds_numbers(column, table.decimal, missing)
+    if (distinct := column.nunique()) > MAX_LEVELS:
+        raise InputError(
+            f"The target {name!r} has {distinct:,} values, and a classifier takes two. "
+            'For an amount, set `task = "regression"`.'
+        )
     labels = cells.to_labels(column, table.decimal, missing)
     if numeric or len(labels.cat.categories) > 2:
         labels = cells.to_labels(column, table.decimal, [*missing, *cells.NOT_AVAILABLE])
@@ -96,11 +101,11 @@ def _require_two_classes(labels: pd.Series, numeric: bool) -> None:
         )
     if len(counts) > 2:
         third = labels[labels == counts.index[2]]
-        remedy = ', or set `task = "regression"`' if numeric else ""
+        remedy = ' For an amount, set `task = "regression"`.' if numeric else ""
         raise InputError(
             f"The target {labels.name!r} has {len(counts):,} values, and a classifier takes two: "
             f"beside {cells.quoted(counts.index[:2])} there is {cells.example(third)}. Correct "
-            f"it, list it in `missing_values` to leave such rows out{remedy}."
+            f"it, or list it in `missing_values` to leave such rows out.{remedy}"
         )
 
 

@@ -29,6 +29,7 @@ class Chunk:
 def read_table(path: Path, file_format: FileFormat) -> Table:
     chunks, point_is_usual = _open(path, file_format, limited=True)
     frame = pd.concat(chunks)
+    require_shape(path, *frame.shape)  # A workbook's size is known only now.
     frame = frame[[n for n in frame if not n.startswith(UNNAMED) or frame[n].notna().any()]]
     _refuse_totals(path, frame)
     decimal = file_format.decimal or cells.decimal_mark(frame, point_is_usual=point_is_usual)
@@ -76,7 +77,7 @@ def _open(
     header_row, names, rows = grid.find_header(path, rows, file_format.header_row)
     if limited and separator:
         files.require_text_size(path, file_format.encoding, len(names))
-    chunks = grid.data_chunks(path, rows, names, header_row, pad=separator is None)
+    chunks = grid.data_chunks(path, rows, names, header_row, separator)
     return _not_empty(path, chunks), separator != ";"
 
 
@@ -122,9 +123,9 @@ def _parquet_column(column: pa.Array) -> pa.Array:
 
 
 def _refuse_totals(path: Path, frame: pd.DataFrame) -> None:
-    for name, value in frame.iloc[-1].dropna().head(1).items():
+    for name, value in frame.iloc[-1].dropna().items():
         if cells.fold(str(value)) in _TOTALS and (frame[name] == value).sum() == 1:
             raise InputError(
-                f"The last row of {path}, row {frame.index[-1]}, starts with {value!r}: it holds "
+                f"The last row of {path}, row {frame.index[-1]}, says {value!r}: it holds "
                 "totals, not data. Delete it."
             )

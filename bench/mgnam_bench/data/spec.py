@@ -51,7 +51,7 @@ class FileFormat(Section):
     separator: str | None = None
     decimal: Mark | None = None
     sheet: str | None = None
-    header_row: Annotated[int, Field(ge=1)] | None = None
+    header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
     @field_validator("separator")
     @classmethod
