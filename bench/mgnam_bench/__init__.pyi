@@ -1,4 +1,6 @@
 from .analysis.fairness import disparities as disparities
 from .analysis.results import Results as Results
 from .analysis.results import load_results as load_results
+from .deploy.fit import fit_model as fit_model
+from .deploy.folder import load_model as load_model
 from .run.runner import run_study as run_study

@@ -1,5 +1,6 @@
 """The `mgnam` command. Each subcommand imports what it needs when it runs, so help is instant."""
 
+import io
 import logging
 import sys
 
@@ -22,6 +23,8 @@ for commands in (studies, tables, decisions, models):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's names may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("mgnam_bench"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
     logger.propagate = False  # some libraries give the root logger a handler

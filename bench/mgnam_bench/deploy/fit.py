@@ -29,7 +29,7 @@ from mgnam_bench.deploy.manifest import Manifest
 from mgnam_bench.deploy.running import plain_complaints, warn
 from mgnam_bench.report.text import listed
 from mgnam_bench.run import provenance
-from mgnam_bench.run.trial import _findings, _storable
+from mgnam_bench.run.trial import findings, storable
 from mgnam_bench.study import Study, load_study
 
 
@@ -65,15 +65,15 @@ def fit_model(
             fitted=datetime.now(UTC).isoformat(timespec="seconds"),
             method=spec.name,
             use=spec.use,
-            tuned=_storable(tuned),
+            tuned=storable(tuned),
             seed=loaded.seed,
             certificate=model.certificate,
             term_means=reasons.term_means(model, table),
             typical=reasons.typical_row(table.X),
-            params=_storable(recipe.params | tuned),
+            params=storable(recipe.params | tuned),
             **_about_method(adapter),
             **_about_dataset(table),
-            **_findings(found),
+            **findings(found),
         )
         return write_model(out, SavedModel(manifest, model), recipe.source)
 
@@ -116,7 +116,7 @@ def _about_method(adapter: Adapter) -> dict[str, Any]:
     own = (library.distribution for library in adapter.libraries)
     return {
         "libraries": provenance.versions({*provenance.COMMON_LIBRARIES, *own}),
-        "defaults": _storable(dict(adapter.defaults)),
+        "defaults": storable(dict(adapter.defaults)),
         "claims": {kind: str(getattr(adapter.claims, kind)) for kind in KINDS},
         "guarantees": {kind: adapter.claims.guarantee(kind) for kind in KINDS},
     }

@@ -15,7 +15,7 @@ from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 from mgnam_bench.data.table import Table
 from mgnam_bench.deploy.columns import as_in_training
 from mgnam_bench.deploy.manifest import FORMAT, Manifest
-from mgnam_bench.run.trial import _finite_scores
+from mgnam_bench.run.trial import finite_scores
 from mgnam_bench.store.files import sha256
 
 MANIFEST_FILE = "manifest.json"
@@ -33,7 +33,7 @@ class SavedModel:
     def score(self, X: pd.DataFrame) -> np.ndarray:
         """Scores before the link. Columns are found by name, and missing-value codes apply."""
         features = as_in_training(Table(X.rename(columns=str), "the table"), self.manifest.table)
-        return _finite_scores(self.model, features)
+        return finite_scores(self.model, features)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """The probability of the positive label, or a regression's prediction."""

@@ -23,7 +23,7 @@ from mgnam_bench.deploy.cautions import Cautions
 from mgnam_bench.deploy.folder import SavedModel, load_model
 from mgnam_bench.deploy.reasons import reason_columns
 from mgnam_bench.deploy.running import plain_complaints, warn
-from mgnam_bench.run.trial import _finite_scores
+from mgnam_bench.run.trial import finite_scores
 
 MAX_REASONS = 100
 OUR_COLUMNS = re.compile(r"prediction|reason_\d+(_effect)?")
@@ -71,7 +71,7 @@ def predict_file(
 
 
 def _scored(saved: SavedModel, X: pd.DataFrame, reasons: int) -> pd.DataFrame:
-    scored = pd.DataFrame({"prediction": saved.link(_finite_scores(saved.model, X))})
+    scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X))})
     return scored.join(reason_columns(saved, X, reasons)) if reasons else scored
 
 

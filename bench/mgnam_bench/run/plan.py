@@ -89,8 +89,13 @@ def plan_study(study: Study, *, offline: bool = False, strict: bool = False) -> 
 
 
 def _method(study: Study, spec: MethodSpec, strict: bool) -> _Method:
-    recipe = Recipe.find(spec.use, spec.params, study.folder)
-    adapter = recipe.create()
+    try:
+        recipe = Recipe.find(spec.use, spec.params, study.folder)
+        adapter = recipe.create()
+    except InputError as error:
+        if spec.name == spec.use:
+            raise
+        raise InputError(f"In the method {spec.name!r}: {error}") from None
     absent = next((library for library in adapter.libraries if not library.version), None)
     reason = f"It needs {absent.distribution}: {absent.install_command}" if absent else ""
     if reason and strict:

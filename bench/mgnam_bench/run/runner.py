@@ -12,6 +12,7 @@ from rich.progress import track
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Library
 from mgnam_bench.analysis.results import Results
+from mgnam_bench.analysis.select import SELECTION_FILE
 from mgnam_bench.data.dataset import Dataset
 from mgnam_bench.report.build import OUTPUTS, write_report
 from mgnam_bench.run.local import LocalExecutor
@@ -23,6 +24,8 @@ from mgnam_bench.store.records import StudyLock, TrialRecord
 from mgnam_bench.study import load_study
 
 logger = logging.getLogger(__name__)
+
+DERIVED = (*OUTPUTS, SELECTION_FILE)
 
 
 class Executor(Protocol):
@@ -58,7 +61,7 @@ def run_study(
     folder = ResultFolder(Path("results", settings.name) if out is None else Path(out))
     with closing(_executor(jobs, scheduler, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=strict)
-        with folder.claimed(OUTPUTS) as previous:
+        with folder.claimed(DERIVED) as previous:
             _complete(plan, folder, previous, executor)
             is_current = all((folder.path / name).exists() for name in OUTPUTS)
             return write_report(folder.path, figures=settings.figures and not is_current)
@@ -91,7 +94,7 @@ def _complete(
         folder.write_outcomes(outcomes)
     if previous and not pending and _same_but_for_start(lock, previous):
         return
-    folder.remove(OUTPUTS)  # no table may outlast the lock that it was made from
+    folder.remove(DERIVED)  # no table may outlast the lock that it was made from
     folder.write_lock(lock)
 
     trials = {trial.entry.key: trial for trial in pending}

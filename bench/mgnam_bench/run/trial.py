@@ -96,7 +96,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
     training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
     cutoff = _base_rate_cutoff(model, training)  # also pays the model's first-call costs
     started = time.perf_counter()
-    scores = _finite_scores(model, X_test)
+    scores = finite_scores(model, X_test)
     predict_seconds = time.perf_counter() - started
 
     settings = trial.audit.model_dump() | {"seed": trial.seed}
@@ -105,14 +105,14 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
     record = trial.record(
         "ok",
-        params={name: _storable(value) for name, value in adapter.params.items()},
-        tuned={name: _storable(value) for name, value in tuned.items()},
+        params={name: storable(value) for name, value in adapter.params.items()},
+        tuned={name: storable(value) for name, value in tuned.items()},
         fit_seconds=fit_seconds,
         predict_seconds=predict_seconds,
         parameters=model.parameters,
         base_rate_cutoff=cutoff,
         certificate=model.certificate,
-        **_findings(found),
+        **findings(found),
     )
     return Outcome(record, {f"{name}.parquet": parquet_bytes(f) for name, f in frames.items()})
 
@@ -125,7 +125,7 @@ def _tuned(trial: Trial, training: Training) -> dict[str, Any]:
     return tune(trial.recipe, training, trial.tuning_trials)
 
 
-def _finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
+def finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
     scores = np.asarray(model.score(X.copy(deep=False)), dtype=float)
     if scores.shape not in ((len(X),), (len(X), 1)):
         raise InputError(f"The model gave scores of shape {scores.shape} for {len(X)} rows.")
@@ -137,7 +137,7 @@ def _finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
 def _base_rate_cutoff(model: Model, training: Training) -> float | None:
     """The probability that flags the same share of training rows as are positive."""
     rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
-    scores = _finite_scores(model, training.X.take(rows).reset_index(drop=True))
+    scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
     if training.task != "classification":
         return None
     weights = np.ones(len(training.y)) if training.weights is None else training.weights
@@ -159,7 +159,7 @@ def _explanations(
         return {}
 
 
-def _findings(found: AuditResult) -> dict[str, Any]:
+def findings(found: AuditResult) -> dict[str, Any]:
     lines = found.table.astype(object).where(found.table.notna(), None).to_dict("records")
     examples = [
         vars(example) | {"lower": _cells(example.lower), "higher": _cells(example.higher)}
@@ -176,13 +176,13 @@ def _cells(row: dict[str, Any]) -> dict[str, Any]:
     return {name: None if pd.isna(value) else value for name, value in row.items()}
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list | tuple):
-        return [_storable(part) for part in value]
+        return [storable(part) for part in value]
     if isinstance(value, dict):
-        return {str(name): _storable(part) for name, part in value.items()}
+        return {str(name): storable(part) for name, part in value.items()}
     return value if isinstance(value, str | int | float | None) else repr(value)
 
 

@@ -1,0 +1,113 @@
+import json
+import subprocess
+import sys
+
+import loky
+import pandas as pd
+import pytest
+
+from mgnam_adapters.registry import BUILT_IN_METHODS
+from mgnam_bench.run.local import LocalExecutor
+from mgnam_bench.run.plan import plan_study
+from mgnam_bench.run.trial import run_trial
+from mgnam_bench.study import load_study
+
+
+@pytest.fixture
+def no_data(monkeypatch, tmp_path):
+    monkeypatch.delenv("MGNAM_DATA", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "mgnam_bench", "--help"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "pydantic", "sklearn", "torch"}
+
+
+def test_list_names_everything_with_its_claims(cli):
+    rows = {line.split()[0]: line for line in cli("list").stdout.splitlines() if line.strip()}
+    assert {"paper", "workflow", "full", "demo", "gmsc", *BUILT_IN_METHODS} <= rows.keys()
+    assert "relaxed to weak" in rows["mnam"]
+    assert "installed" in rows["mgnam"]
+
+
+@pytest.mark.usefixtures("no_data")
+def test_a_dataset_that_cannot_be_had_is_skipped_unless_strict(study, cli):
+    arguments = ("run", study.path, "--out", study.out, "--datasets", "table,heart", "--jobs", 1)
+    wanted_file = "heart_failure_clinical_records_dataset.csv"
+
+    strict = cli(*arguments, "--strict")
+    assert (strict.returncode, study.out.exists()) == (2, False)
+    assert wanted_file in strict.stderr
+
+    finished = cli(*arguments)
+    assert finished.returncode == 0
+    assert wanted_file in finished.stdout
+    assert wanted_file in (study.out / "summary.md").read_text().replace("\\", "")
+    assert set(pd.read_csv(study.out / "scores.csv")["dataset"]) == {"table"}
+
+
+@pytest.mark.usefixtures("no_data")
+def test_with_no_dataset_the_run_fails_and_points_to_the_demo(cli, tmp_path):
+    finished = cli("run", "--out", tmp_path / "out")
+    assert finished.returncode == 2
+    assert "mgnam run demo" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["papr"], "Did you mean 'paper'"),
+        (["demo", "--methods", "mgnma"], "Did you mean 'mgnam'"),
+        (["demo", "--datasets", "compass"], "Did you mean 'compas'"),
+        (["demo", "--methods", ""], "`methods`"),
+        (["demo", "--repeats", "0"], "`repeats` is 0"),
+        (["demo", "--jobs", "0"], "at least 1"),
+    ],
+)
+def test_bad_usage_exits_2_and_writes_nothing(cli, tmp_path, arguments, message):
+    finished = cli("run", *arguments, "--out", tmp_path / "out")
+    assert finished.returncode == 2
+    assert message in finished.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_threads_times_workers_stay_within_the_cores():
+    cores = loky.cpu_count()
+    assert LocalExecutor(jobs=cores + 5, threads=1).jobs == cores
+    assert LocalExecutor(jobs=None, threads=cores).jobs == 1
+    with pytest.raises(ValueError, match=f"has {cores} cores"):
+        LocalExecutor(jobs=1, threads=cores + 1)
+
+
+def test_real_methods_score_the_same_whatever_jobs_is(study):
+    methods = ["mgnam", "lightgbm-pairwise"]
+    alone, together = (
+        study.untimed(study.run(methods=methods, jobs=jobs, out=study.folder / str(jobs)))
+        for jobs in (1, 2)
+    )
+    assert set(alone["method"]) == set(methods)
+    pd.testing.assert_frame_equal(alone, together, check_exact=True)
+
+
+@pytest.mark.parametrize("method", ["mgnam", "xgboost-pairwise", "lightgbm-monotone", "logistic"])
+def test_test_labels_change_no_model_and_no_tuned_value(study, method):
+    study.write(repeats=1, **{"tuning.trials": 3})
+    plan = plan_study(load_study(study.path, methods=[method]))
+    (trial,), dataset = plan.trials, plan.datasets["table"]
+    is_test = trial.split.is_test
+
+    def fitted_after_flipping(rows):
+        y = dataset.y.copy()
+        y[rows] = 1 - y[rows]
+        outcome = run_trial(trial, type(dataset)(**vars(dataset) | {"y": y}))
+        record = json.loads(outcome.record.model_dump_json())
+        assert record["tuned"]
+        return outcome.files, {key: value for key, value in record.items() if "seconds" not in key}
+
+    original = fitted_after_flipping([])
+    assert fitted_after_flipping(is_test) == original
+    assert fitted_after_flipping(~is_test) != original
