@@ -1,0 +1,111 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from mgnam import Constraints, InputError, audit
+from mgnam.sums import DominanceSums, SumPlan, restore_decimals
+
+PAIR = Constraints(strong=[("a", "b")])
+
+
+def test_a_chain_becomes_cumulative_sums_and_other_columns_pass_through():
+    X = pd.DataFrame({"c": [100, 0], "kind": ["x", "y"], "a": [1, 0], "b": [10, 0], "z": [5, 6]})
+    sums = DominanceSums(Constraints(decreasing=["z"], strong=[("a", "b", "c")])).fit(X)
+    first = sums.transform(X).iloc[0].to_dict()
+    assert first == {"c_sum": 111, "kind": "x", "a_sum": 1, "b_sum": 11, "z": 5}
+    assert list(sums.get_feature_names_out()) == list(first)
+    assert sums.signs_ == (1, 0, 1, 1, -1)
+
+
+def test_a_diamond_counts_each_dominator_once_and_negates_decreasing_features():
+    X = pd.DataFrame({"a": [1.0], "b": [10.0], "c": [100.0], "d": [1000.0]})
+    constraints = Constraints(decreasing=["c"], strong=[("a", "b", "d"), ("a", "c", "d")])
+    assert DominanceSums(constraints).fit_transform(X).iloc[0].tolist() == [1, 11, -99, 911]
+
+
+def test_a_missing_value_is_filled_before_summing_and_marked_in_a_free_column():
+    X = pd.DataFrame({"a": [np.nan, 1, 2, 5, 7], "b": [3, 0, 0, 0, 0]})
+    sums = DominanceSums(PAIR).fit(X)
+    assert sums.transform(X).iloc[0].to_dict() == {"a_sum": 2, "b_sum": 5, "a_missing": 1}
+    assert sums.signs_ == (1, 1, 0)
+
+
+def test_new_names_avoid_the_users_own():
+    X = pd.DataFrame({"a": [1.0], "b": [2.0], "b_sum": [50.0]})
+    summed = DominanceSums(PAIR).fit_transform(X)
+    assert summed.iloc[0].to_dict() == {"a_sum": 1, "b_sum_": 3, "b_sum": 50}
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "Float32"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_sums_that_are_equal_on_paper_are_equal(dtype, sign):
+    tenths = pd.DataFrame(itertools.product(range(60), repeat=2), columns=["a", "b"])
+    X = (tenths / 10).astype(dtype)
+    constraints = Constraints(decreasing=["b"] if sign < 0 else [], strong=[("a", "b")])
+    summed = DominanceSums(constraints).fit_transform(X)
+    assert summed["b_sum"].tolist() == ((tenths["a"] + sign * tenths["b"]) / 10).tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_step_gives_one_sum_whichever_feature_takes_it(dtype):
+    X = pd.DataFrame(
+        np.random.default_rng(0).uniform(0, 50, (5000, 2)).round(2), columns=["a", "b"]
+    )
+    X, step = X.astype(dtype), dtype(0.07)
+    sums = DominanceSums(PAIR).fit(X)
+    first, second = X.assign(a=X["a"] + step), X.assign(b=X["b"] + step)
+    assert (first["a"] + first["b"] != second["a"] + second["b"]).any()
+    assert sums.transform(first)["b_sum"].equals(sums.transform(second)["b_sum"])
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e15])
+def test_rounding_keeps_the_digits_of_any_unit(unit):
+    X = pd.DataFrame({"a": [1.234567 * unit, 0], "b": [2 * unit, 0]})
+    assert DominanceSums(PAIR).fit_transform(X)["b_sum"][0] / unit == pytest.approx(3.234567, 1e-10)
+
+
+def test_restoring_decimals_keeps_order_and_whole_numbers():
+    neighbours = (np.float32(0.25).view(np.int32) + np.arange(-3000, 3000, dtype=np.int32)).view(
+        "f"
+    )
+    assert (np.diff(restore_decimals(pd.Series(neighbours))) >= 0).all()
+    values = [16_777_215, 12_345.67, 0, np.nan, -1e-7]
+    np.testing.assert_array_equal(restore_decimals(pd.Series(values, dtype="float32")), values)
+
+
+def test_a_pipeline_on_an_array_obeys_pairs_that_the_labels_oppose():
+    X = np.random.default_rng(0).integers(0, 5, (300, 2)).astype(float)
+    constraints = Constraints(strong=[("x0", "x1")])
+    sums = DominanceSums(constraints).fit(X)
+    booster = HistGradientBoostingRegressor(monotonic_cst=sums.signs_, max_iter=10)
+    assert audit(booster.fit(X, X[:, 1]).predict, X, constraints).violations > 0
+    assert (
+        audit(make_pipeline(sums, booster).fit(X, X[:, 1]).predict, X, constraints).violations == 0
+    )
+
+
+def test_it_is_a_scikit_learn_transformer():
+    results = check_estimator(DominanceSums(Constraints(increasing=["x0"])), on_skip=None)
+    assert len(results) > 30
+
+
+def test_the_plan_survives_json_and_bounds_its_sums():
+    X = pd.DataFrame({"a": [0, 2, np.nan], "b": [1, 5, 2]})
+    plan = SumPlan.learn(
+        X, Constraints(decreasing=["b"], strong=[("a", "b")], bounds={"a": (0, 9)})
+    )
+    assert plan.constraints.bounds == {"a_sum": (0, 9), "b_sum": (-5, 8)}
+    assert [total.formula for total in plan.sums] == ["a", "a - b"]
+    assert SumPlan.from_dict(json.loads(json.dumps(plan.to_dict()))) == plan
+
+
+def test_an_infinite_value_is_refused_by_name():
+    sums = DominanceSums(PAIR).fit(pd.DataFrame({"a": [0.0], "b": [1.0]}))
+    with pytest.raises(InputError, match="'b' holds an infinite value"):
+        sums.transform(pd.DataFrame({"a": [0.0], "b": [np.inf]}))
