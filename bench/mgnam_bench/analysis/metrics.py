@@ -15,6 +15,7 @@ FIT_METRICS: dict[Task, tuple[str, ...]] = {
     "regression": ("rmse", "mae", "r2"),
 }
 HIGHER_IS_BETTER = frozenset({"auc", "accuracy", "r2"})
+COUNTING_METRICS = frozenset({"auc", "accuracy", "error"})
 
 
 @np.errstate(divide="ignore", invalid="ignore")

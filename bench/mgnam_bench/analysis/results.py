@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from mgnam_bench.analysis.metrics import FIT_METRICS
+from mgnam_bench.analysis.metrics import COUNTING_METRICS, FIT_METRICS
 from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
 from mgnam_bench.analysis.scores_file import SCORES_FILE, read_scores
 from mgnam_bench.analysis.scoring import score_trials
@@ -65,7 +65,9 @@ class Results:
         """A metric by repeat, with what its interval needs. Subtract two for a paired test."""
         values, record = self.values(dataset, method, metric, group), self.lock.datasets[dataset]
         if record.split_kind in ("random", "group"):
-            return Sample(values, fmean(s.test_rows / s.train_rows for s in record.splits))
+            test_ratio = fmean(split.test_rows / split.train_rows for split in record.splits)
+            grain = 1 / record.splits[0].test_rows if metric in COUNTING_METRICS else 0
+            return Sample(values, test_ratio, grain=grain)
         if metric not in FIT_METRICS[record.task]:
             return Sample(values, None)
         if dataset not in self._resamples:
@@ -115,11 +117,11 @@ def load_results(path: str | Path, *, rescore: bool = False) -> Results:
     lock = folder.read_lock()
     file = folder.path / SCORES_FILE
     records = _bring_up_to_date(lock, folder) if folder.has_trials else {}
-    ignore_file = folder.has_trials and (rescore or not file.is_file())
+    finished = {_id(entry): entry for entry in lock.trials if entry.status == "ok"}
+    ignore_file = not finished or (folder.has_trials and (rescore or not file.is_file()))
     scores = score_trials(folder, lock, []) if ignore_file else read_scores(file)
 
     listed = pd.MultiIndex.from_frame(scores[TRIAL_COLUMNS])
-    finished = {_id(entry): entry for entry in lock.trials if entry.status == "ok"}
     known = set(listed.unique())
     unscored = [entry for trial, entry in finished.items() if trial not in known]
     scores = scores[listed.isin(list(finished))]

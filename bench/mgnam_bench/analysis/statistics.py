@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,20 @@ class Sample:
 
     `test_ratio` is test rows over training rows, or None where all repeats share one test set.
     There, `resamples` holds the metric on bootstrap resamples of the test rows, if they are known.
+    `grain` is the spread to assume when all repeats agree exactly, as counts can by chance.
     """
 
     values: Mapping[int, float]
     test_ratio: float | None
     resamples: np.ndarray | None = None
+    grain: float = 0.0
 
     def __sub__(self, other: Sample) -> Sample:
         shared = [repeat for repeat in self.values if repeat in other.values]
         differences = {repeat: self.values[repeat] - other.values[repeat] for repeat in shared}
         if self.resamples is None or other.resamples is None:
-            return Sample(differences, self.test_ratio)
-        return Sample(differences, self.test_ratio, self.resamples - other.resamples)
+            return replace(self, values=differences, resamples=None)
+        return replace(self, values=differences, resamples=self.resamples - other.resamples)
 
     def estimate(self, confidence: float = 1 - ALPHA) -> Estimate:
         values = np.fromiter(self.values.values(), float)
@@ -62,11 +65,14 @@ class Sample:
         count = len(values)
         between = float(values.var(ddof=1)) if count > 1 else math.nan
         if self.test_ratio is not None:
+            if between < _ROUNDING**2 and values.any():
+                between = max(between, self.grain**2)
             # Nadeau and Bengio (2003): splits share rows, so more repeats cannot shrink it to zero.
             return between * (1 / count + self.test_ratio) if count else math.nan, count - 1
-        if self.resamples is None:
+        drawn = np.empty(0) if self.resamples is None else self.resamples[~np.isnan(self.resamples)]
+        if len(drawn) < 2:
             return math.nan, 0
-        from_rows, freedom = float(np.nanvar(self.resamples, ddof=1)), len(self.resamples) - 1
+        from_rows, freedom = float(drawn.var(ddof=1)), len(drawn) - 1
         if not between > 0:
             return from_rows, freedom
         from_seeds = between / count

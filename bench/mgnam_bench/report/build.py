@@ -24,8 +24,9 @@ def write_report(path: str | Path, *, figures: bool = True) -> Results:
     """
     results = load_results(path, rescore=True)
     parts = sections(results)
-    if ResultFolder(results.path).has_trials:
-        write_scores(results.scores, results.path / SCORES_FILE)
+    scores_file = results.path / SCORES_FILE
+    if ResultFolder(results.path).has_trials or not scores_file.exists():
+        write_scores(results.scores, scores_file)
     write_atomically(results.path / "summary.md", summary(results, parts))
     _fill(results.path / "tables", _latex_files(parts))
     if figures:

@@ -89,10 +89,6 @@ def fpr_ratio_at_lowest_air(standing: Standing) -> Cell:
     return Cell(number(lowest.fpr_ratio.mean, 2)) if (lowest := standing.lowest_air) else Cell()
 
 
-def verdict(standing: Standing) -> Cell:
-    return Cell(standing.verdict, mark=_MARKS.get(standing.verdict, ""))
-
-
 def air_verdict(disparity: Disparity) -> Cell:
     return Cell(disparity.verdict, mark=_alert_if(disparity.verdict == "flagged"))
 

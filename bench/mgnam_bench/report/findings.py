@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mgnam_bench.analysis.standings import Standing
 from mgnam_bench.report import cells
 from mgnam_bench.report.section import MAX_GROUPS, Section
-from mgnam_bench.report.text import METRIC_LABELS, counted, listed
+from mgnam_bench.report.text import METRIC_LABELS, counted, listed, number
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,19 @@ def _accuracy(section: Section) -> list[Finding]:
     }
     for verdict, heading in verdicts.items():
         if members := [standing for standing in others if standing.verdict == verdict]:
-            found.append(Finding(heading, _names(members, among=others, everyone="all the others")))
+            names = _names(members, among=others, everyone="all the others")
+            found.append(
+                Finding(
+                    heading, names + (_widest_gap(section, members) if verdict == "tie" else "")
+                )
+            )
     return found
+
+
+def _widest_gap(section: Section, tied: list[Standing]) -> str:
+    """A tie can come of few splits as well as of a small gap, so say how large the gap is."""
+    gap = max(abs(standing.comparison.difference.mean) for standing in tied)
+    return f" (gaps of up to {number(gap, cells.decimals_of(section, section.metric))})"
 
 
 def _constraints(section: Section) -> list[Finding]:
@@ -97,6 +108,8 @@ def _fairness(section: Section) -> list[Finding]:
 def _names(members: list[Standing], among: list[Standing], everyone: str = "all methods") -> str:
     """The shorter way to name them. A method with missing repeats is always named."""
     rest = [standing for standing in among if standing not in members]
-    if len(members) <= 2 * len(rest) + 2 or not all(standing.complete for standing in members):
+    if len(members) <= 2 * len(rest) + 2:
         return listed(map(cells.name, members))
-    return f"{everyone} but {listed(map(cells.name, rest))}" if rest else everyone
+    names = f"{everyone} but {listed(map(cells.name, rest))}" if rest else everyone
+    partial = [standing for standing in members if not standing.complete]
+    return f"{names}, including {listed(map(cells.name, partial))}" if partial else names

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ from mgnam_bench.report.figures.gallery import Picture
 from mgnam_bench.report.findings import findings
 from mgnam_bench.report.grove_tables import GroveTable, grove_tables
 from mgnam_bench.report.section import Section, problems, warnings
+
+_OPEN_GROVE_CELLS = 400
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,35 @@ class Chapter:
                 yield method, repeat, Counterexample(**worst.model_dump())
 
     @property
-    def certificates(self) -> Iterator[str]:
+    def certificates(self) -> dict[str, list[str]]:
+        """The methods that have proofs, by what came of them."""
+        methods = defaultdict(list)
         for method, records in self.evidence.records.items():
             statuses = Counter(r.certificate["status"] for r in records if r.certificate)
             if statuses:
-                outcomes = text.listed(f"{status} in {n}" for status, n in statuses.items())
-                yield f"{method}, {outcomes} of {text.counted(len(records), 'fit')}"
+                outcomes = text.listed(f"{status} in {n}" for status, n in sorted(statuses.items()))
+                methods[f"{outcomes} of {text.counted(len(records), 'fit')}"].append(method)
+        return methods
 
     @property
-    def groves(self) -> Iterator[GroveTable]:
-        for method, frame in self.evidence.frames("groves").items():
-            yield from grove_tables(method, frame, self.constraints, self.tolerance)
+    def groves(self) -> tuple[list[GroveTable], list[GroveTable]]:
+        """The tables to show and those to fold away, each with the best method first.
+
+        Where there are many cells, the best without violations stands beside the best two with.
+        """
+        frames = self.evidence.frames("groves")
+        found = [
+            table
+            for method in (standing.method for standing in self.section.ranked)
+            if method in frames
+            for table in grove_tables(method, frames[method], self.constraints, self.tolerance)
+        ]
+        if sum(table.cells for table in found) <= _OPEN_GROVE_CELLS:
+            return found, []
+        violating = list(dict.fromkeys(table.method for table in found if table.violating))
+        clean = [table.method for table in found if table.method not in violating]
+        shown = {*clean[:1], *violating[:2]}
+        return [t for t in found if t.method in shown], [t for t in found if t.method not in shown]
 
     @property
     def tuned(self) -> dict[str, list[tuple[str, int]]]:
@@ -88,8 +108,19 @@ def page(results: Results, chapters: list[Chapter]) -> str:
         chapters=chapters,
         problems=problems(results),
         warnings=warnings(results),
+        settings=_method_settings(results),
         has_trials=bool(results.records),
     )
+
+
+def _method_settings(results: Results) -> dict[str, dict[str, object]]:
+    """With the defaults that a stored trial knows of, and without what tuning chose."""
+    settings = {name: dict(method.params) for name, method in results.lock.methods.items()}
+    for entry in results.lock.trials:
+        if record := results.records.get(entry.folder):
+            fixed = {key: value for key, value in record.params.items() if key not in record.tuned}
+            settings[entry.method] = fixed | settings[entry.method]
+    return settings
 
 
 def _settings(values: dict[str, object]) -> str:

@@ -13,6 +13,8 @@ from mgnam_bench.report.cells import Cell, Mark
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, listed, number
 
+ENOUGH_SPLITS = 5
+
 
 @dataclass(frozen=True)
 class Table:
@@ -68,7 +70,7 @@ def differences(section: Section, best: Standing) -> Table:
     label = METRIC_LABELS[section.metric]
     columns = {
         f"{label} difference": difference,
-        "Verdict": cells.verdict,
+        "Verdict": lambda s: Cell(s.verdict),
         "Adjusted p": lambda s: Cell(text.p_value(s.comparison.adjusted_p_value)),
     }
     notes = [
@@ -199,7 +201,11 @@ def _by_method(
 def _tie_note(section: Section) -> list[str]:
     if all(standing.verdict in ("best", "untested") for standing in section.scored):
         return []
-    return ["A tie cannot be told from the best by a paired test, Holm-adjusted, at 5%."]
+    notes = ["A tie cannot be told from the best by a paired test, Holm-adjusted, at 5%."]
+    splits = max(standing.splits for standing in section.scored)
+    if splits < ENOUGH_SPLITS and not section.one_test_set:
+        notes.append(f"With only {splits} splits, even a large gap can tie.")
+    return notes
 
 
 def _lowest_air_notes(section: Section) -> list[str]:

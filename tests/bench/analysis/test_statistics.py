@@ -47,6 +47,13 @@ def test_identical_methods_do_not_differ():
     assert (sample([0.7, 0.8]) - sample([0.7, 0.8])).estimate().p_value == 1
 
 
+@pytest.mark.parametrize(("rows", "differs"), [(1, False), (30, True)])
+def test_the_same_gap_twice_is_no_certainty_when_it_is_a_row_or_so(rows, differs):
+    one = Sample({0: 60 / 75, 1: 62 / 75}, 1 / 3, grain=1 / 75)
+    other = Sample({0: (60 - rows) / 75, 1: (62 - rows) / 75}, 1 / 3, grain=1 / 75)
+    assert ((one - other).estimate().p_value < 0.05) == differs
+
+
 def test_holm_equals_closed_testing_with_bonferroni():
     """Holm's p-value is the largest Bonferroni p-value of any family that holds the test."""
     raw = [0.01, 0.04, 0.03, 0.005, 0.6, 0.03, 0.9]

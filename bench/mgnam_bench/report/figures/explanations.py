@@ -1,5 +1,6 @@
 """Figures of what the models learned on the first split."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -12,7 +13,7 @@ from mgnam.constraints import Constraints
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.heatmap import heatmap
 from mgnam_bench.report.figures.pens import BACKGROUND, PENS, Pens, draw, key
-from mgnam_bench.report.figures.sheet import Drawing, Pen, Sheet, fitted
+from mgnam_bench.report.figures.sheet import Drawing, Pen, Sheet, fitted, tick
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import slug
 
@@ -94,6 +95,13 @@ def shapes(frames: Frames, pens: dict[str, Pen], constraints: Constraints, unit:
         f"Shape functions of the additive models{_of(len(shown), len(reach))}: what each term adds "
         "to the score. Constrained features come first, then the terms that vary most."
     )
+    if any(
+        found[t]["label"].nunique() > MAX_LEVELS
+        for found in terms.values()
+        for t in shown
+        if t in found
+    ):
+        caption += f" A category shows its {MAX_LEVELS} largest effects."
     return Drawing("shapes", _TOPIC, caption, sheet)
 
 
@@ -111,13 +119,17 @@ def dependence(frames: Frames, pens: dict[str, Pen], unit: str) -> Drawing:
     sheet = Sheet()
     sheet.legend(named | {f"single rows under {lead}": BACKGROUND})
     for feature, axes in zip(features, sheet.grid(features, "", unit), strict=True):
-        for _, curve in single_rows[single_rows["feature"] == feature].groupby("curve"):
-            axes.plot(curve["x"].to_numpy(), curve["score"].to_numpy(), **BACKGROUND)
+        rows = single_rows[single_rows["feature"] == feature]
+        ice = rows.pivot_table("score", "x", "curve")
+        ice += averages[lead][feature]["score"].mean() - ice.mean()
+        # One line with breaks in it draws much faster than many lines.
+        broken = ice.reindex([*ice.index, np.nan])
+        axes.plot(np.tile(broken.index, ice.shape[1]), broken.to_numpy().T.ravel(), **BACKGROUND)
         parts = {method: found[feature] for method, found in averages.items() if feature in found}
         _curves(axes, named, parts, "score")
     caption = (
         "Partial dependence: the mean score as one feature moves. "
-        f"The grey lines follow single test rows (ICE) under {lead}."
+        f"The grey lines follow single test rows (ICE) under {lead}, each shifted to its mean."
     )
     return Drawing("dependence", _TOPIC, caption, sheet)
 
@@ -148,7 +160,19 @@ def _curves(axes: Axes, pens: Mapping[str, Pen], parts: Frames, column: str) -> 
     lines = {method: (p["x"].to_numpy(), p[column].to_numpy()) for method, p in parts.items()}
     draw(axes, pens, lines)
     if all(np.array_equal(x, x.round()) for x, _ in lines.values()):
-        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+    _compress_long_tail(axes, np.concatenate([x for x, _ in lines.values()]))
+
+
+def _compress_long_tail(axes: Axes, x: np.ndarray) -> None:
+    """A log scale, where a linear one would crowd half of the points into the first fiftieth."""
+    middle, largest = np.median(x), x.max()
+    if x.min() >= 0 and 0 < middle < largest / 50:
+        first, last = round(math.log10(middle)), math.floor(math.log10(largest))
+        decades = 10.0 ** np.arange(first, last + 1, 1 + (last - first) // 4)
+        axes.set_xscale("symlog", linthresh=decades[0])
+        axes.set_xticks([0, *decades], [tick(value) for value in (0, *decades)])
+        axes.minorticks_off()
 
 
 def _levels(axes: Axes, width: float, parts: Frames, pens: Mapping[str, Pen]) -> None:

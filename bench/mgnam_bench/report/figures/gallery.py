@@ -27,11 +27,10 @@ def pictures(
     with house_style():
         return [
             Picture(
-                name=f"{slug(section.name)}-{drawing.name}",
-                topic=drawing.topic,
-                caption=drawing.caption,
-                svg=drawing.sheet.save("svg"),
-                pdf=drawing.sheet.save("pdf"),
+                f"{slug(section.name)}-{drawing.name}",
+                drawing.topic,
+                drawing.caption,
+                *drawing.sheet.svg_and_pdf(),
             )
             for drawing in drawings(section, evidence, methods)
         ]

@@ -48,19 +48,23 @@ def accuracy_and_violations(section: Section) -> Drawing:
     pens = [_ALERT if any(v.found for v in s.violations.values()) else _DOT for s in ranked]
     if section.kinds:
         _legend(sheet, {"no violation found": _DOT, "violations found": _ALERT}, pens)
-    sheet.top += LINE
+    sheet.top += LINE * (1.5 if section.kinds else 1)
     left = sheet.rows([cells.name(standing) for standing in ranked])
     column = min(1.15, (WIDTH - MARGIN - left - 1.7) / 3)
     width = WIDTH - MARGIN - left - column * len(section.kinds) - _GAP
     sheet.text(left, -LINE / 2, fitted(f"{label} on {section.name}", width))
     axes = sheet.row_axes(left, width, len(ranked))
     _intervals(axes, [standing.estimates[section.metric] for standing in ranked], pens)
+    if section.metric == "auc":  # a t interval can reach past what an AUC can be
+        low, high = axes.get_xlim()
+        axes.set_xlim(max(low, -0.01), min(high, 1.01))
 
     found = [[standing.violations[kind] for standing in ranked] for kind in section.kinds]
     largest = max((v.share for of_kind in found for v in of_kind if v.count), default=1)
     for index, (kind, of_kind) in enumerate(zip(section.kinds, found, strict=True)):
         start = left + width + _GAP + index * column
-        sheet.text(start, -LINE / 2, kind.capitalize())
+        sheet.text(start, -1.25 * LINE, kind.capitalize())
+        sheet.text(start, -LINE / 2, "violations")
         _bars(sheet, of_kind, start, column - 0.55, largest)
     sheet.top += len(ranked) * LINE + _TICKS - MARGIN
     caption = f"Mean test {label}, best first, with its 95% interval where there is one"
@@ -92,6 +96,7 @@ def adverse_impact(section: Section, groups: list[str]) -> Drawing:
     used = [styles.get(d.verdict, _DOT) for g in groups for d in section.groups[g].values()]
     _legend(sheet, {"not flagged": _DOT} | styles, used)
     across = 2 if len(groups) in (2, 4) else min(len(groups), 3)
+    panels: list[Axes] = []
     for first in range(0, len(groups), across):
         sheet.top += LINE
         left = sheet.rows([cells.name(standing) for standing in ranked])
@@ -99,12 +104,16 @@ def adverse_impact(section: Section, groups: list[str]) -> Drawing:
         for index, group in enumerate(groups[first : first + across]):
             sheet.text(left + index * column, -LINE / 2, fitted(group, column - MARGIN))
             axes = sheet.row_axes(left + index * column, column - _GAP, len(ranked))
+            panels.append(axes)
             axes.axvline(1, color=PALE, lw=0.8)
             axes.axvline(FOUR_FIFTHS, color=INK, lw=0.6, dashes=(4, 3))
             found = [section.groups[group].get(standing.method) for standing in ranked]
             estimates = [d.air if d else Estimate(math.nan) for d in found]
             _intervals(axes, estimates, [styles.get(d.verdict, _DOT) if d else _DOT for d in found])
         sheet.top += len(ranked) * LINE + _TICKS
+    lows, highs = zip(*(axes.get_xlim() for axes in panels), strict=True)
+    for axes in panels:
+        axes.set_xlim(min(lows), max(highs))
     sheet.top -= MARGIN
     caption = f"Adverse impact ratio, with 95% intervals. The dashed line is {FOUR_FIFTHS}."
     return Drawing("fairness", "Fairness", caption, sheet)
@@ -128,6 +137,6 @@ def _bars(
         middle = (row + 0.5) * LINE
         if length:
             sheet.line([left, left + length], middle, color=VERMILION, lw=7, solid_capstyle="butt")
-        label = cells.violations(result, short=True).text
+        label = cells.violations(result, short=True).text.removesuffix("!")
         start = left + length + 0.04 * bool(length)
         sheet.text(start, middle, label, color=INK if result.found else GREY)

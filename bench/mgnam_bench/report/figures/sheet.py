@@ -17,6 +17,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, get_font_names
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D
@@ -28,6 +30,7 @@ MARGIN = 0.1
 LINE = 0.19  # the height of a line of text, and of a method's row
 LONGEST_NAME = 2.2
 FONT_SIZE = 8
+_NARROW_TITLE = 1.27  # fits over each of four panels
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
@@ -56,11 +59,9 @@ _STYLE = {
     **{f"{axis}tick.labelsize": FONT_SIZE - 1 for axis in "xy"},
     **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
     **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
-    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "mgnam",
 }
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 Pen = Mapping[str, Any]  # the keywords of a line
 
@@ -111,8 +112,8 @@ class Sheet:
         axes = self.figure.add_axes((0, 0, 1, 1))
         self._boxes[axes] = left, self.top + y, width, height
         axes.set_title("", y=1)  # a fixed place spares matplotlib a search at each drawing
-        for axis, length in ((axes.xaxis, width / 0.6), (axes.yaxis, height / 0.3)):
-            axis.set_major_locator(MaxNLocator(min(max(int(length), 2), 5), steps=[1, 2, 5, 10]))
+        for axis, length in ((axes.xaxis, width / 0.45), (axes.yaxis, height / 0.25)):
+            axis.set_major_locator(MaxNLocator(min(max(int(length), 3), 7), steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(tick))
             axis.set_label_coords(0, 0)
         return axes
@@ -132,7 +133,8 @@ class Sheet:
         self, titles: Sequence[str], x_label: str, y_label: str, height: float = 1.1
     ) -> list[Axes]:
         """A panel for each title, at most four across, with the two labels shared."""
-        rows = math.ceil(len(titles) / 4)
+        most = 4 if max(map(text_width, map(printable, titles))) <= _NARROW_TITLE else 3
+        rows = math.ceil(len(titles) / most)
         across = math.ceil(len(titles) / rows)
         left, gap, pitch = MARGIN + LINE, 0.52, LINE + height + 0.33
         cell = min((WIDTH - left - 2 * MARGIN) / across, 4.2)
@@ -178,11 +180,16 @@ class Sheet:
             )
         return self.figure
 
-    def save(self, extension: str) -> bytes:
-        """The same drawing always gives the same bytes."""
-        content = io.BytesIO()
-        self.finish().savefig(content, format=extension, metadata=_UNDATED[extension])
-        return content.getvalue()
+    def svg_and_pdf(self) -> tuple[bytes, bytes]:
+        """Neither holds a date, so the same drawing gives the same bytes."""
+        figure, svg, pdf = self.finish(), io.BytesIO(), io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        # Letters become outlines. Publishers refuse matplotlib's Type 3 fonts, and embedding
+        # TrueType takes longer than all of the drawing.
+        for text in figure.findobj(Text):
+            text.set_path_effects([Normal()])
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return svg.getvalue(), pdf.getvalue()
 
 
 def tick(value: float, _position: object = None) -> str:
