@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 from mgnam.errors import InputError
 from mgnam_bench.data.spec import Cell, Mark
 
-PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over a thousand
 # Only among numbers: as a label, "NA" may well be North America.
 NOT_AVAILABLE = ("na", "n/a", "#n/a", "<na>", "nan", "null")

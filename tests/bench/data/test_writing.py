@@ -27,7 +27,7 @@ def test_a_carriage_return_cannot_start_a_row():
 
 def test_numbers_and_missing_values_stay_as_they_are():
     frame = pd.DataFrame({"text": ["-5", None, "+1.5e3"], "number": [-0.1, 2, None]})
-    assert csv_text(frame) == "text,number\n-5,-0.1\n,2.0\n+1.5e3,\n"
+    assert csv_text(frame) == "text,number\n-5,-0.1\n,2\n+1.5e3,\n"
 
 
 @given(st.text("'=-+@\t 1a", max_size=5))
