@@ -9,6 +9,7 @@ from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
 from mgnam_adapters.params import check_params
 
+BAGGED_ROWS = 250_000
 # The library's parameters that leave the guarantee whole, and the least value of each.
 PARAMETERS: dict[str, tuple[type, float]] = {
     "interactions": (int, 0),
@@ -37,12 +38,18 @@ class MonotoneEBM(Adapter):
 
     libraries = (Library("interpret-core", "interpret.glassbox", "rivals"),)
     claims = Claims(individual=Enforcement.CONSTRUCTION)
-    defaults: ClassVar[Mapping[str, Any]] = {}
+    # The library's defaults, with steps several times as long and as many times fewer rounds.
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 0.1,
+        "smoothing_rounds": 20,
+        "interaction_smoothing_rounds": 10,
+        "early_stopping_rounds": 20,
+    }
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "interactions": (0, 5, 15),
         "max_leaves": (2, 3),
         "max_bins": (64, 256, 1024),
-        "smoothing_rounds": (0, 25, 75, 200),
+        "smoothing_rounds": (0, 20, 75, 200),
         "min_samples_leaf": (4, 20),
     }
 
@@ -57,7 +64,9 @@ class MonotoneEBM(Adapter):
     def fit(self, training: Training) -> Model:
         from mgnam_adapters.ebm_model import EBMModel, fit_library_model
 
-        return EBMModel.of(*fit_library_model(training, self.params))
+        # Bags average away the noise of a small table, and only add time on a large one.
+        bags = min(max(BAGGED_ROWS // len(training.y), 2), 14)
+        return EBMModel.of(*fit_library_model(training, {"outer_bags": bags, **self.params}))
 
     def load(self, folder: Path) -> Model:
         from mgnam_adapters.ebm_model import EBMModel

@@ -22,16 +22,25 @@ class Network:
             for position, part in enumerate(layout.inputs)
             if isinstance(part, Grid)
         }
+        self.categories = {
+            position: _category_calibrator(part)
+            for position, part in enumerate(layout.inputs)
+            if isinstance(part, Category)
+        }
         # The premade model averages its lattices, which would dilute each feature of a wide table.
         self.gain = len(layout.lattices) / sum(0 in lattice for lattice in layout.lattices)
-        self.variables = {variable.name: variable for variable in self.premade.weights} | {
-            f"grid_{position}": lattice.kernel for position, (_, lattice) in self.grids.items()
+        self.variables = {
+            **{variable.name: variable for variable in self.premade.weights},
+            **{f"grid_{at}": lattice.kernel for at, (_, lattice) in self.grids.items()},
+            **{f"category_{at}": layer.kernel for at, layer in self.categories.items()},
         }
 
     def __call__(self, inputs: list[Any]) -> Any:
         features = list(inputs)
         for position, (_, lattice) in self.grids.items():
             features[position] = (GRID_KEYPOINTS - 1) * tf.sigmoid(lattice(inputs[position]))
+        for position, calibrator in self.categories.items():
+            features[position] = tf.cast(calibrator(tf.cast(inputs[position], tf.int32)), DTYPE)
         return self.gain * self.premade(features)[:, 0]
 
     def penalty(self) -> Any:
@@ -63,21 +72,13 @@ def _premade(layout: Layout, smoothing: float) -> Any:
     with float64_layers():
         if len(layout.lattices) == 1:
             config = tfl.configs.CalibratedLatticeConfig(**shared)
-            model = tfl.premade.CalibratedLattice(config, dtype=DTYPE)
-        else:
-            lattices = [list(map(str, lattice)) for lattice in layout.lattices]
-            config = tfl.configs.CalibratedLatticeEnsembleConfig(lattices=lattices, **shared)
-            model = tfl.premade.CalibratedLatticeEnsemble(config, dtype=DTYPE)
-    for layer in model.layers:
-        # Their random start takes no seed, and a bucket with no rows would keep it.
-        if isinstance(layer, tfl.layers.CategoricalCalibration):
-            layer.kernel.assign(tf.ones_like(layer.kernel) / 2)
-    return model
+            return tfl.premade.CalibratedLattice(config, dtype=DTYPE)
+        lattices = [list(map(str, lattice)) for lattice in layout.lattices]
+        config = tfl.configs.CalibratedLatticeEnsembleConfig(lattices=lattices, **shared)
+        return tfl.premade.CalibratedLatticeEnsemble(config, dtype=DTYPE)
 
 
 def _feature(name: str, part: Input) -> Any:
-    if isinstance(part, Category):
-        return tfl.configs.FeatureConfig(name, num_buckets=part.levels + 1)
     if isinstance(part, Number):
         keypoints, monotone = len(part.keypoints), part.sign != 0
     else:
@@ -88,6 +89,19 @@ def _feature(name: str, part: Input) -> Any:
         pwl_calibration_input_keypoints=[float(point) for point in range(keypoints)],
         default_value=MISSING if isinstance(part, Number) and part.fill is None else None,
     )
+
+
+def _category_calibrator(category: Category) -> Any:
+    """This layer works only in float32, so it stands before the premade model and not in it."""
+    layer = tfl.layers.CategoricalCalibration(
+        category.levels + 1,
+        output_min=0.0,
+        output_max=1.0,
+        kernel_initializer="constant",  # the random start takes no seed
+        dtype="float32",
+    )
+    layer.build(tf.TensorShape([None, 1]))
+    return layer
 
 
 def _grid_lattice(grid: Grid) -> Any:

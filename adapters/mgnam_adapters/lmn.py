@@ -22,7 +22,7 @@ class LMN(TorchAdapter):
     claims = Claims(individual=Enforcement.CONSTRUCTION)
     defaults: ClassVar[Mapping[str, Any]] = {
         "layers": [32, 32],
-        "l2": 1.0,
+        "l2": 5.0,
         "learning_rate": 0.02,
         "batch_size": 512,
         "epochs": 100,
@@ -31,7 +31,7 @@ class LMN(TorchAdapter):
     least: ClassVar[Mapping[str, float]] = {"l2": 0}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "layers": ([16], [32, 32], [64, 64], [32, 32, 32]),
-        "l2": (0.1, 1.0, 10.0),
+        "l2": (0.1, 1.0, 5.0, 20.0),
         "learning_rate": (0.005, 0.02, 0.05),
     }
 

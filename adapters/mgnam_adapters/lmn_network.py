@@ -20,15 +20,16 @@ class LipschitzNetwork(Network):
         self.monotone = MonotonicWrapper(
             torch.nn.Sequential(*layers), monotonic_constraints=description.signs
         )
-        # A positive gain for each input learns its Lipschitz constant, and keeps its direction.
+        # Positive gains on each input and on the output learn the Lipschitz constants.
         self.log_gains = torch.nn.Parameter(torch.full((inputs,), -1.0))
+        self.log_scale = torch.nn.Parameter(torch.zeros(()))
         self.l2 = description.params["l2"]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.monotone(inputs * self.log_gains.exp())[:, 0]
+        return self.log_scale.exp() * self.monotone(inputs * self.log_gains.exp())[:, 0]
 
     def penalty(self) -> torch.Tensor:
-        return self.l2 * self.log_gains.exp().square().sum()
+        return self.l2 * (self.log_scale + self.log_gains).exp().square().sum()
 
 
 class LMNModel(TorchModel):

@@ -1,0 +1,152 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mgnam import Constraints
+from mgnam_adapters import Library, Model, Training, explain_importance
+from mgnam_adapters.explain import explain
+
+needs_shap = pytest.mark.skipif(
+    explain_importance.SHAP.version is None, reason="needs the explain extra"
+)
+
+
+class Formula(Model):
+    def __init__(self, formula):
+        self.formula = formula
+
+    def score(self, X):
+        return np.asarray(self.formula(X), dtype=float)
+
+
+class Additive(Model):
+    def contributions(self, X):
+        return pd.DataFrame({"income": X["income"] + 100, "major + minor": 5 * X["major"]})
+
+    def score(self, X):
+        return self.contributions(X).sum(axis=1).to_numpy()
+
+    def internals(self, X):
+        return {"shapes": pd.DataFrame({"term": ["income"]})}
+
+
+def training_on(X, constraints=None):
+    y = (X.iloc[:, 0] > 1).to_numpy(float)
+    return Training(X, y, (constraints or Constraints()).bounded_by(X))
+
+
+@pytest.fixture
+def training():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "major": np.resize([0.0, 1, 2], 120),
+            "minor": np.resize([0.0, 1], 120),
+            "income": random.normal(size=120),
+            "region": pd.Categorical(np.resize(["north", "south", "south", None], 120)),
+            "unknown": np.nan,
+        }
+    )
+    return training_on(X, Constraints(strong=[("major", "minor")]))
+
+
+def test_a_models_own_terms_are_centred_and_its_internals_kept(training):
+    frames = explain(Additive(), training, training.X)
+
+    income = training.X["income"]
+    assert frames["importance"].to_numpy().tolist() == [
+        ["major + minor", pytest.approx(10 / 3), "model"],
+        ["income", pytest.approx((income - income.mean()).abs().mean()), "model"],
+    ]
+    assert "shapes" in frames
+
+
+@needs_shap
+def test_sampled_importance_is_exact_for_a_sum_of_many_features():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 14))).add_prefix("x")
+    slopes = np.arange(14.0)
+
+    found = explain(Formula(lambda X: X @ slopes), training_on(X), X)["importance"]
+
+    expected = slopes * (X - X.mean()).abs().mean()
+    assert found.set_index("feature")["importance"].to_dict() == pytest.approx(
+        expected.to_dict(), abs=1e-9
+    )
+    assert set(found["source"]) == {"shap"}
+
+
+@needs_shap
+def test_sampled_importance_sees_categories_and_missing_values(training):
+    model = Formula(lambda X: 4 * X["region"].isna() + (X["region"].cat.codes == 1))
+    found = explain(model, training, training.X)["importance"]
+    assert found["feature"][0] == "region"
+    assert found["importance"].tolist() == pytest.approx([1.25, 0, 0, 0, 0], abs=1e-9)
+
+
+@needs_shap
+def test_sampled_importance_depends_on_the_seed_alone():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 8))).add_prefix("x")
+    model, generator = Formula(lambda X: X.max(axis=1)), np.random.get_bit_generator()
+
+    first, second = (explain(model, training_on(X), X)["importance"] for _ in range(2))
+
+    pd.testing.assert_frame_equal(first, second)
+    assert np.random.get_bit_generator() is generator
+
+
+@needs_shap
+def test_one_feature_and_one_test_row_are_enough():
+    X = pd.DataFrame({"x": [0.0, 4.0]})
+    model = Formula(lambda X: X["x"])
+    assert explain(model, training_on(X), X)["importance"]["importance"].tolist() == [2]
+    assert len(explain(model, training_on(X), X[:1])["dependence"]) == 4
+
+
+def test_without_shap_only_importance_is_left_out(training, monkeypatch):
+    monkeypatch.setattr(explain_importance, "SHAP", Library("not-installed", "shap"))
+    frames = explain(Formula(lambda X: X["major"]), training, training.X)
+    assert set(frames) == {"dependence", "groves", "marginal_rates"}
+
+
+def test_partial_dependence_averages_what_ice_curves_tell_apart(training):
+    model = Additive()
+    model.score = lambda X: (X["major"] * X["minor"]).to_numpy()
+
+    dependence = explain(model, training, training.X)["dependence"]
+
+    assert list(dependence["feature"].unique()) == ["major", "minor", "income"]
+    curves = dependence.query("feature == 'major'").groupby("curve")["score"].agg(tuple)
+    assert curves[-1] == (0, 0.5, 1)
+    assert set(curves.drop(-1)) == {(0, 0, 0), (0, 1, 2)}
+
+
+def test_a_grove_table_holds_other_features_at_a_typical_row(training):
+    model = Additive()
+    model.score = lambda X: (10 * X["major"] + X["minor"] + 100 * (X["region"] == "south")).values
+
+    groves = explain(model, training, training.X)["groves"]
+
+    assert groves["features"].tolist() == [["major", "minor"]] * 6
+    assert groves["levels"].tolist() == [[a, b] for a in range(3) for b in range(2)]
+    assert groves["score"].tolist() == [100, 101, 110, 111, 120, 121]
+
+
+@pytest.mark.parametrize(("features", "high", "cells"), [(3, 40, 1000), (11, 1, 0), (2, 1.5, 0)])
+def test_a_grove_table_is_bounded_and_only_for_counts(features, high, cells):
+    X = pd.DataFrame({f"x{i}": [0.0, high] for i in range(features)})
+    model = Formula(lambda X: X["x0"])
+    model.contributions = lambda X: X
+
+    frames = explain(model, training_on(X, Constraints(strong=[list(X)])), X)
+
+    assert len(frames.get("groves", [])) == cells
+
+
+def test_marginal_rates_come_from_the_training_rows(training):
+    rates = explain(Additive(), training, training.X[:5])["marginal_rates"]
+    assert list(rates) == ["feature", "level", "rows", "rate"]
+    assert rates.query("feature == 'major'").to_numpy()[:, 1:].tolist() == [
+        [0, 40, 0],
+        [1, 40, 0],
+        [2, 40, 1],
+    ]
