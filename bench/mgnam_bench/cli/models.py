@@ -56,17 +56,19 @@ def predict(
     header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
 ) -> None:
     """Score a table. It is read as the training table was, unless an option says otherwise."""
+    from mgnam_bench.cli.options import with_options
+    from mgnam_bench.data.spec import FileFormat
     from mgnam_bench.deploy.predict import predict_file
     from mgnam_bench.report.text import counted, printable
 
-    settings = {
-        "encoding": encoding,
-        "separator": "\t" if separator == r"\t" else separator,
-        "decimal": decimal,
-        "sheet": sheet,
-        "header_row": header_row,
-    }
-    stated = {name: value for name, value in settings.items() if value is not None}
+    stated = with_options(
+        FileFormat(),
+        encoding=encoding,
+        separator="\t" if separator == r"\t" else separator,
+        decimal=decimal,
+        sheet=sheet,
+        header_row=header_row,
+    )
     rows = predict_file(folder, file, out, reasons=reasons, trust=trust, file_format=stated)
     if out is not None:
         print(printable(f"Wrote {counted(rows, 'row')} to {out}."), file=sys.stderr)

@@ -34,7 +34,8 @@ class Cautions:
 
     def _find(self, X: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         manifest = self._manifest
-        bounded = bool({"proved", "approximate"} & set(manifest.guarantees.values()))
+        limited = {"proved", "approximate"} & set(manifest.guarantees.values())
+        bounded = limited and not (manifest.certificate or {}).get("everywhere")
         for feature in manifest.table.features:
             name, column = feature.name, X[feature.name]
             if feature.levels is not None:

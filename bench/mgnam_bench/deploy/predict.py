@@ -4,15 +4,16 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pandas as pd
-from pydantic import ValidationError
 
 from mgnam.errors import InputError
+from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_bench.data.cells import fold
 from mgnam_bench.data.reading import read_chunks
 from mgnam_bench.data.schema import TableSchema
@@ -37,22 +38,24 @@ def predict_file(
     *,
     reasons: int = 0,
     trust: bool = False,
-    file_format: Mapping[str, Any] | None = None,
+    file_format: FileFormat | None = None,
 ) -> int:
     """Write the file's rows with their predictions as CSV, and return how many there were.
 
     Nothing reaches `out`, or standard output, unless every row could be scored.
-    `file_format` replaces settings with which the training table was read.
+    What `file_format` sets replaces the settings with which the training table was read.
     """
     if not 0 <= reasons <= MAX_REASONS:
         raise InputError(f"--reasons must be between 0 and {MAX_REASONS}, not {reasons}.")
     if out is not None:
         _refuse_to_overwrite_input(out, file, folder)
     saved = load_model(folder, trust=trust)
-    schema = _with_format(saved.manifest.table, file_format or {})
+    schema = _with_format(saved.manifest.table, file_format or FileFormat())
     cautions, rows = Cautions(saved.manifest), 0
     shown: dict[str, str] = {}
     with _all_or_nothing(out) as stream, plain_complaints(saved.manifest.use):
+        # Cautions count these rows, where the model would warn anew for each chunk.
+        warnings.simplefilter("ignore", OutsideDomainWarning)
         for chunk in read_chunks(file, schema):
             cautions.add(chunk.X)
             shown = shown or _shown_names(chunk.cells)
@@ -87,13 +90,8 @@ def _shown_names(cells: pd.DataFrame) -> dict[str, str]:
     return shown
 
 
-def _with_format(schema: TableSchema, settings: Mapping[str, Any]) -> TableSchema:
-    try:
-        file_format = FileFormat(**schema.file_format.model_dump() | dict(settings))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        option = str(problem["loc"][0]).replace("_", "-")
-        raise InputError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}") from None
+def _with_format(schema: TableSchema, stated: FileFormat) -> TableSchema:
+    file_format = schema.file_format.model_copy(update=stated.model_dump(exclude_unset=True))
     return schema.model_copy(update={"file_format": file_format})
 
 
