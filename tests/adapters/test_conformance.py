@@ -4,26 +4,12 @@ import numpy as np
 import pytest
 
 from mgnam_adapters import Adapter, Claims, Encoder, Enforcement, Model, Unsupported, check_adapter
-from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
-
-# Small fits, by the first word of a method's name. No guarantee may depend on their size.
-QUICK = {
-    "xgboost": {"n_estimators": 15, "learning_rate": 0.3},
-    "lightgbm": {"n_estimators": 15, "learning_rate": 0.3},
-    "lattice": {"rounds": 1, "epochs": 20, "learning_rate": 0.1},
-    "mgnam": {"max_iter": 15},
-    "mnam": {"max_iter": 15},
-    "nam": {"max_iter": 15},
-    "fcnn": {"max_iter": 15},
-}
+from mgnam_adapters.registry import BUILT_IN_METHODS
 
 
 @pytest.mark.parametrize("name", BUILT_IN_METHODS)
-def test_every_built_in_method_keeps_the_whole_contract(name):
-    for library in Recipe.find(name).create().libraries:
-        if library.version is None:
-            pytest.skip(f"needs {library.install_command}")
-    assert check_adapter(name, **QUICK.get(name.split("-")[0], {})) == {}
+def test_every_built_in_method_keeps_the_whole_contract(name, quick):
+    assert check_adapter(quick(name)) == {}
 
 
 @dataclass

@@ -15,11 +15,6 @@ from mgnam_bench.data.spec import DatasetSpec
 from mgnam_bench.run.splits import draw_split
 
 PAIRWISE = [name for name in BUILT_IN_METHODS if name.endswith("-pairwise")]
-QUICK = {
-    "xgboost": {"n_estimators": 30, "early_stopping_rounds": 0, "learning_rate": 0.3},
-    "lightgbm": {"n_estimators": 30, "early_stopping_rounds": 0, "learning_rate": 0.3},
-    "lattice": {"rounds": 1, "epochs": 20, "learning_rate": 0.1},
-}
 # A diamond of counts, a pair of decimals with opposite directions, and a decreasing weak pair.
 CONSTRAINTS = Constraints(
     decreasing=["repaid", "savings", "deposits"],
@@ -27,14 +22,6 @@ CONSTRAINTS = Constraints(
     weak=[("savings", "deposits")],
 )
 DECIMALS = ["owed", "repaid", "savings", "deposits"]
-
-
-def quick(name):
-    adapter = Recipe.find(name, QUICK.get(name.split("-")[0])).create()
-    for library in adapter.libraries:
-        if library.version is None:
-            pytest.skip(f"needs {library.install_command}")
-    return adapter
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +37,7 @@ def opposed():
 
 
 @pytest.fixture(scope="module", params=PAIRWISE)
-def model(request, opposed):
+def model(request, opposed, quick):
     return quick(request.param).fit(opposed)
 
 
@@ -60,7 +47,7 @@ def violations(model, X, constraints):
     return table.groupby("kind")["violations"].sum().to_dict()
 
 
-def test_the_labels_make_a_monotone_booster_break_the_pairs(opposed):
+def test_the_labels_make_a_monotone_booster_break_the_pairs(opposed, quick):
     found = violations(quick("lightgbm-monotone").fit(opposed), opposed.X, CONSTRAINTS)
     assert found["individual"] == 0
     assert min(found["weak"], found["strong"]) > 100
@@ -89,7 +76,7 @@ def test_decimal_steps_on_every_cell_keep_the_dominance(model, opposed, dtype):
 
 
 @pytest.mark.parametrize("name", ["logistic-pairwise", "xgboost-pairwise"])
-def test_a_group_is_one_term_named_for_the_users_features(name, opposed):
+def test_a_group_is_one_term_named_for_the_users_features(name, opposed, quick):
     terms = quick(name).fit(opposed).contributions(opposed.X)
     assert list(terms) == ["a + b + c + d", "owed + repaid", "savings + deposits"]
 
