@@ -48,7 +48,8 @@ def _write_page(results: Results, parts: list[Section]) -> None:
     from mgnam_bench.report.figures.gallery import pictures
     from mgnam_bench.report.page import Chapter, page
 
-    lock, chapters, files = results.lock, [], {}
+    lock, chapters = results.lock, []
+    files: dict[str, bytes] = {}
     for section in parts:
         evidence = gather(results, section)
         drawn = pictures(section, evidence, lock.methods)

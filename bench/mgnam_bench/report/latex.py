@@ -59,7 +59,7 @@ def escape(text: str) -> str:
 def _character(char: str) -> str:
     if char in _SYMBOLS or char.isascii() or char in _LETTERS:
         return _SYMBOLS.get(char, char)
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     # XeLaTeX and LuaLaTeX take any character. pdflatex would stop, so it gets the code point.

@@ -1,6 +1,8 @@
 import math
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
@@ -8,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Enforcement
-from mgnam_bench import disparities, load_results
-from mgnam_bench.analysis.standings import standings
+from mgnam_bench import Results, disparities, load_results
+from mgnam_bench.analysis.standings import against_best, standings
 from mgnam_bench.report.build import write_report
 from mgnam_bench.store.folder import ResultFolder
 
@@ -123,6 +125,20 @@ def test_a_close_method_ties_and_a_poor_one_is_worse(result_folder, task, split_
     found = by_method(result_folder(task=task, split_kind=split_kind))
     assert {found["sharp"].verdict, found["twin"].verdict} == {"best", "tie"}
     assert found["blunt"].verdict == "worse"
+
+
+def test_the_best_of_many_equal_methods_is_seldom_said_to_beat_one(result_folder):
+    """Repeats are as correlated as the correction assumes, and the best is picked afterwards."""
+    lock = load_results(result_folder(methods={name: {} for name in "abcdef"}, rows=40)).lock
+    trials = pd.DataFrame([trial.model_dump() for trial in lock.trials]).assign(
+        metric="auc", group=""
+    )
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(300):
+        noise = 0.5 * rng.normal(size=(6, 1)) + np.sqrt(0.75) * rng.normal(size=(6, 5))
+        results = Results(Path(), lock, trials.assign(value=0.8 + 0.01 * noise.ravel()))
+        alarms.append("worse" in {c.rank for c in against_best(results, "loans", "auc").values()})
+    assert 0 < np.mean(alarms) <= 0.05
 
 
 def test_one_repeat_has_an_interval_only_on_a_fixed_test_set(result_folder):

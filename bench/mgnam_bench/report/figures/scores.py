@@ -28,6 +28,7 @@ from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS
 
 _GAP = 0.25
+_FULL_BAR = 0.25  # at least this share, so that a rare violation does not look like a common one
 _TICKS = 0.25  # the room under axes for their numbers
 _DOT: Pen = {"color": BLUE, "marker": "o"}
 _ALERT: Pen = {"color": VERMILION, "marker": "D"}
@@ -60,7 +61,7 @@ def accuracy_and_violations(section: Section) -> Drawing:
         axes.set_xlim(max(low, -0.01), min(high, 1.01))
 
     found = [[standing.violations[kind] for standing in ranked] for kind in section.kinds]
-    largest = max((v.share for of_kind in found for v in of_kind if v.count), default=1)
+    largest = max([_FULL_BAR, *(v.share for of_kind in found for v in of_kind if v.count)])
     for index, (kind, of_kind) in enumerate(zip(section.kinds, found, strict=True)):
         start = left + width + _GAP + index * column
         sheet.text(start, -1.25 * LINE, kind.capitalize())

@@ -95,9 +95,8 @@ class Sheet:
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         """Centred on `y`, which is measured from the filled part's end."""
-        self.figure.text(
-            x, self.top + y, text, transform=self._inches, **{"va": "center_baseline"} | style
-        )
+        style.setdefault("va", "center_baseline")
+        self.figure.text(x, self.top + y, text, transform=self._inches, **style)
 
     def axis_label(self, x: float, y: float, text: str, *, upright: bool = False) -> None:
         self.text(x, y, text, rotation=90 * upright, ha="center", va="center", color=GREY)
