@@ -15,7 +15,13 @@ FIT_METRICS: dict[Task, tuple[str, ...]] = {
     "regression": ("rmse", "mae", "r2"),
 }
 HIGHER_IS_BETTER = frozenset({"auc", "accuracy", "r2"})
-COUNTING_METRICS = frozenset({"auc", "accuracy", "error"})
+
+
+def smallest_step(metric: str, rows: int, base_rate: float) -> float:
+    """What one row, or for AUC one pair of rows, is worth. Zero for a continuous metric."""
+    if metric == "auc":
+        return 1 / max(rows**2 * base_rate * (1 - base_rate), 1)
+    return 1 / rows if metric in ("accuracy", "error") else 0
 
 
 @np.errstate(divide="ignore", invalid="ignore")

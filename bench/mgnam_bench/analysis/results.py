@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from mgnam_bench.analysis.metrics import COUNTING_METRICS, FIT_METRICS
+from mgnam_bench.analysis.metrics import FIT_METRICS, smallest_step
 from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
 from mgnam_bench.analysis.scores_file import SCORES_FILE, read_scores
 from mgnam_bench.analysis.scoring import score_trials
@@ -66,7 +66,7 @@ class Results:
         values, record = self.values(dataset, method, metric, group), self.lock.datasets[dataset]
         if record.split_kind in ("random", "group"):
             test_ratio = fmean(split.test_rows / split.train_rows for split in record.splits)
-            grain = 1 / record.splits[0].test_rows if metric in COUNTING_METRICS else 0
+            grain = smallest_step(metric, record.splits[0].test_rows, record.splits[0].train_mean)
             return Sample(values, test_ratio, grain=grain)
         if metric not in FIT_METRICS[record.task]:
             return Sample(values, None)
