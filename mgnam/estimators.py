@@ -71,7 +71,7 @@ class _MGNAM(_MNAM):
         constraints: Constraints | None = None,
         *,
         enforcement: Enforcement = "penalty",
-        groves: Sequence[Sequence[str]] = (),
+        groves: Sequence[Sequence[str]] | None = None,
         interactions: Literal["auto"] | None = None,
         width: int = 2,
         depth: int = 1,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
@@ -25,8 +25,6 @@ FORMAT = 1  # files must load in every later release: a new field needs a defaul
 
 @dataclass(frozen=True)
 class _Stored:
-    __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
-
     estimator: str
     settings: dict[str, Any]
     declared: dict[str, Any] | None  # the constraints as given

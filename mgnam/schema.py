@@ -35,9 +35,9 @@ class Feature:
 
     def shown(self, value: float) -> float | str | None:
         """A value as the user would write it."""
-        if np.isnan(value):
-            return None
-        return float(value) if self.levels is None else self.levels[round(value)]
+        if self.levels is None:
+            return float(value)
+        return None if value == UNSEEN else self.levels[round(value)]
 
 
 def has_names(X: Any) -> bool:
@@ -88,11 +88,12 @@ def _describe(column: pd.Series, constrained: bool) -> Feature:
     if column.dtype.kind in "mMc":
         raise InputError(f"{name!r} holds {column.dtype} values. Turn them into real numbers.")
     if column.dtype.kind in "biuf":
-        values = _numbers(column)
-        values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
-        median = float(np.quantile(values, 0.5, method="lower"))
-        whole = bool((values == np.rint(values)).all())
-        return Feature(name, median, float(values.min()), float(values.max()), whole)
+        values = np.sort(_numbers(column))  # missing values last
+        values = (
+            values[: np.searchsorted(values, np.nan)] if np.isfinite(values[0]) else np.zeros(1)
+        )
+        median, low, high = values[[(len(values) - 1) // 2, 0, -1]].tolist()
+        return Feature(name, median, low, high, whole=bool((values == np.rint(values)).all()))
     if constrained and getattr(column.dtype, "ordered", False):
         levels = tuple(map(_label, column.cat.categories))
         return Feature(name, len(levels) // 2, 0, len(levels) - 1, True, levels, ranked=True)
@@ -104,7 +105,7 @@ def _describe(column: pd.Series, constrained: bool) -> Feature:
     counts = column.value_counts(sort=False).rename(_label).groupby(level=0, observed=True).sum()
     counts = counts[counts > 0].nlargest(MAX_LEVELS)
     levels = tuple(sorted(counts.index))
-    typical = levels.index(counts.index[0]) if levels else np.nan
+    typical = levels.index(counts.index[0]) if levels else UNSEEN
     return Feature(name, typical, 0, len(levels) - 1, True, levels)
 
 

@@ -21,7 +21,7 @@ BIN_WIDTH_SHARED = 1 / 16
 @dataclass(frozen=True)
 class Cells:
     points: Tensor  # inputs by cells
-    index: Tensor  # each row's cell
+    index: Tensor  # each row's cell, as int32: torch gathers by it several times faster
     mass: Tensor  # the share of the rows' weight in each cell
 
     @classmethod
@@ -42,10 +42,10 @@ class Cells:
         mass = np.bincount(index, shares)
         for at, u in curves.items():
             points[at] = np.bincount(index, shares * u) / mass
-        return cls(*map(torch.from_numpy, (points, index, mass)))
+        return cls(*map(torch.from_numpy, (points, index.astype(np.int32), mass)))
 
     def totals(self, by_row: Tensor) -> Tensor:
-        return torch.bincount(self.index, by_row)
+        return torch.zeros_like(self.mass).index_add_(0, self.index, by_row)
 
 
 def _distinct(keys: list[np.ndarray]) -> tuple[np.ndarray, int]:
@@ -56,4 +56,4 @@ def _distinct(keys: list[np.ndarray]) -> tuple[np.ndarray, int]:
             break
         codes, levels = pd.factorize(key, use_na_sentinel=False)
         index, seen = pd.factorize(index * len(levels) + codes)
-    return index.astype(np.int64, copy=False), len(seen)
+    return index, len(seen)

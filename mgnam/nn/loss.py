@@ -13,7 +13,8 @@ from mgnam.nn.groves import Groves
 from mgnam.nn.network import logistic_slope
 from mgnam.rows import Rows
 
-CURVATURE_ROWS = 4096
+MIN_CURVATURE_ROWS = 2048
+CURVATURE_ROWS_PER_WEIGHT = 24
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Loss:
         self.cells = [Cells.of(term, rows.columns, rows.shares) for term in groves.terms]
         self._terms = list(zip(groves.networks, groves.spans, self.cells, strict=True))
         self._sample, self._sample_shares = self._draw_sample(random)
-        self._sample_cells = [cells.index[self._sample] for cells in self.cells]
+        self._sample_cells = [cells.index[self._sample].long() for cells in self.cells]
 
     def at(self, theta: Tensor) -> Pass:
         scores, received = theta[0].repeat(len(self.y)), []
@@ -76,12 +77,13 @@ class Loss:
 
     def _draw_sample(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Rows and their weights. Rare cells are favoured, as they alone inform some weights."""
-        if len(self.y) <= CURVATURE_ROWS:
+        size = max(MIN_CURVATURE_ROWS, CURVATURE_ROWS_PER_WEIGHT * self.groves.size)
+        if len(self.y) <= size:
             return torch.arange(len(self.y)), self.shares
         rarity = torch.zeros_like(self.shares)
         for cells in self.cells:
             rarity += (1 / (len(cells.mass) * cells.mass)).index_select(0, cells.index)
-        chance = (CURVATURE_ROWS * self.shares * rarity / len(self.cells)).clamp_(max=1)
+        chance = (size * self.shares * rarity / len(self.cells)).clamp_(max=1)
         sample = (torch.from_numpy(random.random(len(chance))) < chance).nonzero().view(-1)
         return sample, self.shares[sample] / chance[sample]
 

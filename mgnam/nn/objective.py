@@ -52,8 +52,8 @@ class Objective:
         curvature = self.loss.curvature(point.forward)
         curvature.diagonal().add_(self._ridge)
         for penalty in self._in_force():
-            for at, block in penalty.curvature(point.forward.theta, self.lambdas):
-                curvature[at.unsqueeze(1), at] += block
+            at = penalty.positions.view(-1)
+            curvature[at.unsqueeze(1), at] += penalty.curvature(point.forward.theta, self.lambdas)
         return pull_back(curvature, point.links)
 
     def _in_force(self) -> Sequence[Penalty]:

@@ -11,11 +11,13 @@ direction `d` is ``sum_k c_k s'(z_k)`` with ``c_k = v_k (w_k . d)``. Each penalt
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from mgnam.constraints import KINDS, Kind
 from mgnam.nn.network import Network, logistic_slope
@@ -32,69 +34,80 @@ class Part:
     span: slice  # of theta
     directions: Tensor  # a row for each slope, a column for each of the network's inputs
 
-    def units(self, theta: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """``s(z_k)`` at each point, ``w_k . d`` for each direction, and ``v_k``."""
-        [(w, b)], v = self.network.unpack(theta[self.span])
-        return torch.addmm(b, w, points).sigmoid_(), self.directions @ w.T, v
-
 
 class Penalty:
-    """The penalties on one grove, or on the separate terms of one group."""
+    """The penalties on one grove, or on the separate terms of one group.
+
+    The parts share their points, so their units are treated as one layer. The points carry a last
+    row of ones, which makes a unit's bias the last of its weights.
+    """
 
     def __init__(self, parts: Sequence[Part], kinds: Sequence[Kind], points: Tensor) -> None:
-        self.parts, self.points = parts, points
-        self.kinds = torch.tensor([KINDS.index(kind) for kind in kinds])  # of each slope
+        self._kinds = torch.tensor([KINDS.index(kind) for kind in kinds])  # of each slope
+        self._points = _with_ones(points)
         self._weight = 1 / points.shape[1]  # points added later must not dilute the others
+        self._margin = points.new_tensor(MARGIN)
+        positions, directions = [], []
+        for part in parts:
+            [(w, b)], v = part.network.unpack(torch.arange(part.span.start, part.span.stop))
+            positions.append(torch.column_stack([w, b, v]))
+            directions.append(pad(part.directions, (0, 1)).expand(len(v), -1, -1))
+        self.positions = torch.cat(positions)  # in theta: a row (w_k, b_k, v_k) for each unit
+        self._directions = torch.cat(directions)  # by unit, slope and input
 
     def add_points(self, points: Tensor) -> None:
-        self.points = torch.cat([self.points, points], dim=1)
+        self._points = torch.cat([self._points, _with_ones(points)], dim=1)
 
     def violated(self, theta: Tensor, slack: float) -> Tensor:
         """For h1, h2 and h3: whether a slope is negative at one of the points."""
-        negative = self._shortfalls(theta)[0].amax(1) > MARGIN + slack
-        return torch.bincount(self.kinds[negative], minlength=len(KINDS)) > 0
+        negative = self._forward(theta).shortfalls.amax(1) > MARGIN + slack
+        return torch.bincount(self._kinds[negative], minlength=len(KINDS)) > 0
 
     def value_and_gradient(self, theta: Tensor, lambdas: Tensor) -> tuple[float, Tensor]:
         """``lambdas @ (h1, h2, h3)``, and its gradient in `theta`."""
-        shortfalls, forward = self._shortfalls(theta)
-        weights = self._weight * lambdas[self.kinds]
-        pull = -2 * weights.unsqueeze(1)
-        gradient = torch.zeros_like(theta)
-        for part, (s, ds, along, v) in zip(self.parts, forward, strict=True):
-            [(w_gradient, b_gradient)], v_gradient = part.network.unpack(gradient[part.span])
-            by_c = pull * (shortfalls @ ds.T)
-            by_z = ((pull * along * v).T @ shortfalls).mul_(ds.addcmul_(ds, s, value=-2))
-            w_gradient += (by_c * v).T @ part.directions + by_z @ self.points.T
-            b_gradient += by_z.sum(1, keepdim=True)
-            v_gradient += (by_c * along).sum(0)
-        return float(weights @ shortfalls.square_().sum(1)), gradient
+        v, along, s, ds, shortfalls = self._forward(theta)
+        weights = self._weight * lambdas[self._kinds]
+        value = float(weights @ torch.linalg.vector_norm(shortfalls, dim=1).square_())
+        by_c = (ds @ shortfalls.T).mul_(weights)
+        # Arrays over the points are reused: s becomes s'', and ds the derivative in z.
+        torch.addcmul(ds, ds, s, value=-2, out=s)
+        by_z = torch.mm(along * v * weights, shortfalls, out=ds).mul_(s)
+        by_w = (
+            (by_c.unsqueeze(1) @ self._directions).squeeze(1).mul_(v).addmm_(by_z, self._points.T)
+        )
+        by_unit = torch.cat([by_w, (by_c * along).sum(1, keepdim=True)], dim=1)
+        return value, torch.zeros_like(theta).put_(self.positions, by_unit.mul_(-2))
 
-    def curvature(self, theta: Tensor, lambdas: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """The Gauss-Newton curvature, with the positions in `theta` to which it belongs."""
-        shortfalls, forward = self._shortfalls(theta)
-        weights = 2 * self._weight * lambdas[self.kinds]
-        slope, point = (shortfalls * weights.unsqueeze(1)).nonzero().unbind(1)
-        if not len(slope):
-            return
-        stride = -(-len(slope) // CURVATURE_ENTRIES)
-        slope, point = slope[::stride], point[::stride]
-        x, blocks = self.points[:, point], []
-        for part, (s, ds, along, v) in zip(self.parts, forward, strict=True):
-            by_v = ds[:, point] * along.T[:, slope]
-            by_b = by_v * v.unsqueeze(1) * (1 - 2 * s[:, point])
-            turned = (ds[:, point] * v.unsqueeze(1)).unsqueeze(1) * part.directions.T[:, slope]
-            blocks += [(by_b.unsqueeze(1) * x + turned).flatten(0, 1), by_b, by_v]
-        jacobian = torch.cat(blocks) * (stride * weights[slope]).sqrt()
-        positions = [torch.arange(part.span.start, part.span.stop) for part in self.parts]
-        yield torch.cat(positions), jacobian @ jacobian.T
+    def curvature(self, theta: Tensor, lambdas: Tensor) -> Tensor:
+        """The Gauss-Newton curvature in the weights at `positions`."""
+        v, along, s, ds, shortfalls = self._forward(theta)
+        weights = 2 * self._weight * lambdas[self._kinds]
+        short = (shortfalls * weights.unsqueeze(1)).nonzero()
+        stride = 1 + len(short) // CURVATURE_ENTRIES
+        slope, point = short[::stride].unbind(1)
+        s, ds, x = s[:, point], ds[:, point], self._points[:, point]
+        by_v = (ds * along[:, slope]).unsqueeze(1)
+        by_w = by_v * (v * (1 - 2 * s)).unsqueeze(1) * x
+        by_w += (v * ds).unsqueeze(1) * self._directions[:, slope].mT
+        jacobian = torch.cat([by_w, by_v], 1).flatten(0, 1) * (stride * weights[slope]).sqrt()
+        return jacobian @ jacobian.T
 
-    def _shortfalls(self, theta: Tensor) -> tuple[Tensor, list[tuple[Tensor, ...]]]:
-        """``max(0, margin - slope)`` by slope and point, and each part's forward pass."""
-        shortfalls = self.points.new_full((len(self.kinds), self.points.shape[1]), MARGIN)
-        forward: list[tuple[Tensor, ...]] = []
-        for part in self.parts:
-            s, along, v = part.units(theta, self.points)
-            ds = logistic_slope(s)
-            shortfalls.addmm_(along * v, ds, alpha=-1)
-            forward.append((s, ds, along, v))
-        return shortfalls.relu_(), forward
+    def _forward(self, theta: Tensor) -> _Forward:
+        w, v = theta.take(self.positions).split(len(self._points), dim=1)
+        along = (self._directions @ w.unsqueeze(2)).squeeze(2)
+        s = (w @ self._points).sigmoid_()
+        ds = logistic_slope(s)
+        shortfalls = torch.addmm(self._margin, (v * along).T, ds, alpha=-1).relu_()
+        return _Forward(v, along, s, ds, shortfalls)
+
+
+class _Forward(NamedTuple):
+    v: Tensor  # a column
+    along: Tensor  # w_k . d, by unit and slope
+    s: Tensor  # s(z_k), by unit and point
+    ds: Tensor  # s'(z_k)
+    shortfalls: Tensor  # max(0, margin - slope), by slope and point
+
+
+def _with_ones(points: Tensor) -> Tensor:
+    return pad(points, (0, 0, 0, 1), value=1).contiguous()

@@ -131,7 +131,9 @@ class Prover:
             step = steps if name in requirement.names else 0 * steps
             start = centres.get(name, feature.typical) - step / 2
             low, high = box.get(name, (-np.inf, np.inf))
-            start = np.clip(np.rint(start) if name in rounded else start, low, high - step)
+            start = (
+                (np.rint(start) if name in rounded else start).clip(max=high - step).clip(min=low)
+            )
             lower[name], higher[name] = start, np.minimum(start + step, high)
             if (self.constraints.signs.get(name, 1) < 0) != (name == requirement.over):
                 lower[name], higher[name] = higher[name], lower[name]

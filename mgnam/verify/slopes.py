@@ -98,8 +98,10 @@ class Slope:
         return any(name in term.positions for name in self._direction)
 
     def _on_axis(self, read: Input) -> Input:
-        axis = self._same_axis.get(read.feature)
-        return read if axis is None else replace(read, feature=axis)
+        """No point here is missing, so two inputs that differ only in their fill are one."""
+        if not isinstance(read, Numeric):
+            return read
+        return replace(read, feature=self._same_axis.get(read.feature, read.feature), fill=0)
 
     def _merged_units(self, summands: Sequence[Summand]) -> tuple[np.ndarray, ...]:
         """Units with equal weights become one, so that what cancels does so exactly."""

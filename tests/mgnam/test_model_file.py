@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mgnam
+from mgnam import Constraints, InputError, estimators
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+VERSION_1 = FIXTURES / "mgnam-format-1.json"
+
+
+@pytest.fixture(scope="module")
+def table():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(0, 4, (120, 3)).astype(float), columns=["a", "b", "é\n"])
+    X["kind"] = random.choice(["x", "y", None], len(X))
+    X["blank"] = pd.Series(dtype="category")
+    X.loc[::9, "a"] = np.nan
+    return X, (X["b"] + random.normal(size=len(X)) > 1.5).to_numpy()
+
+
+@pytest.mark.parametrize("name", estimators.BY_NAME)
+def test_every_estimator_loads_to_identical_predictions(name, table, tmp_path):
+    X, y = table
+    constraints = None if name.startswith("FCNN") else Constraints(strong=[("a", "b")])
+    model = getattr(mgnam, name)(constraints, max_iter=5, random_state=np.int64(0)).fit(X, y)
+    model.save(tmp_path / "new" / "model")
+
+    loaded = mgnam.load(tmp_path / "new" / "model")
+
+    assert type(loaded) is type(model)
+    assert loaded.get_params() == model.get_params()
+    assert loaded.certificate_ == model.certificate_
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+    assert loaded.contributions(X).equals(model.contributions(X))
+    assert "NaN" not in (tmp_path / "new" / "model").read_text()
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [3, 5], [0.5, 2.0]])
+def test_labels_keep_their_type(labels, table, tmp_path):
+    X, y = table
+    model = mgnam.NAMClassifier(max_iter=1).fit(X, np.array(labels)[y.astype(int)])
+    model.save(tmp_path / "model")
+    classes = mgnam.load(tmp_path / "model").classes_
+    assert (classes.tolist(), classes.dtype) == (labels, model.classes_.dtype)
+
+
+def test_a_version_1_file_still_gives_its_scores():
+    model = mgnam.load(VERSION_1)
+    rows = pd.read_csv(FIXTURES / "mgnam-format-1-scores.csv")
+    assert model.decision_function(rows) == pytest.approx(rows["score"].to_numpy(), abs=1e-12)
+    assert model.certificate_.status == "proved"
+    assert list(model.classes_) == ["good", "risky"]
+
+
+def test_other_line_ends_do_no_harm(tmp_path):
+    (tmp_path / "model").write_bytes(VERSION_1.read_bytes().replace(b"\n", b"\r\n"))
+    assert mgnam.load(tmp_path / "model").model_ == mgnam.load(VERSION_1).model_
+
+
+def with_changed_weight(text):
+    document = json.loads(text)
+    document["model"]["fit"]["model"]["weights"][3] += 0.01
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[1, 2]", "not a file that `save` wrote"),
+        (with_changed_weight, "does not match its checksum"),
+        (lambda text: '{"format": 2}', "format 2, from a newer version"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
+    (tmp_path / "model").write_text(change(VERSION_1.read_text()))
+    with pytest.raises(InputError, match=message):
+        mgnam.load(tmp_path / "model")
+
+
+def test_a_path_that_cannot_be_used_is_named_and_left_alone(tmp_path):
+    with pytest.raises(InputError, match=r"Cannot read .*absent"):
+        mgnam.load(tmp_path / "absent")
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(InputError, match=r"Cannot write .*folder"):
+        mgnam.load(VERSION_1).save(tmp_path / "folder")
+    assert [path.name for path in tmp_path.iterdir()] == ["folder"]
