@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint install speed
+.PHONY: run test lint install speed speed-check
 
 run: $(INSTALLED)
 	$(BIN)/mgnam run $(ARGS)
@@ -15,6 +15,15 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+speed: $(INSTALLED)
+	$(BIN)/asv machine --yes
+	$(BIN)/asv run --python=same --set-commit-hash $$(git rev-parse HEAD) $(ARGS)
+
+# Runs each benchmark once on a few rows. It stores no result and asserts no time.
+speed-check: $(INSTALLED)
+	$(BIN)/asv machine --yes
+	MGNAM_SPEED_CHECK=1 $(BIN)/asv run --python=same --quick --dry-run --show-stderr $(ARGS)
 
 install: $(INSTALLED)
 

@@ -1,0 +1,67 @@
+"""Data and timing that the benchmarks share."""
+
+import os
+import time
+import timeit
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.model_selection import train_test_split
+
+from mgnam import MGNAMClassifier
+from mgnam_adapters import Training
+from mgnam_bench.data.dataset import DatasetUnavailable
+from mgnam_bench.data.load import load_dataset
+from mgnam_bench.data.spec import DatasetSpec
+
+# `make speed-check` shows that each benchmark still runs, on a few simulated rows.
+CHECK_ONLY = os.environ.get("MGNAM_SPEED_CHECK") == "1"
+
+Work = Callable[[], object]
+
+
+class Benchmark:
+    timer = time.process_time
+    timeout = 600
+
+
+@cache
+def split(name: str = "gmsc") -> tuple[Training, pd.DataFrame, np.ndarray]:
+    """Three quarters of a dataset to train on, then the test rows and their labels."""
+    try:
+        dataset = load_dataset("demo" if CHECK_ONLY else name, DatasetSpec(), Path())
+    except DatasetUnavailable as error:
+        raise NotImplementedError(error) from None  # asv's way to skip
+    rows = np.arange(600 if CHECK_ONLY else len(dataset.y))
+    train, test = train_test_split(rows, test_size=0.25, stratify=dataset.y[rows], random_state=0)
+    return dataset.training(train, seed=0), dataset.X.iloc[test], dataset.y[test]
+
+
+def fit_mgnam(training: Training, enforcement: str = "penalty") -> MGNAMClassifier:
+    model = MGNAMClassifier(training.constraints, enforcement=enforcement, random_state=0)
+    return model.fit(training.X, training.y)
+
+
+def fit_lightgbm(training: Training) -> LGBMClassifier:
+    """The yardstick for fitting, prediction and the audit."""
+    model = LGBMClassifier(
+        n_estimators=300, num_leaves=15, learning_rate=0.03, n_jobs=1, verbose=-1
+    )
+    return model.fit(training.X, training.y)
+
+
+def cpu_ratio(first: Work, second: Work, rounds: int, calls: int = 1) -> float:
+    """The best time of `first` over that of `second`. They take turns, so drift affects both."""
+    times = [
+        [
+            min(timeit.repeat(work, timer=time.process_time, repeat=calls, number=1))
+            for work in (first, second)
+        ]
+        for _ in range(1 if CHECK_ONLY else rounds)
+    ]
+    best = np.min(times, axis=0)
+    return float(best[0] / best[1])
