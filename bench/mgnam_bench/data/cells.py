@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mgnam.errors import InputError
+from mgnam_bench.data.limits import MAX_VALUE
 from mgnam_bench.data.spec import Cell, Mark
 
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over a thousand
@@ -89,10 +90,10 @@ def to_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()) -
     numbers, words = parse_numbers(column, decimal, missing)
     if len(words):
         raise InputError(_stray_words(words, decimal))
-    if (infinite := np.isinf(numbers)).any():
+    if (huge := numbers.abs() > MAX_VALUE).any():
         raise InputError(
-            f"Column {column.name!r} has the infinite value {example(column[infinite])}. "
-            'Correct it, or list "inf" in `missing_values`.'
+            f"Column {column.name!r} has {example(column[huge])}, which is infinite or beyond "
+            f"{MAX_VALUE:g}. Correct it, or list it in `missing_values`, in quotation marks."
         )
     return numbers
 
@@ -176,7 +177,7 @@ def _parse_distinct(values: pd.Series, decimal: Mark) -> pd.Series:
     digits = digits.str.replace(",", ".")
     # An exponent keeps 12.3% the very same float as 0.123.
     percent = values.str.endswith("%")
-    numbers = _cast(digits.mask(percent & ~plain.str.contains("e"), digits + "e-2"))
+    numbers = _cast(digits.mask(percent & ~plain.str.contains("[a-z]"), digits + "e-2"))
     if (percent & numbers.notna()).any():  # Beside 45%, a bare 45 could mean either.
         return numbers.where(percent | (numbers == 0))
     return numbers

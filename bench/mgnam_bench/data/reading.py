@@ -113,6 +113,8 @@ def _parquet_column(column: pa.Array) -> pa.Array:
         column = column.dictionary_decode()
     if pa.types.is_integer(column.type) or pa.types.is_float64(column.type):
         return column
+    if pa.types.is_float16(column.type):
+        return pa.array(column.to_numpy(zero_copy_only=False).astype(str)).cast(pa.float64())
     if pa.types.is_nested(column.type):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
     text = column.cast(pa.large_string())

@@ -1,11 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from mgnam.errors import InputError
+from mgnam_adapters.registry import Recipe
 from mgnam_bench.data.checks import check_dataset
 from mgnam_bench.data.simulated import demo
 from mgnam_bench.data.suspicions import special_codes
+from mgnam_bench.run.splits import draw_split
 
 LOANS = demo(offline=True).rename(columns={"default": "y"})
 ROW = np.arange(len(LOANS))
@@ -105,3 +110,19 @@ def test_raw_gmsc_is_warned_of_its_codes(load, shared_file):
     dataset = load(shared_file("cs-training.csv").read_bytes(), target="SeriousDlqin2yrs")
     assert sum("96 and 98 in 269 rows" in line for line in check_dataset(dataset, 0.25)) == 3
     assert dataset.X["MonthlyIncome"].isna().sum() == 29_731
+
+
+def test_raw_gmsc_with_its_codes_declared_missing_suits_mgnam(load, shared_file):
+    late = ["NumberOfTimes90DaysLate"]
+    late += [f"NumberOfTime{days}DaysPastDueNotWorse" for days in ("60-89", "30-59")]
+    dataset = load(
+        shared_file("cs-training.csv").read_bytes(),
+        target="SeriousDlqin2yrs",
+        missing_values={name: [96, 98] for name in late},
+        constraints={"strong": [late]},
+    )
+    assert not any("special codes" in line for line in check_dataset(dataset, 0.25))
+    is_test = draw_split(dataset, 0.25, seed=0).is_test
+    adapter = Recipe.find("mgnam", {}, Path()).create()
+    model = adapter.fit(dataset.training(np.flatnonzero(~is_test), seed=0))
+    assert roc_auc_score(dataset.y[is_test], model.score(dataset.X[is_test])) >= 0.85

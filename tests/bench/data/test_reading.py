@@ -117,11 +117,10 @@ def test_every_format_reads_as_the_clean_file(load, name, content, settings):
     assert_is_clean_table(load(content, name, **settings))
 
 
-def test_parquet_float32_returns_to_its_decimals(load):
+@pytest.mark.parametrize("narrow", ["float32", "float16"])
+def test_narrow_parquet_floats_return_to_their_decimals(load, narrow):
     frame = pd.read_csv(io.StringIO(CLEAN), keep_default_na=False, na_values=[""])
-    stored = frame.astype({"rate": "float32", "region": "category", "y": bool}).set_axis(
-        [9, 3, 5, 1]
-    )
+    stored = frame.astype({"rate": narrow, "region": "category", "y": bool}).set_axis([9, 3, 5, 1])
     assert_is_clean_table(load(stored.to_parquet(), "t.parquet"))
 
 
@@ -134,6 +133,8 @@ def test_parquet_float32_returns_to_its_decimals(load):
             ["'income'", "'see note' in row 3", "missing_v"],
         ),
         ("t.csv", CLEAN.replace("1250", "inf"), ["'income'", "infinite", "row 3"]),
+        ("t.csv", CLEAN.replace("1250", "-1e308"), ["'-1e308' in row 3", "beyond 1e+38"]),
+        ("t.csv", "x,y\n5%,0\ninf%,1\n", ["'inf%' in row 3"]),
         ("t.csv", CLEAN.replace("0.31", "31%"), ["'rate'", "percentages"]),
         ("t.csv", CLEAN.replace("0.31", '"0,31"'), ["'rate'", "'0,31' in row 2", "`decimal`"]),
         ("t.csv", "x;y\n1.234;0\n5;1\n", ["'x'", "'1.234' in row 2", "`decimal`"]),
