@@ -1,0 +1,185 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mgnam_adapters.claims import Enforcement
+from mgnam_bench import run_study
+from mgnam_bench.report.build import write_report
+from mgnam_bench.store.folder import ResultFolder
+
+BUILT = {"claim": Enforcement.CONSTRUCTION}
+
+
+@pytest.fixture
+def select(cli):
+    def run(folder, *options, dataset="loans"):
+        result = cli("select", folder, *options)
+        stored = json.loads((folder / "selection.json").read_text())
+        assert result.returncode == any(s["recommended"] is None for s in stored.values())
+        return stored[dataset] | {"printed": " ".join(result.stdout.split())}
+
+    return run
+
+
+@pytest.fixture
+def published(result_folder):
+    """A folder of scores and lock alone. A method may state `scores`, by metric and then repeat."""
+
+    def build(methods, repeats=3, **plan):
+        folder = result_folder(methods=methods, repeats=repeats, **plan)
+        scores = write_report(folder, figures=False).scores
+        shutil.rmtree(folder / "trials")
+        lock = ResultFolder(folder).read_lock()
+        for name, method in methods.items():
+            lock.methods[name].transparency = method.get("transparency", "opaque")
+            for metric, values in method.get("scores", {}).items():
+                rows = (scores["method"] == name) & (scores["metric"] == metric)
+                scores.loc[rows, "value"] = np.array(values, dtype=float)
+        scores.to_csv(folder / "scores.csv", index=False)
+        ResultFolder(folder).write_lock(lock)
+        return folder
+
+    return build
+
+
+def why(selection, method):
+    return " ".join(selection["methods"][method]["reasons"])
+
+
+def test_guarantee_comes_before_transparency_and_both_before_a_small_loss(select, published):
+    folder = published(
+        {
+            "best": {"scores": {"auc": 0.803}, "transparency": "linear"},
+            "opaque": BUILT | {"scores": {"auc": 0.802}},
+            "additive": BUILT | {"scores": {"auc": 0.8}, "transparency": "additive"},
+            "linear": BUILT | {"scores": {"auc": 0.79}, "transparency": "linear"},
+            "broken": {"scores": {"auc": 0.9}, "violations": 17},
+        }
+    )
+    selection = select(folder)
+    assert selection["recommended"] == "additive"
+    assert "weaker guarantee" in why(selection, "best")
+    assert "less transparent" in why(selection, "opaque")
+    assert "loses 0.0130 AUC to best" in why(selection, "linear")
+    assert "strong in 51 of 3,000 checks" in why(selection, "broken")
+    assert "loses 0.1000 AUC to broken" in selection["printed"]
+    assert "too few" not in selection["printed"]
+    assert select(folder, "--margin", 0.02)["recommended"] == "linear"
+    assert select(folder, "--allow-violations")["recommended"] == "broken"
+
+
+def test_a_loss_that_is_not_shown_keeps_a_method_eligible_with_a_caveat(select, published):
+    noisy = BUILT | {"scores": {"auc": [0.76, 0.81, 0.8]}}
+    selection = select(published({"best": {"scores": {"auc": 0.8}}, "noisy": noisy}))
+    assert selection["recommended"] == "noisy"
+    assert "repeats are too few" in selection["printed"]
+
+
+def test_with_one_repeat_the_mean_decides(select, published):
+    selection = select(published({"best": {}, "blunt": BUILT | {"noise": 3}}, repeats=1))
+    assert selection["recommended"] == "best"
+    assert "one repeat is too few" in selection["printed"]
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "reason"),
+    [
+        ({"rows_affected": 0.01}, [], "strong in 1.00% of test rows"),
+        ({"scores": {"strong_checks": [9, 0, 9]}}, [], "not checked for strong"),
+        ({"scores": {"strong_violations": [0, None, 0]}}, [], "not checked for strong"),
+        ({"status": {1: "failed"}}, [], "only 2 of 3 splits (failed: it ran out of memory)"),
+        ({"scores": {"auc": [0.9, None, 0.9]}}, [], "only 2 of 3 splits"),
+        ({"claim": Enforcement.PENALTY}, ["--guarantee", "proved"], "guarantee 'approximate'"),
+        (
+            BUILT | {"violations": 1},
+            ["--guarantee", "proved", "--allow-violations"],
+            "guarantee 'approximate'",
+        ),
+        ({"scores": {"air": 0.79}}, ["--min-air", 0.8], "AIR 0.790 for sex=female, below 0.8"),
+        ({"scores": {"air": [1, None, 1]}}, ["--min-air", 0.8], "no AIR for sex=female"),
+        ({"scores": {"air": 1, "group_rows": 9}}, ["--min-air", 0.8], "no AIR to judge"),
+        ({"scores": {"fpr_ratio": 1.3}}, ["--max-fpr-ratio", 1.25], "above 1.25"),
+        ({}, ["--max-microseconds-per-row", 30], "33.3 microseconds"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_gate_is_failed_with_its_reason(select, published, method, options, reason):
+    selection = select(published({"only": method}), *options)
+    assert selection["recommended"] is None
+    assert reason in why(selection, "only")
+    assert "none qualifies" in selection["printed"]
+
+
+def test_a_method_at_the_limit_passes(select, published):
+    folder = published({"only": {"scores": {"air": 0.8, "fpr_ratio": 1.25}}})
+    assert select(folder, "--min-air", 0.8, "--max-fpr-ratio", 1.25)["recommended"] == "only"
+
+
+def test_a_claim_of_proof_needs_its_certificates(select, result_folder):
+    folder = result_folder(methods={"unproved": {"claim": Enforcement.PROVED}}, repeats=2)
+    assert select(folder)["methods"]["unproved"]["guarantee"] == "approximate"
+
+
+def test_less_discriminatory_alternatives_have_comparable_accuracy(select, published):
+    folder = published(
+        {
+            "chosen": BUILT | {"scores": {"auc": 0.8, "air": 0.7}},
+            "fairer": {"scores": {"auc": 0.798, "air": 0.85}},
+            "fair and weak": {"scores": {"auc": 0.7, "air": 1}},
+            "no fairer": {"scores": {"auc": 0.8, "air": 0.7}},
+        }
+    )
+    (alternative,) = select(folder)["less_discriminatory"]
+    assert (alternative["method"], alternative["instead_of"]) == ("fairer", "chosen")
+    assert alternative["air_gain"] == pytest.approx(0.15)
+    assert select(folder, "--min-air", 0.8)["recommended"] == "fairer"
+
+
+def test_the_study_sets_the_gates_and_options_replace_them(cli, select, published):
+    folder = ResultFolder(published({"only": {"scores": {"air": 0.7}}}))
+    lock = folder.read_lock()
+    lock.select = lock.select.model_copy(update={"min_air": 0.8})
+    folder.write_lock(lock)
+    assert select(folder.path)["recommended"] is None
+    assert select(folder.path, "--min-air", 0.6)["recommended"] == "only"
+    bad = cli("select", folder.path, "--guarantee", "total")
+    assert bad.returncode == 2
+    assert "--guarantee" in bad.stderr
+
+
+@pytest.mark.parametrize("split_kind", ["random", "fixed"])
+def test_a_regression_is_judged_by_r2(select, result_folder, split_kind):
+    methods = {"sharp": {}, "blunt": BUILT | {"noise": 2}}
+    folder = result_folder(methods=methods, task="regression", split_kind=split_kind, repeats=3)
+    selection = select(folder)
+    assert (selection["recommended"], selection["metric"]) == ("sharp", "r2")
+    assert "needs a classification" in why(select(folder, "--min-air", 0.8), "sharp")
+
+
+@pytest.fixture(scope="module")
+def real(shared_file, tmp_path_factory):
+    shared_file("compas-scores-two-years.csv")
+    shared_file("cs-training.csv")
+    study = tmp_path_factory.mktemp("real") / "study.toml"
+    study.write_text(
+        "repeats = 2\nexplain = false\nfigures = false\ndatasets = { gmsc = {}, compas = {} }\n"
+        'methods = ["logistic", "mgnam"]'
+    )
+    return run_study(study, study.parent / "out", jobs=1).path
+
+
+def test_on_gmsc_no_method_with_violations_is_recommended(select, real):
+    counts = pd.read_csv(real / "scores.csv").query("dataset == 'gmsc'")
+    counts = counts[counts["metric"].str.endswith("_violations")].groupby("method")["value"].sum()
+    assert counts.any()
+    assert counts[select(real, dataset="gmsc")["recommended"]] == 0
+
+
+def test_on_compas_none_reaches_four_fifths(select, real):
+    selection = select(real, "--min-air", 0.8, dataset="compas")
+    assert selection["recommended"] is None
+    for method in selection["methods"]:
+        assert "for race=African-American, below 0.8" in why(selection, method)

@@ -1,0 +1,129 @@
+import json
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from mgnam_bench.data.simulated import demo
+from mgnam_bench.study import load_study
+
+GUIDE = Path(__file__).parents[3] / "docs" / "choose-a-model.md"
+LOANS = demo(offline=True).head(2_500)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_init_suggests_and_decides_nothing(cli):
+    LOANS.assign(default=LOANS["default"].map({0: "Good", 1: "Bad"})).to_csv(
+        "My Loans.csv", index=False
+    )
+    assert cli("init", "My Loans.csv", "--target", "DEFAULT", "--out", "in/s.toml").returncode == 0
+    text = Path("in/s.toml").read_text()
+    assert tomllib.loads(text)["datasets"]["my_loans"] == {
+        "path": "../My Loans.csv",
+        "target": "default",
+        "task": "classification",
+        "positive": "Bad",
+        "constraints": {},
+        "fairness": {},
+    }
+
+    Path("in/s.toml").write_text(re.sub(r"(?m)^# (?=\w+ = )", "", text))
+    accepted = load_study("in/s.toml").datasets["my_loans"]
+    assert "late_90" in accepted.constraints.increasing
+    assert accepted.constraints.decreasing == ["income"]
+    assert accepted.fairness.groups == {"sex": "male"}
+    assert cli("check", "in/s.toml").returncode == 0
+
+
+def test_init_keeps_odd_names_as_text(cli):
+    names = {"default": 'de"fault\\', "income": "x\n[select]", "sex": "sex \x1b[31m\x7f"}
+    LOANS.rename(columns=names).to_csv("t.csv", index=False)
+    written = cli("init", "t.csv", "--target", names["default"])
+    checked = cli("check", "study.toml")
+    assert (written.returncode, checked.returncode) == (0, 0)
+    assert "\x1b" not in written.stdout + checked.stdout
+
+
+def test_init_takes_an_amount_for_a_regression_and_keeps_reading_options(cli):
+    LOANS.assign(région="é").to_csv("t.csv", index=False, encoding="cp1252")
+    assert "--encoding" in cli("init", "t.csv", "--target", "income").stderr
+    assert cli("init", "t.csv", "--target", "income", "--encoding", "cp1252").returncode == 0
+    spec = load_study("study.toml").datasets["t"]
+    assert (spec.task, spec.encoding) == ("regression", "cp1252")
+
+
+def test_init_writes_a_study_in_which_a_stray_word_can_be_settled(cli):
+    table = LOANS.astype({"income": object})
+    table.loc[3, "income"] = "refused"
+    table.to_csv("t.csv", index=False)
+    assert "'refused' in row 5" in cli("init", "t.csv", "--target", "default").stdout
+    assert cli("check", "study.toml").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["t.csv", "--target", "defualt"], "Did you mean 'default'"),
+        (["t.csv", "--target", "purpose"], "has 4 values"),
+        (["t.csv", "--target", "same"], "only one class"),
+        (["t.csv", "--target", "default", "--out", "t.csv"], "exists"),
+        (["t.csv", "--target", "default", "--encoding", "zip"], "--encoding"),
+        (["t.csv", "--target", "default", "--separator", ",,"], "--separator"),
+        (["absent.csv", "--target", "default"], "does not exist"),
+        ([".", "--target", "default"], "is a folder"),
+    ],
+)
+def test_init_refuses_bad_input_and_writes_nothing(cli, arguments, message):
+    Path("t.csv").write_text(content := LOANS.assign(same=1).to_csv(index=False))
+    result = cli("init", *arguments)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert [file.read_text() for file in Path().iterdir()] == [content]
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ('methods = ["mgnan"]\n[datasets.demo]', "Did you mean 'mgnam'"),
+        ('methods = [{ use = "mgnam", params.widht = 3 }]\n[datasets.demo]', "widht"),
+        ('[datasets.demo]\nconstraints.increasing = ["purpose"]', "holds categories"),
+        ("test_size = 0.0001\n[datasets.demo]", "Too few rows"),
+    ],
+)
+def test_check_refuses_a_study_that_could_not_run(cli, study, message):
+    Path("study.toml").write_text(study)
+    result = cli("check", "study.toml")
+    assert result.returncode == 2
+    assert message in result.stderr
+
+
+def test_the_guide_leads_from_a_raw_file_to_scored_rows(cli, shared_file):
+    shutil.copy(shared_file("BROWARD_CLEAN.csv"), ".")
+    guide = GUIDE.read_text()
+    init, *commands = [shlex.split(line) for line in re.findall(r"(?m)^mgnam (.*)", guide)]
+    assert len(commands) == 5
+
+    warnings = cli(*init).stdout
+    assert "'id' looks like an id" in warnings
+    assert "'compas_guess' and 'compas_correct' together give away" in warnings
+    edited = re.search(r"(?s)# file: study.toml\n(.*?)```", guide)[1]
+    quicker = "repeats = 2\nexplain = false\nfigures = false"
+    Path("study.toml").write_text(edited.replace("repeats = 10", quicker))
+    for command in commands:
+        result = cli(*command)
+        assert result.returncode == 0, result.stderr
+
+    selection = json.loads(Path("results/broward/selection.json").read_text())["broward_clean"]
+    assert selection["methods"][selection["recommended"]]["accuracy"] > 0.7
+    scored = pd.read_csv("scored.csv")
+    assert scored["id"].tolist() == pd.read_csv("BROWARD_CLEAN.csv")["id"].tolist()
+    assert scored["prediction"].mean() == pytest.approx(scored["two_year_recid"].mean(), abs=0.01)
+    assert scored["reason_1"].notna().any()
