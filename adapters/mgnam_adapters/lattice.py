@@ -33,6 +33,7 @@ class MonotoneLattice(DescentAdapter):
         "rounds": 2,
         "smoothing": 100.0,
         "learning_rate": 0.05,
+        "calibrator_rate": 0.005,
         "batch_size": 1024,
         "epochs": 100,
         "steps": 300,
@@ -43,6 +44,7 @@ class MonotoneLattice(DescentAdapter):
         "lattice_rank": (2, 4, 6),
         "smoothing": (1.0, 10.0, 100.0, 1000.0),
         "learning_rate": (0.02, 0.05, 0.1),
+        "calibrator_rate": (0.002, 0.005, 0.01),
         "steps": (300, 600),
     }
 

@@ -73,10 +73,7 @@ class LatticeModel(Model):
     def _train(self, training: Training, params: Mapping[str, Any]) -> None:
         """Adam with cosine decay, projecting onto the constraints after every step."""
         network, output = self.network, self.description.output
-        variables = list(network.variables.values())
-        steps = count_steps(len(training.y), params)
-        rate = tf_keras.optimizers.schedules.CosineDecay(params["learning_rate"], steps)
-        optimizer = tf_keras.optimizers.legacy.Adam(rate)
+        optimizers = _optimizers(network, params, count_steps(len(training.y), params))
 
         @tf.function(autograph=False)
         def step(batch: list[Any], y: Any, weight: Any) -> None:
@@ -87,7 +84,9 @@ class LatticeModel(Model):
                 else:
                     losses = tf.square((score - y) / output.scale) / 2
                 loss = tf.reduce_mean(weight * losses) + network.penalty()
-            optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+            gradients = tape.gradient(loss, network.variables)
+            for optimizer, names in optimizers:
+                optimizer.apply_gradients((gradients[n], network.variables[n]) for n in names)
 
         inputs = self.description.layout.encode(training.X)
         y, weights = np.asarray(training.y, DTYPE), relative_weights(training)
@@ -98,3 +97,18 @@ class LatticeModel(Model):
         for _ in range(FINAL_PROJECTIONS):
             if network.project_grids() < 1e-13:
                 break
+
+
+def _optimizers(
+    network: Network, params: Mapping[str, Any], steps: int
+) -> list[tuple[Any, list[str]]]:
+    """Each optimizer with the names of its variables.
+
+    A calibrator's weights are the rises between its keypoints, and their steps add up. At the
+    lattices' rate, one step would cross its whole range.
+    """
+    calibrators = [name for name in network.variables if "calib" in name]
+    others = [name for name in network.variables if name not in calibrators]
+    rates = [(params["calibrator_rate"], calibrators), (params["learning_rate"], others)]
+    adam, cosine = tf_keras.optimizers.legacy.Adam, tf_keras.optimizers.schedules.CosineDecay
+    return [(adam(cosine(rate, steps)), names) for rate, names in rates]

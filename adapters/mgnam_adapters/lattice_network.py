@@ -81,8 +81,12 @@ def _premade(layout: Layout, smoothing: float) -> Any:
 def _feature(name: str, part: Input) -> Any:
     if isinstance(part, Number):
         keypoints, monotone = len(part.keypoints), part.sign != 0
+    elif isinstance(part, Grid):
+        keypoints, monotone = GRID_KEYPOINTS, True
     else:
-        keypoints, monotone = (GRID_KEYPOINTS, True) if isinstance(part, Grid) else (2, False)
+        # A lattice starts flat along a free input, and a category's levels start equal, so
+        # neither would ever get a gradient. The levels' own order stays free.
+        keypoints, monotone = 2, isinstance(part, Category)
     return tfl.configs.FeatureConfig(
         name,
         monotonicity="increasing" if monotone else "none",

@@ -19,7 +19,7 @@ from mgnam_adapters.lattice_layout import Grid, plan_layout
 needs_tensorflow = pytest.mark.skipif(
     MonotoneLattice.libraries[0].version is None, reason="needs the lattice extra"
 )
-QUICK = {"epochs": 40, "learning_rate": 0.2}
+QUICK = {"epochs": 40, "learning_rate": 0.2, "calibrator_rate": 0.03}
 PAIR = Constraints(strong=[("major", "minor")])
 
 
@@ -102,6 +102,7 @@ def test_an_ensemble_is_monotone_far_outside_its_range_and_survives_saving(tmp_p
     signal = 1e4 * (3 * (X["up"] == 1) - X["up"] + 2 * (X["down"] == 2) + X["free"])
     X.loc[::7, "up"] = np.nan
     X["région [a]"] = pd.Categorical(np.resize(["NA", "b", None], len(X)))
+    signal += 2e4 * (X["région [a]"] == "b")
     constraints = Constraints(increasing=["up"], decreasing=["down"])
     adapter = MonotoneLattice(lattice_rank=2, rounds=1, **QUICK)
 
@@ -113,7 +114,8 @@ def test_an_ensemble_is_monotone_far_outside_its_range_and_survives_saving(tmp_p
         wide = Constraints(["up"], ["down"], bounds=dict.fromkeys(["up", "down"], (-reach, reach)))
         assert violations(model, X, wide).sum() == 0
     scores = model.score(X)
-    assert np.corrcoef(scores, X["free"])[0, 1] > 0.8
+    learnable = X["free"] + 2 * (X["région [a]"] == "b")
+    assert np.corrcoef(scores, learnable)[0, 1] > 0.85
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors"]
     assert np.array_equal(adapter.load(tmp_path).score(X), scores)
 
