@@ -154,7 +154,8 @@ class SumPlan:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> SumPlan:
         sums = [Sum(**total) for total in stored["sums"]]
-        return cls(**stored | {"sums": sums, "constraints": Constraints(**stored["constraints"])})
+        constraints = Constraints(**stored["constraints"])
+        return cls(stored["features"], sums, stored["fills"], stored["indicators"], constraints)
 
 
 def restore_decimals(column: pd.Series) -> np.ndarray:

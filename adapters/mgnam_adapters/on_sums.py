@@ -44,7 +44,9 @@ class OnSums(Adapter):
         # The sums only pass on a guarantee that the inner method really has.
         if self.inner.claims.guarantee("individual") == "everywhere":
             built = Enforcement.CONSTRUCTION
-            self.claims = Claims(individual=built, weak=Enforcement.STRENGTHENED, strong=built)
+            # Between linear terms a weak pair is already a strong one.
+            weak = built if self.transparency == "linear" else Enforcement.STRENGTHENED
+            self.claims = Claims(individual=built, weak=weak, strong=built)
 
     def warm_up(self) -> None:
         import mgnam.sums  # noqa: F401

@@ -7,7 +7,7 @@ QUICK = {
     "xgboost": {"n_estimators": 20, "early_stopping_rounds": 3, "learning_rate": 0.3},
     "lightgbm": {"n_estimators": 20, "early_stopping_rounds": 3, "learning_rate": 0.3},
     "ebm": {"outer_bags": 1, "max_rounds": 30, "interactions": 2, "smoothing_rounds": 0},
-    "lattice": {"rounds": 1, "epochs": 40, "learning_rate": 0.1, "keypoints": 5},
+    "lattice": {"rounds": 1, "epochs": 40, "keypoints": 5},
     "lmn": {"layers": [8], "epochs": 50, "learning_rate": 0.1},
     "xnn": {"max_units": 4, "layers": [6], "epochs": 50, "learning_rate": 0.05},
     **{name: {"max_iter": 15} for name in ("fcnn", "nam", "mnam", "mgnam")},

@@ -177,3 +177,13 @@ def test_small_tables_validate_on_more_folds(rows, positives, folds):
     for fitted, held_out in drawn:
         assert sorted([*fitted, *held_out]) == list(range(rows))
         assert y[held_out].sum() == positives / 5
+
+
+@pytest.mark.parametrize("name", ["xgboost-monotone", "lightgbm-pairwise", "logistic-pairwise"])
+@pytest.mark.parametrize("positives", [1, 3])
+def test_a_tiny_table_with_nothing_to_learn_gives_its_base_rate(name, positives):
+    X = pd.DataFrame({"a": [1.0] * 8, "b": 0.0, "empty": np.nan, "c": pd.Categorical([None] * 8)})
+    y, weights = (np.arange(8) < positives).astype(float), np.append(np.ones(6), [0, 0])
+    training = Training(X, y, Constraints(strong=[("a", "b")]).bounded_by(X), weights=weights)
+    scores = Recipe.find(name).create().fit(training).score(X)
+    np.testing.assert_allclose(1 / (1 + np.exp(-scores)), positives / 6, atol=0.05)

@@ -39,3 +39,28 @@ def test_pairwise_coefficients_are_signed_and_ordered_in_raw_units():
     assert a - origin == pytest.approx(b - origin)  # the data put b first, so the order binds
     assert b - origin > 0.4
     assert c == origin
+
+
+@pytest.mark.parametrize("name", ["logistic", "logistic-pairwise"])
+def test_one_huge_value_does_not_swamp_a_feature(name):
+    dirty = X.assign(b=X["b"].mask(X.index == 0, 1e9))
+    training = Training(
+        dirty, SIGNAL, Constraints(increasing=["b"]).bounded_by(dirty), "regression"
+    )
+
+    def slope(**params):
+        model = Recipe.find(name, params).create().fit(training)
+        return np.mean(model.score(X.assign(b=1.0)) - model.score(X.assign(b=0.0)))
+
+    assert abs(slope(fence=0)) < 1e-6
+    assert slope() == pytest.approx(0.5, abs=0.07)
+
+
+def test_rare_counts_and_features_in_pairs_are_not_capped():
+    rows = X.assign(c=np.where(X.index % 100, 0.0, X.index / 100))
+    training = Training(
+        rows, SIGNAL, Constraints(strong=[("a", "b")]).bounded_by(rows), "regression"
+    )
+    caps = Recipe.find("logistic").create().fit(training).caps
+    assert list(caps) == ["c"]
+    assert caps["c"][1] > rows["c"].max()

@@ -80,7 +80,7 @@ def test_nothing_is_fitted_without_trials_or_without_a_choice():
 
 def test_a_wrapped_method_is_tuned_in_its_own_space():
     random = np.random.default_rng(0)
-    X = pd.DataFrame(random.normal(size=(80, 30))).add_prefix("x")
+    X = pd.DataFrame(random.normal(size=(80, 8))).add_prefix("x")
     constraints = Constraints(strong=[("x0", "x1")]).bounded_by(X)
     noise = Training(X, random.integers(0, 2, 80).astype(float), constraints)
-    assert tune(Recipe.find("logistic-pairwise"), noise, 10)["C"] < 0.1
+    assert tune(Recipe.find("logistic-pairwise", {"fence": 0}), noise, 10)["C"] < 0.1
