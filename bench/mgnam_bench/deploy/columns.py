@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from mgnam.sums import restore_decimals
 from mgnam_bench.data import cells
 from mgnam_bench.data.schema import TableSchema
 from mgnam_bench.data.table import Table
@@ -24,6 +23,8 @@ def as_in_training(table: Table, schema: TableSchema) -> pd.DataFrame:
 def _plain(column: pd.Series) -> pd.Series:
     """Numbers or text, numbered from 0, as the reader of files gives them."""
     column = column.reset_index(drop=True)
-    if column.dtype.kind == "f":
+    if column.dtype.kind == "f" and column.dtype.itemsize < 8:
+        from mgnam.sums import restore_decimals  # brings scikit-learn, which is slow to import
+
         return pd.Series(restore_decimals(column), name=column.name)
-    return column if column.dtype.kind in "biu" else column.astype("str")
+    return column if column.dtype.kind in "biuf" else column.astype("str")

@@ -23,7 +23,7 @@ def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
     rows = counted(manifest.rows, "row")
     yield printable(f"Fitted {manifest.method} on {rows} of {manifest.dataset}.")
     if manifest.tuned:
-        chosen = (f"{name} = {value}" for name, value in manifest.tuned.items())
+        chosen = (f"{name} = {value}" for name, value in sorted(manifest.tuned.items()))
         yield printable(f"Tuning chose {', '.join(chosen)}.")
     yield ""
     table = pd.DataFrame([line.model_dump() for line in manifest.audit])

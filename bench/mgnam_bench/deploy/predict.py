@@ -1,12 +1,13 @@
 """Scoring a table of any length, a chunk at a time."""
 
+import io
 import re
 import shutil
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +16,7 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_bench.data.cells import fold
-from mgnam_bench.data.reading import read_chunks
+from mgnam_bench.data.reading import Chunk, read_chunks
 from mgnam_bench.data.schema import TableSchema
 from mgnam_bench.data.spec import FileFormat
 from mgnam_bench.data.table import UNNAMED
@@ -49,14 +50,20 @@ def predict_file(
         raise InputError(f"--reasons must be between 0 and {MAX_REASONS}, not {reasons}.")
     if out is not None:
         _refuse_to_overwrite_input(out, file, folder)
-    saved = load_model(folder, trust=trust)
-    schema = _with_format(saved.manifest.table, file_format or FileFormat())
+    # What a method prints must not end up among the predictions.
+    with _all_or_nothing(out) as stream, redirect_stdout(sys.stderr):
+        saved = load_model(folder, trust=trust)
+        schema = _with_format(saved.manifest.table, file_format or FileFormat())
+        return _write_scored(saved, read_chunks(file, schema), reasons, stream)
+
+
+def _write_scored(saved: SavedModel, chunks: Iterator[Chunk], reasons: int, stream: IO[str]) -> int:
     cautions, rows = Cautions(saved.manifest), 0
     shown: dict[str, str] = {}
-    with _all_or_nothing(out) as stream, plain_complaints(saved.manifest.use):
+    with plain_complaints(saved.manifest.use):
         # Cautions count these rows, where the model would warn anew for each chunk.
         warnings.simplefilter("ignore", OutsideDomainWarning)
-        for chunk in read_chunks(file, schema):
+        for chunk in chunks:
             cautions.add(chunk.X)
             shown = shown or _shown_names(chunk.cells)
             scored = _scored(saved, chunk.X.reset_index(drop=True), reasons)
@@ -126,6 +133,8 @@ def _all_or_nothing(out: Path | None) -> Iterator[IO[str]]:
 def _copy(file: Path, device: Path | None) -> None:
     with file.open(encoding="utf-8", newline="") as text:
         if device is None:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8", newline="")  # whatever the locale
             shutil.copyfileobj(text, sys.stdout)
         else:
             with device.open("w", encoding="utf-8", newline="") as stream:

@@ -49,7 +49,7 @@ def test_the_studys_tuning_is_applied_and_recorded(cli, write_study, tmp_path):
     study = write_study(tmp_path, top="tuning = { trials = 3 }")
     done = cli("fit", study, "--method", "logistic", "--out", tmp_path / "model")
     manifest = load_model(tmp_path / "model").manifest
-    assert f"Tuning chose C = {manifest.tuned['C']}" in done.stdout
+    assert f"Tuning chose C = {manifest.tuned['C']}, fence = " in done.stdout
     assert manifest.params == manifest.tuned
 
 
@@ -104,7 +104,7 @@ def test_a_users_method_is_loaded_only_on_trust(cli, refusal, study, tmp_path):
     del manifest["files"]["method.py"]
     shutil.copytree("model", "changed")
     Path("changed/manifest.json").write_text(json.dumps(manifest))
-    Path("changed/method.py").write_text(f"{MINE}\n# {tmp_path}")
+    Path("changed/method.py").write_text(f"{MINE}\nprint({tmp_path.name!r})")
     assert "--trust" in refusal("predict", "changed", "loans.csv")
     assert "--trust" in refusal("audit", "changed", study)
     assert not Path("ran").exists()

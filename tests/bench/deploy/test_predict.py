@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam_bench.data import grid
 from mgnam_bench.deploy.folder import load_model
+from mgnam_bench.deploy.predict import predict_file
 
 TERMS = {"late_90 + late_30", "income", "home region"}
 
@@ -154,3 +155,12 @@ def test_bad_input_changes_nothing(refusal, fitted, study, loans, arguments, mes
     before = [file.read_bytes() for file in files]
     assert message in refusal("predict", model, *(a.format(model=model) for a in arguments))
     assert [file.read_bytes() for file in files] == before
+
+
+def test_standard_output_is_utf_8_in_any_locale(fitted, study, loans, monkeypatch):
+    loans.head(1).assign(id="José").to_csv("new.csv", index=False)
+    model, stdout = fitted("logistic"), io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", stdout)
+    predict_file(model, Path("new.csv"))
+    stdout.flush()
+    assert "\nJosé,".encode() in stdout.buffer.getvalue()
