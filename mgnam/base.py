@@ -97,7 +97,7 @@ class NetworkEstimator(BaseEstimator):
             return shapes.grove_table(self.model_, self.constraints_, features, levels)
 
     def shapes(self) -> pd.DataFrame:
-        """Each one-feature term over its training range: columns term, x, label and value."""
+        """Each one-feature term, without the extreme tails: columns term, x, label and value."""
         check_is_fitted(self)
         with computing(self.threads):
             return shapes.shape_table(self.model_)

@@ -9,7 +9,7 @@ from torch import Tensor
 from mgnam.inputs import moments
 from mgnam.layout import Architecture, lay_out
 from mgnam.model import FittedModel
-from mgnam.nn.training import Budget, Trainer, algorithm_1
+from mgnam.nn.training import Budget, Trainer, enforce
 from mgnam.rows import Rows
 from mgnam.verify.certificate import Finding
 
@@ -53,7 +53,7 @@ def fit_model(
         findings = model_of(theta).certify(architecture.constraints).findings
         return [finding for finding in findings if finding.status != "proved"]
 
-    proved, rounds = algorithm_1(trainer, unproved), trainer.trainings - 1
+    proved, rounds = enforce(trainer, unproved), len(trainer.losses) - 1
     if proved:
         return Fit(model_of(trainer.theta), trainer.iterations, rounds)
     built = fit_model(rows, replace(architecture, constructed=True), budget, start)

@@ -39,13 +39,15 @@ _STORED = TypeAdapter(_Stored)
 
 
 def write(estimator: NetworkEstimator, path: str | os.PathLike[str]) -> None:
+    from mgnam.estimators import BY_NAME
+
     settings = estimator.get_params()
     declared = settings.pop("constraints")
     if isinstance(settings["random_state"], np.random.RandomState):
         settings["random_state"] = None
     classes = getattr(estimator, "classes_", None)
     stored = _Stored(
-        estimator=type(estimator).__name__,
+        estimator=next(c.__name__ for c in type(estimator).__mro__ if c in BY_NAME.values()),
         settings=_plain(settings),
         declared=declared and declared.to_dict(),
         constraints=estimator.constraints_.to_dict(),
@@ -61,13 +63,13 @@ def write(estimator: NetworkEstimator, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read the estimator that `save` wrote. Its certificate is proved again from the weights."""
-    from mgnam import estimators
+    from mgnam.estimators import BY_NAME
 
     content = _read_checked(Path(path))
     try:
         stored = _STORED.validate_python(content)
         declared = None if stored.declared is None else Constraints(**stored.declared)
-        estimator = estimators.BY_NAME[stored.estimator](declared, **stored.settings)
+        estimator = BY_NAME[stored.estimator](declared, **stored.settings)
         classes = None if stored.classes is None else np.array(stored.classes, stored.classes_dtype)
         estimator._adopt(stored.fit, Constraints(**stored.constraints), classes, stored.named)
     except (ValueError, TypeError, LookupError, RuntimeError) as error:

@@ -17,6 +17,7 @@ Columns = dict[str, np.ndarray]
 UNSEEN = -1
 MAX_LEVELS = 256  # rarer levels get no weight of their own
 LARGEST = 1e100  # squares and sums of anything larger could overflow
+NUMBERS = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,12 @@ def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
 
 def _describe(column: pd.Series, constrained: bool) -> Feature:
     name = str(column.name)
-    if column.dtype == object:
-        column = column.infer_objects()
-    if column.dtype.kind in "mMc":
-        raise InputError(f"{name!r} holds {column.dtype} values. Turn them into real numbers.")
-    if column.dtype.kind in "biuf":
+    content = pd.api.types.infer_dtype(column)
+    if content not in (*NUMBERS, "string", "categorical", "empty"):
+        raise InputError(
+            f"{name!r} holds {content} values. Make them all numbers, all text or a Categorical."
+        )
+    if content in NUMBERS:
         values = np.sort(_numbers(column))  # missing values last
         values = (
             values[: np.searchsorted(values, np.nan)] if np.isfinite(values[0]) else np.zeros(1)

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam_adapters.registry import Recipe
 
-from .common import Benchmark, fit_lightgbm, fit_mgnam, split, cpu_ratio
+from .common import Benchmark, cpu_ratio, fit_lightgbm, fit_mgnam, split
 
 
 class Fit(Benchmark):

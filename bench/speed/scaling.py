@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from mgnam import Constraints
 from mgnam_adapters import Training
 
-from .common import CHECK_ONLY, Benchmark, fit_mgnam, split, cpu_ratio
+from .common import CHECK_ONLY, Benchmark, cpu_ratio, fit_mgnam, split
 
 ROWS = 1_000 if CHECK_ONLY else 120_000
 CHAIN_ROWS = 500 if CHECK_ONLY else 15_000

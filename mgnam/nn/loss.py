@@ -13,7 +13,7 @@ from mgnam.nn.groves import Groves
 from mgnam.nn.network import logistic_slope
 from mgnam.rows import Rows
 
-MIN_CURVATURE_ROWS = 2048
+CURVATURE_ROWS = (2048, 8192)  # the least and the most
 CURVATURE_ROWS_PER_WEIGHT = 24
 
 
@@ -77,7 +77,7 @@ class Loss:
 
     def _draw_sample(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Rows and their weights. Rare cells are favoured, as they alone inform some weights."""
-        size = max(MIN_CURVATURE_ROWS, CURVATURE_ROWS_PER_WEIGHT * self.groves.size)
+        size = int(np.clip(CURVATURE_ROWS_PER_WEIGHT * self.groves.size, *CURVATURE_ROWS))
         if len(self.y) <= size:
             return torch.arange(len(self.y)), self.shares
         rarity = torch.zeros_like(self.shares)

@@ -26,6 +26,7 @@ from mgnam.verify.certificate import Finding
 
 FIRST_LAMBDA, LAMBDA_GROWTH = 1.0, 10.0
 NEGLIGIBLE_SLOPE = 1e-12
+COSTLY = 0.01  # the share by which constraints may raise the loss before a second start
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,13 @@ class Trainer:
         penalties = [site.penalty for site in self.sites]
         self.objective = Objective(loss, penalties, construction, budget.ridge)
         self.theta = _first_weights(layout, loss, starting)
-        self.iterations = self.trainings = 0
+        self.iterations = 0
+        self.losses: list[float] = []  # after each training
 
     def train(self) -> None:
         self.theta, taken = minimize(self.objective, self.theta, self.budget.max_iter)
         self.iterations += taken
-        self.trainings += 1
+        self.losses.append(self.objective.loss.at(self.theta).value)
 
     def resume(self, earlier: Groves, theta: Tensor, mean_score: float) -> None:
         """Start from an earlier model's weights, in each term that has the same form."""
@@ -85,7 +87,7 @@ def algorithm_1(trainer: Trainer, unproved: Callable[[Tensor], list[Finding]]) -
     The paper stops when one penalty vanishes on a grid. This stops when all are proved, between the
     grid's points too, and what refutes a proof joins the grid.
     """
-    lambdas = trainer.objective.lambdas  # 0, 0, 0
+    lambdas = trainer.objective.lambdas  # 0, 0, 0 at first
     for _ in range(1 + trainer.budget.max_rounds):
         trainer.train()
         failing = trainer.violated()
@@ -96,6 +98,24 @@ def algorithm_1(trainer: Trainer, unproved: Callable[[Tensor], list[Finding]]) -
             failing = trainer.learn([finding for finding in findings if finding.witnesses])
         lambdas[failing] = (LAMBDA_GROWTH * lambdas[failing]).clamp(min=FIRST_LAMBDA)
     return False
+
+
+def enforce(trainer: Trainer, unproved: Callable[[Tensor], list[Finding]]) -> bool:
+    """Run Algorithm 1, and again from the first weights if the constraints were costly.
+
+    Where the data oppose a constraint, free training turns units the wrong way, and the penalty
+    then only silences them. With the penalties in force from the start they stay useful.
+    """
+    first = trainer.theta
+    if not algorithm_1(trainer, unproved):
+        return False
+    proved, loss = trainer.theta, trainer.losses[-1]
+    if loss > (1 + COSTLY) * trainer.losses[0]:
+        trainer.theta = first
+        trainer.objective.lambdas /= LAMBDA_GROWTH**2
+        if not (algorithm_1(trainer, unproved) and trainer.losses[-1] < loss):
+            trainer.theta = proved
+    return True
 
 
 @contextmanager

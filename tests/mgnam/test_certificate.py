@@ -93,6 +93,18 @@ def test_penalties_end_in_a_true_proof_against_opposing_labels(seed):
     assert violations(model.predict, X, constraints) == 0
 
 
+@pytest.mark.parametrize("seed", [22, 37])
+def test_opposing_labels_cost_penalties_no_more_than_construction(seed):
+    """From a free first fit alone, these two end as constants."""
+    X, y, constraints = random_problem(seed)
+    penalized, constructed = (
+        MGNAMRegressor(constraints, enforcement=enforcement, random_state=seed).fit(X, y)
+        for enforcement in ("penalty", "construction")
+    )
+    assert not penalized.model_.constructed
+    assert penalized.score(X, y) > constructed.score(X, y) - 0.02 > 0.1
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_construction_holds_far_outside_the_data(seed):
     X, y, constraints = random_problem(seed)

@@ -1,5 +1,6 @@
 import doctest
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -139,6 +140,12 @@ def test_a_category_is_known_by_its_label_and_not_by_its_code_or_type():
         assert np.array_equal(model.predict(pd.DataFrame({"branch": column})), expected)
 
 
+def test_numbers_held_as_objects_are_numbers(loans, model):
+    X, y, _ = loans
+    objects = X.assign(income=X["income"].map(Decimal), late_30=X["late_30"].astype(object))
+    assert np.array_equal(clone(model).fit(objects, y).predict(objects), model.predict(X))
+
+
 def test_an_ordered_category_can_be_constrained():
     grades = pd.Categorical(["low", "mid", "high"] * 30, ["low", "mid", "high"], ordered=True)
     X, y = pd.DataFrame({"grade": grades}), np.tile([0, 2, 1], 30)
@@ -268,6 +275,7 @@ def test_shapes_and_their_plot(loans, model, tmp_path):
         ({}, lambda X, y: (X, y, -np.ones(len(y))), "must not be negative"),
         ({}, lambda X, y: (X.assign(income=np.inf), y), "'income' holds infinity"),
         ({}, lambda X, y: (X.assign(day=pd.Timestamp(0)), y), "'day' holds datetime"),
+        ({}, lambda X, y: (X.assign(age=[40, "n/a"] * 300), y), "'age' holds mixed"),
         ({}, lambda X, y: (X.rename(columns={"region": "income"}), y), "Two columns"),
         ({"constraints": Constraints(["incme"])}, None, "Did you mean 'income'"),
         ({"constraints": Constraints(["region"])}, None, "no order"),

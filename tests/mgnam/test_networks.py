@@ -139,7 +139,7 @@ def test_the_objective_gradient_matches_differences(constructed):
 
 def test_sampled_curvature_is_near_the_full_one(monkeypatch):
     sampled = trainer_on_counts(12_000, True, constructed=False)[0]
-    monkeypatch.setattr(loss, "MIN_CURVATURE_ROWS", 12_000)
+    monkeypatch.setattr(loss, "CURVATURE_ROWS", (12_000, 12_000))
     full = trainer_on_counts(12_000, True, constructed=False)[0]
     near, exact = (
         t.objective.loss.curvature(t.objective.loss.at(t.theta)) for t in (sampled, full)
