@@ -34,4 +34,8 @@ class Counterexample:
 
     def _describe(self, row: dict[str, Any]) -> str:
         names = [self.feature] if self.over is None else [self.feature, self.over]
-        return " and ".join(f"{name} = {row[name]:.10g}" for name in names)
+        return " and ".join(f"{name} = {_shown(row[name])}" for name in names)
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.10g}"

@@ -1,0 +1,91 @@
+import doctest
+import importlib
+import re
+import runpy
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from mgnam_bench.study import Study
+from publish import pages as publish
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGES = [ROOT / "mgnam", ROOT / "adapters/mgnam_adapters", ROOT / "bench/mgnam_bench"]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if language in dict(blocks(page))]
+    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+
+
+@pages_with("python")
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = []
+    for language, code in blocks(page):
+        if name := re.match(r"# file: (\S+)", code):
+            Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(name[1]).write_text(code)
+        elif language == "python":
+            script.append(code)
+    Path("example.py").write_text("\n".join(script))
+    runpy.run_path("example.py")
+
+
+@pages_with("toml")
+def test_study_file_examples_are_valid(page):
+    tables = [tomllib.loads(code) for language, code in blocks(page) if language == "toml"]
+    for table in tables:
+        if "project" not in table:  # a pyproject.toml
+            Study.model_validate({"datasets": {"demo": {}}} | table)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        ".".join(file.relative_to(package.parent).with_suffix("").parts)
+        for package in PACKAGES
+        for file in sorted(package.rglob("*.py"))
+        if ">>> " in file.read_text()
+    ],
+)
+def test_docstring_examples_run(module):
+    failed, attempted = doctest.testmod(importlib.import_module(module))
+    assert attempted
+    assert not failed
+
+
+def test_the_api_page_lists_every_public_name_and_no_other():
+    sections = (ROOT / "docs/python-api.md").read_text().split("\n## ")[1:]
+    assert len(sections) == len(PACKAGES)
+    for section in sections:
+        package = importlib.import_module(section.split("`")[1])
+        first_cells = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
+        assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(package.__all__)
+
+
+@pytest.mark.parametrize("page", publish.PAGES, ids=[page.name for page in publish.PAGES])
+def test_tables_are_those_of_the_published_results(page):
+    assert "<!-- end -->" in page.read_text()
+    assert page.read_text() == publish.refreshed(page)
