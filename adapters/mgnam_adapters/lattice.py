@@ -32,10 +32,10 @@ class MonotoneLattice(DescentAdapter):
         "lattice_rank": 4,
         "rounds": 2,
         "smoothing": 100.0,
-        "learning_rate": 0.05,
-        "calibrator_rate": 0.005,
+        "learning_rate": 0.2,
+        "calibrator_rate": 0.01,
         "batch_size": 1024,
-        "epochs": 100,
+        "epochs": 25,
         "steps": 300,
     }
     least: ClassVar[Mapping[str, float]] = {"keypoints": 2, "smoothing": 0, "vertices": 2}
@@ -43,8 +43,8 @@ class MonotoneLattice(DescentAdapter):
         "keypoints": (10, 20, 40),
         "lattice_rank": (2, 4, 6),
         "smoothing": (1.0, 10.0, 100.0, 1000.0),
-        "learning_rate": (0.02, 0.05, 0.1),
-        "calibrator_rate": (0.002, 0.005, 0.01),
+        "learning_rate": (0.05, 0.1, 0.2, 0.4),
+        "calibrator_rate": (0.005, 0.01, 0.02),
         "steps": (300, 600),
     }
 
