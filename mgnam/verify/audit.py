@@ -9,7 +9,7 @@ import pandas as pd
 
 from mgnam.constraints import KINDS, Bounds, Constraints, Kind
 from mgnam.errors import InputError
-from mgnam.verify.axes import Axis
+from mgnam.verify.axes import Axis, Ranks
 from mgnam.verify.counterexample import Counterexample, Probe
 from mgnam.verify.probes import Checks, Columns, Scorer, probe_grid, probe_rows, rules_of
 
@@ -81,16 +81,19 @@ def audit(
     if not (tolerance >= 0 and contexts >= 1 and budget >= 1):
         raise InputError("`tolerance` must be at least 0, and `contexts` and `budget` at least 1.")
     frame = _as_frame(X)
+    ranks = Ranks(frame, constraints)
+    frame = ranks.coded(frame)
     constraints = constraints.bounded_by(frame)
     bounds = constraints.bounds
     axes = {n: Axis.of(frame[n], sign, bounds[n]) for n, sign in constraints.signs.items()}
     frame = _widened(frame, axes)
-    real = frame if rows is None else _widened(_like(_as_frame(rows), frame), axes)
+    real = frame if rows is None else _widened(ranks.coded(_like(rows, frame)), axes)
     in_domain = real[_inside(real, bounds)]
-    scorer = _scorer(score if isinstance(X, pd.DataFrame) else lambda f: score(f.to_numpy()))
+    is_array = not isinstance(X, pd.DataFrame)
+    scorer = _scorer(lambda points: score(points.to_numpy() if is_array else ranks.named(points)))
 
     rng = np.random.default_rng(seed)
-    findings = _Findings(tolerance)
+    findings = _Findings(tolerance, ranks)
     all_rules = []
     for group in constraints.groups:
         rules = rules_of(group, axes)
@@ -102,8 +105,8 @@ def audit(
 
 
 class _Findings:
-    def __init__(self, tolerance: float) -> None:
-        self._tolerance = tolerance
+    def __init__(self, tolerance: float, ranks: Ranks) -> None:
+        self._tolerance, self._ranks = tolerance, ranks
         self._lines: list[tuple[Any, ...]] = []
         self._counterexamples: list[Counterexample] = []
         self._affected: dict[Kind, set[int]] = {}
@@ -117,7 +120,8 @@ class _Findings:
                 (rule.kind, rule.feature, rule.over, probe, gaps.size, violated.sum(), worst)
             )
             if violated.any():
-                self._counterexamples.append(_counterexample(checks, probe, int(gaps.argmax())))
+                example = _counterexample(checks, probe, int(gaps.argmax()), self._ranks)
+                self._counterexamples.append(example)
             if probe == "rows" and gaps.size:
                 self._affected.setdefault(rule.kind, set()).update(checks.positions[violated])
 
@@ -130,10 +134,11 @@ class _Findings:
         )
 
 
-def _counterexample(checks: Checks, probe: Probe, index: int) -> Counterexample:
+def _counterexample(checks: Checks, probe: Probe, index: int, ranks: Ranks) -> Counterexample:
     def row(columns: Columns) -> dict[str, Any]:
         change = {name: values[[index]] for name, values in columns.items()}
-        return _changed(checks.frame, checks.positions[[index]], change).to_dict("records")[0]
+        point = _changed(checks.frame, checks.positions[[index]], change)
+        return ranks.named(point).to_dict("records")[0]
 
     low, high = float(checks.lower_scores[index]), float(checks.higher_scores[index])
     rule, rows = checks.rule, (row(checks.lower), row(checks.higher))
@@ -176,7 +181,8 @@ def _as_frame(X: pd.DataFrame | np.ndarray) -> pd.DataFrame:
     return frame
 
 
-def _like(rows: pd.DataFrame, X: pd.DataFrame) -> pd.DataFrame:
+def _like(rows: pd.DataFrame | np.ndarray, X: pd.DataFrame) -> pd.DataFrame:
+    rows = _as_frame(rows)
     if absent := [name for name in X.columns if name not in rows.columns]:
         raise InputError(f"`rows` lacks the column {absent[0]!r}.")
     return rows[X.columns]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mgnam.constraints import Constraints
+
 MAX_COUNT_LEVELS = 50
 POINTS = 17  # equispaced, and as many quantiles
 
@@ -35,6 +37,8 @@ class Axis:
         else:
             inside = observed[(low <= observed) & (observed <= high)]
             points, bulk = _spread_points(inside if inside.size else np.array(bounds), low, high)
+            if whole and len(levels := pd.unique(inside)) <= MAX_COUNT_LEVELS:
+                points = np.append(points, levels)  # a count with wide bounds, or with an outlier
         points = np.unique(np.rint(points) if whole else points)
         return cls(str(column.name), sign, low, high, bool(whole), missing.any(), points, bulk)
 
@@ -42,11 +46,44 @@ class Axis:
     def is_count(self) -> bool:
         return self.whole and self.high - self.low < MAX_COUNT_LEVELS
 
+    def starts(self, step: float) -> np.ndarray:
+        """The points, and the one from which this step reaches the domain's far end."""
+        near, far = (self.low, self.high)[:: self.sign]
+        last = np.array([far - self.sign * step])
+        if not self.contains(self.stepped(last, step)):  # by rounding
+            last = np.nextafter(last, near)
+        return np.union1d(self.points, last)
+
     def stepped(self, values: np.ndarray, step: float | np.ndarray) -> np.ndarray:
         return values + self.sign * step
 
     def contains(self, values: np.ndarray) -> np.ndarray:
         return (self.low <= values) & (values <= self.high)
+
+
+class Ranks:
+    """A monotone ordered category is probed as a count of ranks, and scored as a category."""
+
+    def __init__(self, X: pd.DataFrame, constraints: Constraints) -> None:
+        self._types = {
+            name: dtype
+            for name, dtype in X.dtypes.items()
+            if name in constraints.signs and getattr(dtype, "ordered", False)
+        }
+
+    def coded(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
+        for name, dtype in self._types.items():
+            codes = dtype.categories.get_indexer(frame[name])
+            frame[name] = np.where(codes < 0, np.nan, codes)
+        return frame
+
+    def named(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
+        for name, dtype in self._types.items():
+            codes = frame[name].clip(0, len(dtype.categories) - 1).fillna(-1).astype(int)
+            frame[name] = pd.Categorical.from_codes(codes, dtype=dtype)
+        return frame
 
 
 def grid_steps(axes: Sequence[Axis]) -> np.ndarray:

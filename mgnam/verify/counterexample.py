@@ -12,7 +12,8 @@ Probe = Literal["grid", "rows"]
 class Counterexample:
     """The row `higher` must score at least as much as the row `lower`, and scores `gap` less.
 
-    Both rows hold every feature, so ``pd.DataFrame([lower, higher])`` can be scored again.
+    Both rows hold every feature, so ``pd.DataFrame([lower, higher])`` can be scored again; a
+    model that needs pandas categories needs those columns converted back first.
     `over` is the lesser feature of a pair.
     """
 
@@ -38,4 +39,4 @@ class Counterexample:
 
 
 def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.10g}"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

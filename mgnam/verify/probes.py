@@ -139,21 +139,25 @@ def _design(
 def _moves(rule: Rule) -> tuple[Columns, np.ndarray]:
     """The starting values of the rule's own features, each with a step that it can take."""
     steps = grid_steps(rule.axes)
-    if rule.kind == "weak":
-        diagonal = np.union1d(*(axis.points for axis in rule.axes))
-        if any(axis.whole for axis in rule.axes):
-            diagonal = np.unique(np.rint(diagonal))
-        if any(axis.is_count for axis in rule.axes):
-            # Unit steps leave the diagonal, so here they do not imply the larger ones.
-            steps = np.arange(1, min(axis.high - axis.low for axis in rule.axes) + 1)
-        diagonal, steps = (grid.ravel() for grid in np.meshgrid(diagonal, steps))
-        values = [diagonal, diagonal]
-    else:
-        grids = np.meshgrid(*(axis.points for axis in rule.axes), steps)
-        *values, steps = (grid.ravel() for grid in grids)
+    if rule.kind == "weak" and any(axis.is_count for axis in rule.axes):
+        # Unit steps leave the diagonal, so here they do not imply the larger ones.
+        steps = np.arange(1, min(axis.high - axis.low for axis in rule.axes) + 1)
+    none = np.empty((len(rule.axes) + 1, 0))
+    *values, steps = np.hstack([none, *(_starts(rule, step) for step in steps)])
     start = {axis.name: column for axis, column in zip(rule.axes, values, strict=True)}
     admitted = rule.admits(start, steps)
     return {name: column[admitted] for name, column in start.items()}, steps[admitted]
+
+
+def _starts(rule: Rule, step: float) -> np.ndarray:
+    """A column for each start: the values of the rule's features, then the step."""
+    starts = [axis.starts(step) for axis in rule.axes]
+    if rule.kind == "weak":
+        diagonal = np.union1d(*starts)
+        if any(axis.whole for axis in rule.axes):
+            diagonal = np.unique(np.rint(diagonal))
+        return np.stack([diagonal, diagonal, np.full_like(diagonal, step)])
+    return np.stack([grid.ravel() for grid in np.meshgrid(*starts, [step])])
 
 
 def _combinations(sizes: Sequence[int], budget: int, rng: np.random.Generator) -> list[np.ndarray]:

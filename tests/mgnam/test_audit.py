@@ -183,3 +183,67 @@ def test_a_fall_within_the_tolerance_is_no_violation():
 def test_an_unusable_score_is_an_error(score, message):
     with pytest.raises(InputError, match=message):
         audit(score, full_grid(a=3, b=3), A_OVER_B)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_finds_a_fall_at_the_far_end_of_the_range(sign):
+    X = pd.DataFrame({"a": sign * np.linspace(0.3, 1.7, 200)})
+    constraints = Constraints(**{"increasing" if sign > 0 else "decreasing": ["a"]})
+    result = audit(lambda X: X["a"].abs() - (X["a"].abs() > 1.699), X, constraints)
+    assert totals(result)["individual"]["violations"] == 3  # once for each step
+
+
+def test_finds_a_pair_that_swaps_at_the_far_end_of_the_range():
+    X = pd.DataFrame({"a": np.linspace(0, 2.5, 200), "b": np.linspace(1.5, 0, 200)})
+    result = audit(lambda X: 2 * X["a"] + X["b"] + (X["b"] > 1.499), X, A_OVER_B)
+    assert totals(result)["weak"]["violations"] > 0
+    assert totals(result)["strong"]["violations"] > 0
+
+
+def test_wide_bounds_hide_no_rare_level_of_a_count():
+    X = pd.DataFrame({"a": [0] * 500 + [1, 2, 3, 4]})
+    constraints = Constraints(increasing=["a"], bounds={"a": (0, 1000)})
+    result = audit(lambda X: X["a"] - 2 * (X["a"] == 3), X, constraints)
+    assert totals(result)["individual"]["violations"] == 1
+
+
+@pytest.mark.parametrize("pair", [("count", "amount"), ("amount", "count")])
+def test_a_count_paired_with_an_amount_stays_whole(pair):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"count": rng.integers(0, 5, 99), "amount": rng.uniform(0, 9, 99)})
+
+    def weighing(first, second):
+        def score(X):
+            assert X["count"].dtype == "int64"
+            return first * X[pair[0]] + second * X[pair[1]]
+
+        return audit(score, X, Constraints(strong=[pair]))
+
+    assert broken_kinds(weighing(1, 1)) == set()
+    assert broken_kinds(weighing(1, 1.01)) == {"weak", "strong"}
+
+
+def test_an_ordered_category_steps_from_level_to_level():
+    grade = pd.CategoricalDtype(["low", "middle", "high"], ordered=True)
+    X = pd.DataFrame({"grade": pd.Series(["high", None, "low"], dtype=grade), "b": [0, 1, 2]})
+
+    def score(X):
+        assert X["grade"].dtype == grade
+        return X["b"] + (X["grade"] == "middle")
+
+    result = audit(score, X, Constraints(increasing=["grade", "b"]), rows=X.astype({"grade": str}))
+    assert totals(result)["individual"] == {"violations": 3, "checks": 6 + 6}
+    assert [str(example) for example in result.counterexamples] == [
+        "A case with grade = high scores 1 lower than the same case with grade = middle."
+    ]
+
+
+@pytest.mark.parametrize("dtype", ["Int8", "UInt64", "Float32", "boolean", "int64[pyarrow]"])
+def test_nullable_types_give_the_table_of_plain_ones(dtype):
+    X = pd.DataFrame({"a": [0, 1, None, 1], "b": [1, 0, 1, 1], "c": [0, None, 1, 1]})
+    plain, nullable = (
+        audit(lambda X: X["a"].fillna(0) + 2 * X["b"], table, A_OVER_B)
+        for table in (X, X.astype(dtype))
+    )
+    assert plain.violations > 0
+    pd.testing.assert_frame_equal(plain.table, nullable.table)
