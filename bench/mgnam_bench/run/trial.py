@@ -70,6 +70,7 @@ def run_trial(trial: Trial, dataset: Dataset) -> Outcome:
     except Unsupported as error:
         outcome = Outcome(trial.record("skipped", reason=str(error)))
     outcome.record.libraries = _loaded_versions(trial.libraries)
+    outcome.record.model_dump_json()  # what cannot be stored must fail this trial, not the run
     return outcome
 
 
@@ -94,7 +95,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
     fit_seconds = time.perf_counter() - started
 
     training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
-    cutoff = _base_rate_cutoff(model, training)  # also pays the model's first-call costs
+    cutoff = base_rate_cutoff(model, training)  # also pays the model's first-call costs
     started = time.perf_counter()
     scores = finite_scores(model, X_test)
     predict_seconds = time.perf_counter() - started
@@ -111,7 +112,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         predict_seconds=predict_seconds,
         parameters=model.parameters,
         base_rate_cutoff=cutoff,
-        certificate=model.certificate,
+        certificate=storable(model.certificate),
         **findings(found),
     )
     return Outcome(record, {f"{name}.parquet": parquet_bytes(f) for name, f in frames.items()})
@@ -134,16 +135,18 @@ def finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
     return scores.ravel()
 
 
-def _base_rate_cutoff(model: Model, training: Training) -> float | None:
-    """The probability that flags the same share of training rows as are positive."""
+def base_rate_cutoff(model: Model, training: Training) -> float | None:
+    """The probability that flags the same share of training rows as are positive, ties allowing."""
     rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
     scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
     if training.task != "classification":
         return None
     weights = np.ones(len(training.y)) if training.weights is None else training.weights
-    negative_share = 1 - np.average(training.y, weights=weights)
-    cutoff = np.quantile(scores, negative_share, weights=weights[rows], method="inverted_cdf")
-    return float(np.exp(-np.logaddexp(0, -cutoff)))
+    levels, level_of_row = np.unique(scores, return_inverse=True)
+    flagged = np.cumsum(np.bincount(level_of_row, weights[rows])[::-1])[::-1] / weights[rows].sum()
+    cutoff = levels[np.abs(flagged - np.average(training.y, weights=weights)).argmin()]
+    # Just under its probability, so that rounding cannot spare the rows with this very score.
+    return float(np.exp(-np.logaddexp(0, -cutoff)) * (1 - 1e-13))
 
 
 def _explanations(
