@@ -36,15 +36,16 @@ class Scale(BaseModel):
     def fit(cls, column: np.ndarray) -> Scale:
         """Standardize. A long-tailed column is ranked first, or its bulk would be one point."""
         distinct = np.unique(column)
-        knots = values = distinct[[0, -1]]
+        knots, values = distinct[[0, -1]], np.array([0.0, 1.0])
         if len(distinct) <= 2:
             # An indicator keeps a unit step, however rare its level.
             return cls(knots=knots.tolist(), values=[-0.5, 0.5] if np.ptp(knots) else [0, 0])
-        if np.mean(((column - column.mean()) / column.std()) ** 4) > LONG_TAILED_KURTOSIS:
+        mapped = np.interp(column, knots, values)
+        if np.mean(((mapped - mapped.mean()) / mapped.std()) ** 4) > LONG_TAILED_KURTOSIS:
             knots = np.unique(np.quantile(distinct, np.linspace(0, 1, KNOTS), method="nearest"))
             values = np.searchsorted(np.sort(column), knots) / len(column)
             values += np.linspace(0, 1, len(knots))  # keeps the rare values of a count apart
-        mapped = np.interp(column, knots, values)
+            mapped = np.interp(column, knots, values)
         return cls(knots=knots.tolist(), values=((values - mapped.mean()) / mapped.std()).tolist())
 
 

@@ -29,7 +29,9 @@ def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[An
     from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
     from joblib import parallel_config
 
-    encoder, signs = Encoder.fit(training.X), training.constraints.signs
+    weights = relative_weights(training)
+    X, y = training.X[weights > 0], training.y[weights > 0]  # the library refuses a weight of 0
+    encoder, signs = Encoder.fit(X), training.constraints.signs
     classifies = training.task == "classification"
     ebm = (ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor)(
         feature_types=["nominal" if f in encoder.levels else "continuous" for f in training.X],
@@ -41,8 +43,8 @@ def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[An
     # Threads, because processes of the library's own would outlive a killed worker.
     with parallel_config(backend="threading"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Missing values detected")  # about its own plots
-        weights = None if training.weights is None else relative_weights(training)
-        ebm.fit(encoder.codes(training.X), training.y, sample_weight=weights)
+        stated = None if training.weights is None else weights[weights > 0]
+        ebm.fit(encoder.codes(X), y, sample_weight=stated)
     return ebm, encoder
 
 

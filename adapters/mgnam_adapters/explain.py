@@ -6,6 +6,8 @@ import math
 import numpy as np
 import pandas as pd
 
+from mgnam.constraints import Constraints
+from mgnam.diminishing import diminishing_effects
 from mgnam.verify.axes import Axis
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.explain_importance import importance, sample_rows
@@ -74,15 +76,16 @@ def groves(model: Model, training: Training) -> pd.DataFrame:
 
 
 def marginal_rates(training: Training) -> pd.DataFrame:
-    """The training rows' mean outcome at each level of each count in a pair."""
-    paired = (name for g in training.constraints.groups if g.pairs for name in g.features)
-    records = [
-        (name, level, len(rows), float(np.mean(training.y[rows])))
-        for name in paired
-        if _axis(training, name).is_count
-        for level, rows in training.X.groupby(name).indices.items()
-    ]
-    return pd.DataFrame(records, columns=["feature", "level", "rows", "rate"])
+    """The training rows' mean outcome at each level of each feature in a pair."""
+    X, constraints = training.X, training.constraints
+    paired = [name for group in constraints.groups if group.pairs for name in group.features]
+    seen = [name for name in paired if X[name].notna().any()]
+    if not seen:
+        return pd.DataFrame()
+    falling = [name for name in seen if name in constraints.decreasing]
+    directions = Constraints([name for name in seen if name not in falling], falling)
+    effects = diminishing_effects(X[seen], training.y, directions, sample_weight=training.weights)
+    return effects.rates[["feature", "level", "rows", "rate"]]
 
 
 def _curve_features(training: Training, ranked: pd.DataFrame) -> list[str]:

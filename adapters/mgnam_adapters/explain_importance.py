@@ -74,9 +74,9 @@ def _coalition_values(
 @contextlib.contextmanager
 def _seeded_global_generator(seed: int) -> Iterator[None]:
     """Kernel SHAP takes no seed, and draws from NumPy's global generator."""
-    before = np.random.get_bit_generator()
-    np.random.set_bit_generator(np.random.MT19937(seed))
+    before = np.random.get_state()  # noqa: NPY002
+    np.random.seed(np.random.SeedSequence(seed).generate_state(1))  # noqa: NPY002
     try:
         yield
     finally:
-        np.random.set_bit_generator(before)
+        np.random.set_state(before)  # noqa: NPY002

@@ -191,7 +191,7 @@ def _deal(blocks: list[list[int]], rank: int, rounds: int, seed: int) -> list[li
     if count == 1:
         return [sorted(chain(*blocks))]
     random = np.random.default_rng(seed)
-    lattices = []
+    lattices: list[list[int]] = []
     for _ in range(rounds):
         hands: list[list[int]] = [[] for _ in range(count)]
         shuffled = [blocks[index] for index in random.permutation(len(blocks))]

@@ -62,7 +62,8 @@ class XNNModel(TorchModel):
         gains = self.description.output.scale * network.gamma[:, None]
         terms = gains * torch.cat([network.ridges(part) for part in z.split(ROWS_PER_CALL, 1)], 1)
         means, deviations = terms.numpy().mean(axis=1), terms.numpy().std(axis=1)
-        grid = np.linspace(*np.quantile(z.numpy(), [0.005, 0.995], axis=1), RIDGE_POINTS).T
+        low, high = np.quantile(z.numpy(), [0.005, 0.995], axis=1)
+        grid = np.linspace(low, high, RIDGE_POINTS).T
         curves = (gains * network.ridges(torch.from_numpy(grid))).numpy() - means[:, None]
         ridges, projections, weights = [], [], []
         alive = [k for k in np.argsort(-deviations, kind="stable") if deviations[k] > 1e-12]

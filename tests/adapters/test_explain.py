@@ -87,11 +87,12 @@ def test_sampled_importance_sees_categories_and_missing_values(training):
 def test_sampled_importance_depends_on_the_seed_alone():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 8))).add_prefix("x")
     model, generator = Formula(lambda X: X.max(axis=1)), np.random.get_bit_generator()
+    before = generator.state
 
     first, second = (explain(model, training_on(X), X)["importance"] for _ in range(2))
 
     pd.testing.assert_frame_equal(first, second)
-    assert np.random.get_bit_generator() is generator
+    np.testing.assert_equal(generator.state, before)
 
 
 @needs_shap

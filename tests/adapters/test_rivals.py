@@ -113,6 +113,15 @@ def test_ebm_would_break_if_monotonized_after_a_fit_with_pairs():
 
 
 @needs_extra
+def test_ebm_leaves_out_rows_of_no_weight():
+    training, adapter = opposing(), MonotoneEBM(**QUICK_EBM)
+    weighted = replace(training, weights=(np.arange(800) < 400).astype(float))
+    halved = replace(training, X=training.X[:400], y=training.y[:400], weights=np.ones(400))
+    scores = [adapter.fit(rows).score(training.X) for rows in (weighted, halved)]
+    assert np.corrcoef(*scores)[0, 1] > 0.999
+
+
+@needs_extra
 def test_ebm_is_the_same_on_two_threads():
     training, adapter = opposing(), MonotoneEBM(**QUICK_EBM)
     scores = [adapter.fit(replace(training, threads=n)).score(training.X) for n in (1, 2)]
@@ -188,8 +197,9 @@ def test_a_network_leaves_torchs_generator_and_threads_alone():
     assert torch.get_num_threads() == threads
 
 
-def test_one_outlier_does_not_flatten_a_column():
-    column = np.append(np.linspace(0, 1, 999), 50_000)
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_one_outlier_does_not_flatten_a_column(unit):
+    column = unit * np.append(np.linspace(0, 1, 999), 50_000)
     scale = Scale.fit(column)
-    low, high = np.interp([0.1, 0.9], scale.knots, scale.values)
+    low, high = np.interp([0.1 * unit, 0.9 * unit], scale.knots, scale.values)
     assert high - low > 2
