@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from torch import Tensor
 
 from mgnam.inputs import moments
@@ -14,6 +15,7 @@ from mgnam.rows import Rows
 from mgnam.verify.certificate import Finding
 
 SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
+REHEARSAL_ROWS = 50_000  # a much longer table starts from a fit to this many, to save steps
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ def fit_model(
     rows: Rows, architecture: Architecture, budget: Budget, start: FittedModel | None = None
 ) -> Fit:
     """Run Algorithm 1 and, if it ends without a proof, fit by construction and say so."""
+    if start is None and len(rows.y) > 4 * REHEARSAL_ROWS:
+        sample = np.random.default_rng(budget.seed).integers(len(rows.y), size=REHEARSAL_ROWS)
+        start = fit_model(rows.subset(sample), architecture, budget).model
     shift, scale = (0.0, 1.0) if rows.classify else moments(rows.y, rows.shares)
     scale = scale or 1.0
     layout = lay_out(rows, architecture)

@@ -41,8 +41,10 @@ def split(name: str = "gmsc") -> tuple[Training, pd.DataFrame, np.ndarray]:
     return dataset.training(train, seed=0), dataset.X.iloc[test], dataset.y[test]
 
 
-def fit_mgnam(training: Training, enforcement: str = "penalty") -> MGNAMClassifier:
-    model = MGNAMClassifier(training.constraints, enforcement=enforcement, random_state=0)
+def fit_mgnam(training: Training, enforcement: str = "penalty", width: int = 2) -> MGNAMClassifier:
+    model = MGNAMClassifier(
+        training.constraints, enforcement=enforcement, width=width, random_state=training.seed
+    )
     return model.fit(training.X, training.y)
 
 
@@ -54,14 +56,13 @@ def fit_lightgbm(training: Training) -> LGBMClassifier:
     return model.fit(training.X, training.y)
 
 
+def cpu_seconds(work: Work, calls: int) -> float:
+    return min(timeit.repeat(work, timer=time.process_time, repeat=calls, number=1))
+
+
 def cpu_ratio(first: Work, second: Work, rounds: int, calls: int = 1) -> float:
     """The best time of `first` over that of `second`. They take turns, so drift affects both."""
-    times = [
-        [
-            min(timeit.repeat(work, timer=time.process_time, repeat=calls, number=1))
-            for work in (first, second)
-        ]
-        for _ in range(1 if CHECK_ONLY else rounds)
-    ]
+    turns = range(1 if CHECK_ONLY else rounds)
+    times = [(cpu_seconds(first, calls), cpu_seconds(second, calls)) for _ in turns]
     best = np.min(times, axis=0)
     return float(best[0] / best[1])

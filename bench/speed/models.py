@@ -1,5 +1,6 @@
 """Fitting, proving and predicting on real data, alone and against the rivals."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam_adapters.registry import Recipe
 
-from .common import Benchmark, cpu_ratio, fit_lightgbm, fit_mgnam, split
+from .common import Benchmark, cpu_ratio, cpu_seconds, fit_lightgbm, fit_mgnam, split
 
 
 class Fit(Benchmark):
@@ -21,9 +22,6 @@ class Fit(Benchmark):
     def time_fit(self, dataset: str, enforcement: str) -> None:
         fit_mgnam(self.training, enforcement)
 
-    def time_certify(self, *_: str) -> None:
-        self.model.model_.certify(self.model.constraints_)
-
     def time_predict(self, *_: str) -> None:
         self.model.predict_proba(self.X)
 
@@ -35,6 +33,25 @@ class Fit(Benchmark):
         return roc_auc_score(self.y, self.model.decision_function(self.X))
 
     track_auc.unit = "AUC"
+
+
+class Certify(Benchmark):
+    """Several seeds and widths, as signs alone prove some fits and others need the search."""
+
+    param_names = ("dataset",)
+    params = (["gmsc", "compas"],)
+    unit = "seconds"
+
+    def setup(self, dataset: str) -> None:
+        training = split(dataset)[0]
+        self.models = [
+            fit_mgnam(replace(training, seed=seed), width=width)
+            for seed in range(3)
+            for width in (2, 4)
+        ]
+
+    def track_slowest(self, dataset: str) -> float:
+        return max(cpu_seconds(partial(m.model_.certify, m.constraints_), 3) for m in self.models)
 
 
 class AgainstLightGBM(Benchmark):

@@ -43,10 +43,9 @@ class Penalty:
     """
 
     def __init__(self, parts: Sequence[Part], kinds: Sequence[Kind], points: Tensor) -> None:
-        self._kinds = torch.tensor([KINDS.index(kind) for kind in kinds])  # of each slope
+        self._kinds = torch.tensor([[KINDS.index(kind)] for kind in kinds])  # a row for each slope
         self._points = _with_ones(points)
         self._weight = 1 / points.shape[1]  # points added later must not dilute the others
-        self._margin = points.new_tensor(MARGIN)
         positions, directions = [], []
         for part in parts:
             [(w, b)], v = part.network.unpack(torch.arange(part.span.start, part.span.stop))
@@ -60,53 +59,56 @@ class Penalty:
 
     def violated(self, theta: Tensor, slack: float) -> Tensor:
         """For h1, h2 and h3: whether a slope is negative at one of the points."""
-        negative = self._forward(theta).shortfalls.amax(1) > MARGIN + slack
-        return torch.bincount(self._kinds[negative], minlength=len(KINDS)) > 0
+        shortfalls = self._forward(theta, theta.new_ones(len(self._kinds), 1)).shortfalls
+        negative = self._kinds[shortfalls.amax(1) > MARGIN + slack]
+        return torch.bincount(negative.view(-1), minlength=len(KINDS)) > 0
 
     def value_and_gradient(self, theta: Tensor, lambdas: Tensor) -> tuple[float, Tensor]:
         """``lambdas @ (h1, h2, h3)``, and its gradient in `theta`."""
-        v, along, s, ds, shortfalls = self._forward(theta)
-        weights = self._weight * lambdas[self._kinds]
-        value = float(weights @ torch.linalg.vector_norm(shortfalls, dim=1).square_())
-        by_c = (ds @ shortfalls.T).mul_(weights)
+        d, v, along, s, ds, shortfalls = self._forward(theta, self._roots(lambdas))
+        by_c = torch.mm(ds, shortfalls.T).unsqueeze_(1)
         # Arrays over the points are reused: s becomes s'', and ds the derivative in z.
         torch.addcmul(ds, ds, s, value=-2, out=s)
-        by_z = torch.mm(along * v * weights, shortfalls, out=ds).mul_(s)
-        by_w = (
-            (by_c.unsqueeze(1) @ self._directions).squeeze(1).mul_(v).addmm_(by_z, self._points.T)
-        )
-        by_unit = torch.cat([by_w, (by_c * along).sum(1, keepdim=True)], dim=1)
-        return value, torch.zeros_like(theta).put_(self.positions, by_unit.mul_(-2))
+        by_z = torch.mm(along * v, shortfalls, out=ds).mul_(s)
+        by_w = torch.bmm(by_c, d).squeeze_(1).mul_(v).addmm_(by_z, self._points.T)
+        by_v = torch.linalg.vecdot(by_c, along.unsqueeze(1))
+        gradient = torch.zeros_like(theta).put_(self.positions, torch.cat([by_w, by_v], dim=1))
+        flat = shortfalls.view(-1)
+        return float(flat.dot(flat)), gradient.mul_(-2)
 
     def curvature(self, theta: Tensor, lambdas: Tensor) -> Tensor:
         """The Gauss-Newton curvature in the weights at `positions`."""
-        v, along, s, ds, shortfalls = self._forward(theta)
-        weights = 2 * self._weight * lambdas[self._kinds]
-        short = (shortfalls * weights.unsqueeze(1)).nonzero()
+        d, v, along, s, ds, shortfalls = self._forward(theta, self._roots(lambdas))
+        short = shortfalls.nonzero()
         stride = 1 + len(short) // CURVATURE_ENTRIES
         slope, point = short[::stride].unbind(1)
         s, ds, x = s[:, point], ds[:, point], self._points[:, point]
         by_v = (ds * along[:, slope]).unsqueeze(1)
-        by_w = by_v * (v * (1 - 2 * s)).unsqueeze(1) * x
-        by_w += (v * ds).unsqueeze(1) * self._directions[:, slope].mT
-        jacobian = torch.cat([by_w, by_v], 1).flatten(0, 1) * (stride * weights[slope]).sqrt()
-        return jacobian @ jacobian.T
+        by_w = by_v * (v * (1 - 2 * s)).unsqueeze(1) * x + (v * ds).unsqueeze(1) * d[:, slope].mT
+        jacobian = torch.cat([by_w, by_v], dim=1).flatten(0, 1)
+        return 2 * stride * jacobian @ jacobian.T
 
-    def _forward(self, theta: Tensor) -> _Forward:
-        w, v = theta.take(self.positions).split(len(self._points), dim=1)
-        along = (self._directions @ w.unsqueeze(2)).squeeze(2)
-        s = (w @ self._points).sigmoid_()
+    def _roots(self, lambdas: Tensor) -> Tensor:
+        """Scaled by these, the shortfalls' squares sum to the weighted penalties."""
+        return lambdas.take(self._kinds).mul_(self._weight).sqrt_()
+
+    def _forward(self, theta: Tensor, scales: Tensor) -> _Forward:
+        w, v = theta.take(self.positions).split_with_sizes([len(self._points), 1], dim=1)
+        d = self._directions * scales
+        along = torch.linalg.vecdot(d, w.unsqueeze(1))
+        s = torch.mm(w, self._points).sigmoid_()
         ds = logistic_slope(s)
-        shortfalls = torch.addmm(self._margin, (v * along).T, ds, alpha=-1).relu_()
-        return _Forward(v, along, s, ds, shortfalls)
+        shortfalls = torch.addmm(scales, (v * along).T.contiguous(), ds, beta=MARGIN, alpha=-1)
+        return _Forward(d, v, along, s, ds, shortfalls.relu_())
 
 
 class _Forward(NamedTuple):
+    d: Tensor  # the scaled directions, by unit, slope and input
     v: Tensor  # a column
     along: Tensor  # w_k . d, by unit and slope
     s: Tensor  # s(z_k), by unit and point
     ds: Tensor  # s'(z_k)
-    shortfalls: Tensor  # max(0, margin - slope), by slope and point
+    shortfalls: Tensor  # the scaled max(0, margin - slope), by slope and point
 
 
 def _with_ones(points: Tensor) -> Tensor:

@@ -24,6 +24,7 @@ from mgnam import (
     NAMRegressor,
     audit,
     estimators,
+    fitting,
 )
 from mgnam.nn.optimizers import MAX_SECOND_ORDER_WEIGHTS
 
@@ -90,6 +91,14 @@ def test_a_seed_fixes_the_fit_and_torch_is_left_as_it_was(loans):
     assert not np.array_equal(one, other)
     MGNAMRegressor(max_iter=1, threads=before[0] + 1).fit(X[:20], y[:20])
     assert (torch.get_num_threads(), torch.get_rng_state().tolist()) == before
+
+
+def test_a_long_table_starts_from_a_sample_and_ends_on_all_rows(loans, model, monkeypatch):
+    X, y, _ = loans
+    monkeypatch.setattr(fitting, "REHEARSAL_ROWS", 30)
+    rehearsed = clone(model).fit(X, y)
+    assert rehearsed.model_.weights != model.model_.weights
+    assert rehearsed.predict(X) == pytest.approx(model.predict(X), abs=0.05)
 
 
 def test_weights_act_as_repeated_rows(loans):
