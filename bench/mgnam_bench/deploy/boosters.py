@@ -23,8 +23,9 @@ def xgboost_score(path: Path, X: pd.DataFrame) -> Score:
     with plain_errors():
         booster = xgboost.Booster(model_file=bytearray(path.read_bytes()))
     names = _columns(path, booster.feature_names, booster.num_features(), X)
-    stored = booster.get_categories(export_to_arrow=True).to_arrow() if _has_levels(booster) else []
-    levels = {n: found.to_pylist() for n, (_, found) in zip(names, stored, strict=False) if found}
+    levels = {
+        name: found for name, found in zip(names, _xgboost_levels(booster), strict=False) if found
+    }
     _require_known_levels(path, X[names], levels)
     # As XGBoost's scikit-learn models do, leave out the rounds after an early stop.
     rounds = (0, int(booster.attr("best_iteration") or -1) + 1)
@@ -47,10 +48,13 @@ def lightgbm_score(path: Path, X: pd.DataFrame) -> Score:
 
     from mgnam_adapters.lightgbm import plain_errors
 
-    if b"\nend of trees" not in path.read_bytes():  # LightGBM would abort the process
+    text = path.read_text(encoding="utf-8", errors="replace")
+    if "\nend of trees" not in text:
         raise InputError(f"{path} is a LightGBM model file that has been cut short.")
+    # LightGBM aborts the process if these sizes are wrong, as they are once line ends change.
+    text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
     with plain_errors():
-        booster = lightgbm.Booster(model_file=path)
+        booster = lightgbm.Booster(model_str=text)
     stored = booster.feature_name()
     unnamed = stored == [f"Column_{position}" for position in range(len(stored))]
     names = _columns(path, None if unnamed else stored, len(stored), X)
@@ -60,9 +64,16 @@ def lightgbm_score(path: Path, X: pd.DataFrame) -> Score:
     return lambda X: np.asarray(booster.predict(_matrix(X[names], levels), raw_score=True))
 
 
-def _has_levels(booster: Any) -> bool:
-    """XGBoost stores a category's levels since its version 3.1."""
-    return hasattr(booster, "get_categories") and not booster.get_categories().empty()
+def _xgboost_levels(booster: Any) -> list[list[Any]]:
+    """For each feature. XGBoost stores a category's levels since its version 3.1."""
+    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
+        return []
+    stored = booster.get_categories(export_to_arrow=True)
+    return (
+        []
+        if stored.empty()
+        else [found.to_pylist() if found else [] for _, found in stored.to_arrow()]
+    )
 
 
 def _columns(path: Path, names: Sequence[str] | None, count: int, X: pd.DataFrame) -> list[str]:
@@ -82,18 +93,20 @@ def _columns(path: Path, names: Sequence[str] | None, count: int, X: pd.DataFram
     for name in (name for name in found if name not in X):
         raise InputError(
             f"{path} takes {name!r}, which is not among the study's features."
-            f"{did_you_mean(name, X.columns)} If the model needs its input prepared, audit a "
-            "file.py:function that prepares it."
+            f"{did_you_mean(name, X.columns)} If it is a column of the table, list it in "
+            "`features`; if the model needs its input prepared, audit a file.py:function."
         )
     return found
 
 
 def _require_known_levels(path: Path, X: pd.DataFrame, levels: dict[str, list[Any]]) -> None:
+    """Levels that are numbers, such as a branch's code, reach the model as those numbers."""
     for name in (name for name in X if X[name].dtype == "category" and name not in levels):
-        raise InputError(
-            f"{name!r} is a category, and {path} does not say how its levels were numbered. "
-            "Audit a file.py:function that numbers them."
-        )
+        if pd.to_numeric(X[name].cat.categories, errors="coerce").hasnans:
+            raise InputError(
+                f"{name!r} is a category, and {path} does not say how its levels were numbered. "
+                "Audit a file.py:function that numbers them."
+            )
 
 
 def _matrix(X: pd.DataFrame, levels: dict[str, list[Any]]) -> np.ndarray:

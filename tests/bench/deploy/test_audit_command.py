@@ -88,6 +88,26 @@ def test_a_booster_without_names_takes_the_studys_features_in_order(
     assert "taken as 'late_90', 'late_30', 'income'" in done.stderr
 
 
+@pytest.mark.parametrize("file", ["linear.json", "windows.txt"])
+def test_a_category_of_numbers_reaches_a_booster_as_numbers(rows, write_study, tmp_path, file):
+    X, y = rows
+    study = write_study(
+        tmp_path, dataset='target = "status"\npositive = "Bad"\ncategorical = ["branch"]'
+    )
+    X = X[NUMBERS].assign(branch=10 * X["home region"].cat.codes)
+    X.assign(id=0, status=y.map({True: "Bad", False: "Good"})).to_csv("loans.csv", index=False)
+    if file == "linear.json":
+        booster = xgboost.XGBRegressor(booster="gblinear", n_estimators=20).fit(X, y)
+        booster.save_model(file)
+    else:
+        booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(X, y), 10)
+        Path(file).write_text(booster.model_to_string(), newline="\r\n")
+    examples = audit_model(file, study).counterexamples
+    lower = pd.DataFrame([example.lower for example in examples])[X.columns].astype(float)
+    expected = [example.lower_score for example in examples]
+    np.testing.assert_allclose(booster.predict(lower), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
