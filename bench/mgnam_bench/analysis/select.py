@@ -29,6 +29,7 @@ class Judgement(BaseModel):
     passes_gates: bool
     eligible: bool
     reasons: list[str]  # why it lost
+    lowest_air: float = math.nan  # of the groups that are large enough to judge
 
 
 class Alternative(BaseModel):
@@ -76,6 +77,8 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
     leader = _most_accurate([candidate for candidate in candidates if candidate.is_complete])
     if winner and leader and leader not in passing:
         caveats.append(f"The gates have a price: it loses {_loss_text(winner, leader)}.")
+    if winner:  # Accuracy that comes from a leak must not pass for a reason.
+        caveats += results.lock.datasets[dataset].warnings
     baseline = winner or leader
     return Selection(
         recommended=winner.name if winner else None,
@@ -90,6 +93,7 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
                 passes_gates=candidate in passing,
                 eligible=candidate in eligible,
                 reasons=reasons[candidate.name],
+                lowest_air=worst.air.mean if (worst := candidate.worst_group) else math.nan,
             )
             for candidate in candidates
         },

@@ -97,7 +97,9 @@ def _selection_lines(dataset: str, selection: Selection) -> Iterator[tuple[int, 
     for name, reasons in losers.items():
         yield 2, f"{scored(name)} {'; '.join(reasons)}"
     if selection.metric == "auc":
-        found = "" if selection.less_discriminatory else " none found"
+        searched = any(not math.isnan(method.lowest_air) for method in selection.methods.values())
+        nothing = " none found" if searched else " no group's AIR to judge by"
+        found = "" if selection.less_discriminatory else nothing
         yield 1, f"Less discriminatory alternatives of comparable accuracy:{found}"
     for other in selection.less_discriminatory:
         gate = "" if other.passes_gates else "; it fails a gate"

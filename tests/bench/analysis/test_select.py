@@ -138,6 +138,17 @@ def test_less_discriminatory_alternatives_have_comparable_accuracy(select, publi
     assert select(folder, "--min-air", 0.8)["recommended"] == "fairer"
 
 
+def test_a_recommendation_says_what_the_data_could_not_show(select, published):
+    folder = ResultFolder(published({"only": BUILT}, groups=()))
+    lock = folder.read_lock()
+    lock.datasets["loans"].warnings = ["Column 'paid' all but gives away the target."]
+    folder.write_lock(lock)
+    selection = select(folder.path)
+    assert "Column 'paid' all but gives away the target." in selection["caveats"]
+    assert selection["methods"]["only"]["lowest_air"] is None
+    assert "no group's AIR to judge by" in selection["printed"]
+
+
 def test_the_study_sets_the_gates_and_options_replace_them(cli, select, published):
     folder = ResultFolder(published({"only": {"scores": {"air": 0.7}}}))
     lock = folder.read_lock()
