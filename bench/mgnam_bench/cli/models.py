@@ -17,7 +17,7 @@ DatasetOption = Annotated[
 OfflineOption = Annotated[bool, typer.Option("--offline", help="Download nothing.")]
 TrustOption = Annotated[
     bool,
-    typer.Option("--trust", help="Run the code in the folder of a method that is not built in."),
+    typer.Option("--trust", help="Run the code in a model folder that you did not fit here."),
 ]
 
 
@@ -56,7 +56,7 @@ def predict(
     header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
 ) -> None:
     """Score a table. It is read as the training table was, unless an option says otherwise."""
-    from mgnam_bench.cli.options import with_options
+    from mgnam_bench.cli.options import naming_options, with_options
     from mgnam_bench.data.spec import FileFormat
     from mgnam_bench.deploy.predict import predict_file
     from mgnam_bench.report.text import counted, printable
@@ -64,12 +64,13 @@ def predict(
     stated = with_options(
         FileFormat(),
         encoding=encoding,
-        separator="\t" if separator == r"\t" else separator,
+        separator=separator,
         decimal=decimal,
         sheet=sheet,
         header_row=header_row,
     )
-    rows = predict_file(folder, file, out, reasons=reasons, trust=trust, file_format=stated)
+    with naming_options(*FileFormat.model_fields):
+        rows = predict_file(folder, file, out, reasons=reasons, trust=trust, file_format=stated)
     if out is not None:
         print(printable(f"Wrote {counted(rows, 'row')} to {out}."), file=sys.stderr)
 

@@ -33,14 +33,16 @@ def init(
     header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
 ) -> None:
     """Write a commented study file for your own table."""
-    from mgnam_bench.cli.options import with_options
+    from mgnam_bench.cli.options import naming_options, with_options
     from mgnam_bench.data.reading import read_table
-    from mgnam_bench.data.spec import DatasetSpec
+    from mgnam_bench.data.spec import DatasetSpec, FileFormat
     from mgnam_bench.data.template import dataset_name, settle_target, study_text
+    from mgnam_bench.data.writing import existing_parent
     from mgnam_bench.study import DEFAULT_METHODS, load_study
 
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
+    existing_parent(out)
     spec = with_options(
         DatasetSpec(),
         path=file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent),
@@ -49,17 +51,17 @@ def init(
         positive=positive,
         missing_values=missing_values,
         encoding=encoding,
-        separator="\t" if separator == r"\t" else separator,
+        separator=separator,
         decimal=decimal,
         sheet=sheet,
         header_row=header_row,
     )
-    try:
+    with naming_options("task", "positive", "missing_values", *FileFormat.model_fields):
         table = read_table(file, spec.file_format)
         spec = settle_target(table, spec)
-        content = study_text(dataset_name(file.name), table, spec, DEFAULT_METHODS).encode()
-    except InputError as error:
-        raise InputError(f"{error}{_as_options(str(error))}") from None
+        text = study_text(dataset_name(file.name), table, spec, DEFAULT_METHODS)
+    try:
+        content = text.encode()
     except UnicodeEncodeError:
         raise InputError(f"The name {str(file)!r} is not valid text. Rename the file.") from None
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -129,12 +131,3 @@ def _describe(dataset: "Dataset") -> str:
         f"{(dataset.X.dtypes == 'category').sum()}, monotone: {len(constraints.signs)}. "
         f"Pairs: {len(constraints.strong)} strong, {len(constraints.weak)} weak."
     )
-
-
-def _as_options(message: str) -> str:
-    """Messages name the study file's keys, and as yet there is no study file."""
-    from mgnam_bench.cli.options import flag
-
-    keys = ("task", "positive", "missing_values", "encoding", "separator", "decimal", "sheet")
-    flags = [flag(key) for key in (*keys, "header_row") if f"`{key}" in message]
-    return f" Here, use {' or '.join(flags)}." if flags else ""

@@ -158,6 +158,16 @@ def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
     return None
 
 
+def with_decimal_points(column: pd.Series) -> pd.Series:
+    """A column of numbers such as 1.234,5, written as 1234.5. Any other is left as it is."""
+    if not is_text(column):
+        return column
+    marked = column.str.contains("[.,]")
+    if not _is_number(column[marked].str.lower(), ",").all():
+        return column
+    return column.mask(marked, column.str.replace("[ '.]", "", regex=True).str.replace(",", "."))
+
+
 def _parse(column: pd.Series, decimal: Mark) -> tuple[pd.Series, pd.Series]:
     if not is_text(column):
         return column.astype("float64"), column.iloc[:0].astype("str")

@@ -1,6 +1,6 @@
 """Reading a user's table: whole to train on, or in chunks to score."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,7 @@ _TOTALS = ("total", "totals", "grand total", "sum", "total:")
 class Chunk:
     """Consecutive rows of a new table. Both frames are indexed by the file's row numbers."""
 
-    cells: pd.DataFrame  # every column, as the file has it
+    cells: pd.DataFrame  # every column as the file has it, but with decimal points
     X: pd.DataFrame  # the features; levels that training never saw follow the known ones
 
 
@@ -36,7 +36,7 @@ def read_table(path: Path, file_format: FileFormat) -> Table:
     return Table(frame, path.name, decimal or ".")
 
 
-def read_chunks(path: Path, schema: TableSchema) -> Iterator[Chunk]:
+def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]:
     """A table of any length, read as the one that `schema` came from was."""
     chunks, point_is_usual = _open(path, schema.file_format, limited=False)
     decimal = schema.file_format.decimal
@@ -48,7 +48,10 @@ def read_chunks(path: Path, schema: TableSchema) -> Iterator[Chunk]:
             feature.name: _as_in_training(frame[name], feature, decimal or ".")
             for name, feature in zip(names, schema.features, strict=True)
         }
-        yield Chunk(frame, pd.DataFrame(X))
+        shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
+        yield Chunk(shown, pd.DataFrame(X))
+    levels = {cells.fold(level) for feature in schema.features for level in feature.levels or ()}
+    _refuse_totals(path, frame, labels=levels)
 
 
 def _as_in_training(column: pd.Series, feature: ColumnSchema, decimal: Mark) -> pd.Series:
@@ -124,9 +127,11 @@ def _parquet_column(column: pa.Array) -> pa.Array:
     return grid.trimmed(text)
 
 
-def _refuse_totals(path: Path, frame: pd.DataFrame) -> None:
+def _refuse_totals(path: Path, frame: pd.DataFrame, labels: Collection[str] = ()) -> None:
+    """A word that other rows have too, or that is among the known `labels`, is data."""
     for name, value in frame.iloc[-1].dropna().items():
-        if cells.fold(str(value)) in _TOTALS and (frame[name] == value).sum() == 1:
+        word = cells.fold(str(value))
+        if word in _TOTALS and word not in labels and (frame[name] == value).sum() == 1:
             raise InputError(
                 f"The last row of {path}, row {frame.index[-1]}, says {value!r}: it holds "
                 "totals, not data. Delete it."

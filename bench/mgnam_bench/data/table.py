@@ -25,7 +25,7 @@ class Table:
             return found
         columns = self.cells.columns
         hint = did_you_mean(name, columns) or f" Its columns are {quoted(columns, most=20)}."
-        if len(columns) == 1:
+        if len(columns) == 1 or pd.to_numeric(columns, errors="coerce").notna().any():
             hint += " If that is not its header, set `separator`, `header_row` or `encoding`."
         raise InputError(f"{setting} names {name!r}, which is not a column of {self.source}.{hint}")
 

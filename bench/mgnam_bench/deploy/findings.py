@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from mgnam.verify.counterexample import Counterexample
-from mgnam_adapters.registry import BUILT_IN_METHODS
 from mgnam_bench.deploy.folder import MANIFEST_FILE
 from mgnam_bench.deploy.manifest import Manifest
 from mgnam_bench.report.text import counted, percent, printable
@@ -31,8 +30,7 @@ def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
     yield from audit_lines(table, examples, manifest.rows_affected)
     if manifest.certificate:
         yield f"Certificate: {manifest.certificate['status']}. {MANIFEST_FILE} states its domain."
-    trust = "" if manifest.use in BUILT_IN_METHODS else " --trust"
-    yield printable(f"Saved. Next: mgnam predict {shlex.quote(str(folder))} FILE{trust}")
+    yield printable(f"Saved. Next: mgnam predict {shlex.quote(str(folder))} FILE")
 
 
 def audit_lines(

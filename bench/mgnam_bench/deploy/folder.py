@@ -13,8 +13,10 @@ from mgnam.errors import InputError
 from mgnam_adapters.contract import Adapter, Model
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 from mgnam_bench.data.table import Table
+from mgnam_bench.data.writing import existing_parent
 from mgnam_bench.deploy.columns import as_in_training
 from mgnam_bench.deploy.manifest import FORMAT, Manifest
+from mgnam_bench.deploy.trust import is_remembered, remember
 from mgnam_bench.run.trial import finite_scores
 from mgnam_bench.store.files import sha256
 
@@ -47,16 +49,17 @@ def load_model(folder: str | Path, *, trust: bool = False) -> SavedModel:
     """Read what `mgnam fit` wrote.
 
     A built-in method's folder holds only data. Any other method's can run code as it loads, so
-    it is refused without `trust`.
+    it needs `trust`, unless this user fitted it and it is unchanged.
     """
     folder = Path(folder)
     manifest = _read_manifest(folder)
-    if manifest.use not in BUILT_IN_METHODS and not trust:
+    found = _digests(folder)
+    if not (manifest.use in BUILT_IN_METHODS or trust or is_remembered(found)):
         raise InputError(
             f"{folder} holds the method {manifest.use!r}, which is not built in: loading it runs "
-            "code from the folder. If you trust whoever wrote the folder, pass --trust."
+            "code from the folder. It was fitted elsewhere or has changed, so pass --trust if you "
+            "trust whoever wrote it."
         )
-    found = _digests(folder)
     for name in (name for name, digest in manifest.files.items() if found.get(name) != digest):
         raise InputError(f"{folder / name} is missing or damaged. Copy or fit the model again.")
     source = (folder / SOURCE_FILE).read_bytes().decode() if SOURCE_FILE in found else ""
@@ -73,6 +76,7 @@ def require_libraries(adapter: Adapter, method: str) -> None:
 def require_replaceable(folder: Path) -> None:
     """A model may replace an earlier one, and nothing else."""
     if not folder.exists():
+        existing_parent(folder)
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new folder with --out.")
@@ -86,11 +90,15 @@ def require_replaceable(folder: Path) -> None:
             )
 
 
+def is_part_of_model(file: Path, folder: Path) -> bool:
+    own = (folder / name for name in (MANIFEST_FILE, SOURCE_FILE, FITTED_FOLDER))
+    return any(file.resolve().is_relative_to(path.resolve()) for path in own)
+
+
 def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:
     """Write aside and then rename, so that a failure leaves an earlier model as it was."""
     folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as aside:
+    with tempfile.TemporaryDirectory(dir=existing_parent(folder), prefix=".mgnam-") as aside:
         new = Path(aside) / "new"
         (new / FITTED_FOLDER).mkdir(parents=True)
         saved.model.save(new / FITTED_FOLDER)
@@ -98,7 +106,10 @@ def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:
             (new / SOURCE_FILE).write_bytes(source.encode())
         manifest = saved.manifest.model_copy(update={"files": _digests(new)})
         (new / MANIFEST_FILE).write_bytes(f"{manifest.model_dump_json(indent=1)}\n".encode())
+        if manifest.use not in BUILT_IN_METHODS:
+            remember(_digests(new))
         require_replaceable(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
         if folder.exists():
             folder.rename(Path(aside) / "old")
         new.rename(folder)
@@ -123,5 +134,9 @@ def _read_manifest(folder: Path) -> Manifest:
 
 def _digests(folder: Path) -> dict[str, str]:
     """Of the model's own files, whatever else has been put beside them."""
-    files = [*sorted((folder / FITTED_FOLDER).rglob("*")), folder / SOURCE_FILE]
+    files = [
+        *sorted((folder / FITTED_FOLDER).rglob("*")),
+        folder / SOURCE_FILE,
+        folder / MANIFEST_FILE,
+    ]
     return {f.relative_to(folder).as_posix(): sha256(f.read_bytes()) for f in files if f.is_file()}

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import IO
 
@@ -20,9 +20,9 @@ from mgnam_bench.data.reading import Chunk, read_chunks
 from mgnam_bench.data.schema import TableSchema
 from mgnam_bench.data.spec import FileFormat
 from mgnam_bench.data.table import UNNAMED
-from mgnam_bench.data.writing import csv_text
+from mgnam_bench.data.writing import csv_text, existing_parent
 from mgnam_bench.deploy.cautions import Cautions
-from mgnam_bench.deploy.folder import SavedModel, load_model
+from mgnam_bench.deploy.folder import SavedModel, is_part_of_model, load_model
 from mgnam_bench.deploy.reasons import reason_columns
 from mgnam_bench.deploy.running import plain_complaints, warn
 from mgnam_bench.run.trial import finite_scores
@@ -54,6 +54,10 @@ def predict_file(
     with _all_or_nothing(out) as stream, redirect_stdout(sys.stderr):
         saved = load_model(folder, trust=trust)
         schema = _with_format(saved.manifest.table, file_format or FileFormat())
+        if out is not None and _is_unscored_table(out, saved.manifest.table):
+            raise InputError(
+                f"{out} holds data, not earlier predictions. Name another file with --out."
+            )
         return _write_scored(saved, read_chunks(file, schema), reasons, stream)
 
 
@@ -107,10 +111,17 @@ def _refuse_to_overwrite_input(out: Path, file: Path, folder: Path) -> None:
         raise InputError(f"{out} is a folder. Name a file with --out.")
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"{out} is the table to score. Name another file with --out.")
-    if out.exists() and out.suffix != ".csv" and out.resolve().is_relative_to(folder.resolve()):
+    if is_part_of_model(out, folder):
         raise InputError(f"{out} is part of the model. Name another file with --out.")
     if out.suffix.lower() in OTHER_FORMATS:
         raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
+
+
+def _is_unscored_table(file: Path, schema: TableSchema) -> bool:
+    """Such as the training table, whose place is not stored."""
+    with suppress(InputError), closing(read_chunks(file, schema)) as chunks:
+        return not OUR_COLUMNS.fullmatch(next(chunks).cells.columns[-1])
+    return False
 
 
 @contextmanager
@@ -118,13 +129,13 @@ def _all_or_nothing(out: Path | None) -> Iterator[IO[str]]:
     """A stream to a temporary file, which is handed on only if the block succeeds."""
     # A device or a pipe is written to; a file is replaced, from beside it.
     replaced = out.resolve() if out is not None and (out.is_file() or not out.exists()) else None
-    if replaced:
-        replaced.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=replaced and replaced.parent, prefix=".mgnam-") as aside:
+    beside = replaced and existing_parent(replaced)
+    with tempfile.TemporaryDirectory(dir=beside, prefix=".mgnam-") as aside:
         partial = Path(aside) / "predictions.csv"
         with partial.open("w", encoding="utf-8", newline="") as stream:
             yield stream
         if replaced:
+            replaced.parent.mkdir(parents=True, exist_ok=True)
             partial.replace(replaced)
         else:
             _copy(partial, out)

@@ -16,7 +16,7 @@ def term_means(model: Model, dataset: Dataset) -> dict[str, float] | None:
     """Each term's mean over the training rows, or a sample of them; None without terms."""
     weights = np.ones(len(dataset.y)) if dataset.weights is None else dataset.weights
     rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:BASELINE_ROWS]
-    terms = model.contributions(dataset.X.take(rows).reset_index(drop=True))
+    terms = _terms(model, dataset.X.take(rows).reset_index(drop=True))
     if terms is None:
         return None
     return {name: float(np.average(terms[name], weights=weights[rows])) for name in terms}
@@ -43,9 +43,17 @@ def reason_columns(saved: SavedModel, X: pd.DataFrame, count: int) -> pd.DataFra
     return pd.DataFrame(columns)
 
 
+def _terms(model: Model, X: pd.DataFrame) -> pd.DataFrame | None:
+    """A feature called `a + b` has the same name as the group of a and b, so they are one term."""
+    terms = model.contributions(X)
+    if terms is None or terms.columns.is_unique:
+        return terms
+    return pd.DataFrame({name: terms[[name]].sum(axis=1) for name in terms.columns.unique()})
+
+
 def _effects(saved: SavedModel, X: pd.DataFrame) -> pd.DataFrame:
     means = saved.manifest.term_means
-    terms = None if means is None else saved.model.contributions(X)
+    terms = None if means is None else _terms(saved.model, X)
     return (
         _effects_of_replacing(saved, X)
         if terms is None

@@ -49,7 +49,9 @@ def write_study(loans):
 
 
 @pytest.fixture
-def study(write_study, tmp_path, monkeypatch):
+def study(write_study, tmp_path, tmp_path_factory, monkeypatch):
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("pooch.os_cache", lambda _: cache)
     monkeypatch.chdir(tmp_path)
     return write_study(tmp_path)
 

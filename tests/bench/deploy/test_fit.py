@@ -93,10 +93,19 @@ def test_a_study_of_several_datasets_needs_one_named(refusal, tmp_path):
     assert "--dataset" in refusal("fit", "paper", "--method", "logistic", "--out", tmp_path / "m")
 
 
-def test_a_users_method_is_loaded_only_on_trust(cli, refusal, study, tmp_path):
+def test_a_users_method_needs_trust_unless_fitted_here_and_unchanged(
+    cli, refusal, study, tmp_path, monkeypatch
+):
     Path("mine.py").write_text(MINE)
-    assert "--trust" in cli("fit", study, "--method", "mine.py:Mine", "--out", "model").stdout
+    cli("fit", study, "--method", "mine.py:Mine", "--out", "model")
     Path("mine.py").unlink()
+    assert cli("predict", "model", "loans.csv").returncode == 0
+    for number, file in enumerate(("manifest.json", "method.py", "fitted/added")):
+        with (shutil.copytree("model", Path(f"copy{number}")) / file).open("a") as stream:
+            stream.write("\n")
+        assert "--trust" in refusal("predict", f"copy{number}", "loans.csv")
+    monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "another user's cache")
+    assert "--trust" in refusal("predict", "model", "loans.csv")
     Path("ran").unlink(missing_ok=True)
 
     # Changed source would run afresh, and a changed digest would let it.

@@ -59,6 +59,19 @@ def test_a_file_saved_another_way_scores_the_same(predict, loans):
         assert predict(*arguments)[0]["prediction"].equals(expected), arguments
 
 
+def test_decimal_commas_become_points_like_the_predictions(cli, fitted, study):
+    Path("eu.csv").write_text(
+        "id;late_90;late_30;income;home region;balance;opened;note\n"
+        "007;0;1;2,50;NA;-1.234,5;01.02.2024;1,5\n"
+        "008;0;1;3;NA;2.000;02.02.2024;ask J. Doe\n"
+    )
+    rows = cli("predict", fitted("logistic"), "eu.csv").stdout.splitlines()[1:]
+    assert [row.rpartition(",")[0] for row in rows] == [
+        '007,0,1,2.50,NA,-1234.5,01.02.2024,"1,5"',
+        "008,0,1,3,NA,2000,02.02.2024,ask J. Doe",
+    ]
+
+
 def test_rows_unlike_the_training_rows_are_scored_and_counted(predict, loans):
     rows = loans.head(4).assign(late_90=[0, 0, 0, 9], income=[5, 5, np.nan, 5])
     scored, warnings = predict(
@@ -83,6 +96,13 @@ def test_reasons_are_the_adverse_terms_in_the_users_features(predict, loans, met
     # All of the worst row's terms are adverse, so they add up to its lead over the mean score.
     scores = logit(scored["prediction"])
     assert effects.iloc[0].sum() == pytest.approx(scores[0] - scores[2:].mean(), abs=1e-5)
+
+
+def test_a_feature_may_be_named_like_a_group(cli, predict, loans, study):
+    loans.assign(**{"late_90 + late_30": loans.index % 3}).to_csv("loans.csv", index=False)
+    assert cli("fit", study, "--method", "mgnam-constructed", "--out", "model").returncode == 0
+    scored, _ = predict("loans.csv", "--reasons", 1, model=Path("model"))
+    assert set(scored["reason_1"].dropna()) == TERMS
 
 
 def test_a_model_without_terms_gives_reasons_that_it_calls_approximate(predict):
@@ -119,7 +139,8 @@ def test_text_cannot_become_a_formula_and_no_column_is_lost(predict, loans):
 
 def test_out_gets_what_standard_output_would(cli, fitted, study):
     command = ("predict", fitted("logistic"), "loans.csv")
-    assert cli(*command, "--out", "new/scored.csv").stdout == ""
+    assert cli(*command, "--reasons", 1, "--out", "new/scored.csv").stdout == ""
+    assert cli(*command, "--out", "new/scored.csv").returncode == 0
     assert Path("new/scored.csv").read_text() == cli(*command).stdout
     assert os.listdir("new") == ["scored.csv"]  # noqa: PTH208
 
@@ -139,6 +160,13 @@ def test_a_bad_last_row_leaves_no_partial_output(refusal, fitted, study, loans, 
         (["loans.csv", "--out", "loans.csv"], "is the table to score"),
         (["loans.csv", "--out", "link.csv"], "is the table to score"),
         (["loans.csv", "--out", "{model}/manifest.json"], "part of the model"),
+        (["loans.csv", "--out", "{model}/fitted/scored.csv"], "part of the model"),
+        (["narrow.csv", "--out", "loans.csv"], "holds data, not earlier predictions"),
+        (["narrow.csv", "--out", "new/scored.csv"], "not a column"),
+        (["loans.csv", "--out", "loans.csv/scored.csv"], "is a file, not a folder"),
+        (["loans.csv", "--header-row", "999"], "Here, use --header-row"),
+        (["titled.csv"], "If that is not its header"),
+        (["totals.csv"], "row 4, says 'Total'"),
         (["loans.csv", "--out", "study.toml"], "written as CSV"),
         (["loans.csv", "--out", "."], "is a folder"),
         (["loans.csv", "--reasons", "-1"], "--reasons must be"),
@@ -150,11 +178,14 @@ def test_a_bad_last_row_leaves_no_partial_output(refusal, fitted, study, loans, 
 def test_bad_input_changes_nothing(refusal, fitted, study, loans, arguments, message):
     model = fitted("logistic")
     loans.drop(columns="income").to_csv("narrow.csv", index=False)
+    loans.head(3).assign(id=[1, 2, "Total"]).to_csv("totals.csv", index=False)
+    Path("titled.csv").write_text(f"Loans,as of,June 30,2024,draft,v2\n{loans.to_csv(index=False)}")
     Path("link.csv").hardlink_to("loans.csv")
     files = [*Path().iterdir(), model / "manifest.json"]
     before = [file.read_bytes() for file in files]
     assert message in refusal("predict", model, *(a.format(model=model) for a in arguments))
     assert [file.read_bytes() for file in files] == before
+    assert set(Path().iterdir()) <= set(files)
 
 
 def test_standard_output_is_utf_8_in_any_locale(fitted, study, loans, monkeypatch):
