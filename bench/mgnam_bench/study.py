@@ -66,7 +66,7 @@ class Study(Section):
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.25
     seed: Annotated[int, Field(ge=0)] = 0
     threads: Annotated[int, Field(ge=1)] = 1
-    time_limit: Annotated[float, Field(gt=0)] = 3600
+    time_limit: Annotated[float, Field(gt=0, le=10**9)] = 3600
     explain: bool = True
     figures: bool = True
     methods: Annotated[list[MethodSpec], Field(min_length=1)] = [

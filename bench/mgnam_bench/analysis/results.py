@@ -11,7 +11,7 @@ import pandas as pd
 
 from mgnam_bench.analysis.metrics import FIT_METRICS, smallest_step
 from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
-from mgnam_bench.analysis.scores_file import SCORES_FILE, read_scores
+from mgnam_bench.analysis.scores_file import SCORES_FILE, ends_in_a_whole_row, read_scores
 from mgnam_bench.analysis.scoring import score_trials
 from mgnam_bench.analysis.statistics import Sample
 from mgnam_bench.store.folder import ResultFolder
@@ -123,8 +123,10 @@ def load_results(path: str | Path, *, rescore: bool = False) -> Results:
 
     listed = pd.MultiIndex.from_frame(scores[TRIAL_COLUMNS])
     known = set(listed.unique())
+    if folder.has_trials and known and (finished.keys() - known or not ends_in_a_whole_row(file)):
+        known.remove(listed[-1])  # the file was cut short, perhaps among this trial's rows
     unscored = [entry for trial, entry in finished.items() if trial not in known]
-    scores = scores[listed.isin(list(finished))]
+    scores = scores[listed.isin(list(finished.keys() & known))]
     if folder.has_trials:
         stored = [(entry, records[entry.folder]) for entry in unscored]
         scores = pd.concat([scores, score_trials(folder, lock, stored)])

@@ -23,6 +23,10 @@ def write_scores(scores: pd.DataFrame, file: Path) -> None:
     write_atomically(file, csv_text(scores))
 
 
+def ends_in_a_whole_row(file: Path) -> bool:
+    return file.read_bytes().endswith(b"\n")
+
+
 def read_scores(file: Path) -> pd.DataFrame:
     """Names come back as they were given: "NA" and "007" are names too."""
     remedy = f"`mgnam report {file.parent}` rewrites it, if the folder has its trials."

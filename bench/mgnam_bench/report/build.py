@@ -1,6 +1,7 @@
 """Every derived file of a result folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from mgnam_bench.analysis.results import Results, load_results
@@ -10,10 +11,14 @@ from mgnam_bench.report.evidence import gather
 from mgnam_bench.report.latex import latex_table
 from mgnam_bench.report.markdown import summary
 from mgnam_bench.report.section import Section, sections
+from mgnam_bench.report.text import slug
 from mgnam_bench.store.files import write_atomically
 from mgnam_bench.store.folder import ResultFolder
 
-OUTPUTS = (SCORES_FILE, "summary.md", "report.html", "tables", "figures")
+PAGE_FILE = "report.html"
+FILES = (PAGE_FILE, "summary.md", SCORES_FILE)
+_SUFFIXES = {"tables": (".tex",), "figures": (".svg", ".pdf")}  # by folder
+OUTPUTS = (*FILES, *_SUFFIXES)
 
 
 def write_report(path: str | Path, *, figures: bool = True) -> Results:
@@ -25,13 +30,36 @@ def write_report(path: str | Path, *, figures: bool = True) -> Results:
     results = load_results(path, rescore=True)
     parts = sections(results)
     scores_file = results.path / SCORES_FILE
-    if ResultFolder(results.path).has_trials or not scores_file.exists():
+    has_trials = ResultFolder(results.path).has_trials
+    if has_trials and figures:  # a trial may have been lost since the last report
+        remove_outputs(results.path, results.lock.datasets)
+    if has_trials or not scores_file.exists():
         write_scores(results.scores, scores_file)
     write_atomically(results.path / "summary.md", summary(results, parts))
     _fill(results.path / "tables", _latex_files(parts))
     if figures:
         _write_page(results, parts)
     return results
+
+
+def has_page(path: Path) -> bool:
+    """Whether the page and the figures were written to the end."""
+    page = path / PAGE_FILE
+    is_whole = page.is_file() and page.read_bytes().rstrip().endswith(b"</html>")
+    return is_whole and (path / "figures").is_dir()
+
+
+def remove_outputs(path: Path, datasets: Iterable[str]) -> None:
+    """Delete what a report on these datasets writes. A user's own files stay."""
+    for name in FILES:
+        (path / name).unlink(missing_ok=True)
+    prefixes = tuple(f"{slug(dataset)}-" for dataset in datasets)
+    for folder, suffixes in _SUFFIXES.items():
+        for file in list((path / folder).glob("*")):
+            if file.name.startswith(prefixes) and file.suffix in suffixes:
+                file.unlink()
+        with suppress(OSError):  # absent, or not empty
+            (path / folder).rmdir()
 
 
 def _latex_files(parts: list[Section]) -> dict[str, str]:
@@ -58,7 +86,7 @@ def _write_page(results: Results, parts: list[Section]) -> None:
             files |= {f"{picture.name}.svg": picture.svg, f"{picture.name}.pdf": picture.pdf}
     _fill(results.path / "figures", files)
     # Last of all, so that a page on disk means that the report is whole.
-    write_atomically(results.path / "report.html", page(results, chapters))
+    write_atomically(results.path / PAGE_FILE, page(results, chapters))
 
 
 def _fill(folder: Path, files: Mapping[str, str | bytes]) -> None:

@@ -49,7 +49,8 @@ class Chapter:
         """The methods that have proofs, by what came of them."""
         methods = defaultdict(list)
         for method, records in self.evidence.records.items():
-            statuses = Counter(r.certificate["status"] for r in records if r.certificate)
+            proofs = (record.certificate for record in records if record.certificate)
+            statuses = Counter(str(proof.get("status", "unknown")) for proof in proofs)
             if statuses:
                 outcomes = text.listed(f"{status} in {n}" for status, n in sorted(statuses.items()))
                 methods[f"{outcomes} of {text.counted(len(records), 'fit')}"].append(method)

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.report import tables
+from mgnam_bench.report.build import FILES
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.section import Section, problems, sections, warnings
 from mgnam_bench.report.tables import Table
@@ -20,7 +21,7 @@ _STYLES = {"best": "bold", "alert": "yellow", "faint": "dim"}
 
 
 def print_results(results: Results) -> None:
-    """Print each dataset's tables, then whatever was skipped or failed."""
+    """Print each dataset's tables, whatever was skipped or failed, and where the files are."""
     console = Console(soft_wrap=True)
     for line in _lines(results, min(console.width, 100)):
         # A stream that cannot write a character gets a "?" for it, and keeps the rest.
@@ -49,6 +50,9 @@ def _lines(results: Results, width: int) -> Iterator[Text]:
         yield Text()
     for line in lines:
         yield from _wrapped(line, width, indent=_GAP)
+    if files := [results.path / name for name in FILES if (results.path / name).is_file()]:
+        yield from (Text(), Text("Written:"))
+        yield from (Text(_GAP + printable(str(file))) for file in files)
 
 
 def _tables(section: Section) -> Iterator[Table]:

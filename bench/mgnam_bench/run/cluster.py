@@ -6,9 +6,10 @@ import pickle
 import threading
 import uuid
 import warnings
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
-from distributed import Client, as_completed
+from distributed import Client, Future, as_completed
 
 from mgnam.errors import InputError
 from mgnam_bench.data.dataset import Dataset
@@ -19,6 +20,7 @@ from mgnam_bench.run.worker import Worker
 logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10
+_DASK_LOGGER = logging.getLogger("distributed.client")
 
 # On a Dask worker: for each of its threads, the run that it serves and the process that it uses.
 _workers: dict[int, tuple[str, Worker]] = {}
@@ -32,19 +34,48 @@ class ClusterExecutor:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+        _DASK_LOGGER.addFilter(_has_no_traceback)
 
     def environments(self, distributions: Iterable[str]) -> list[Versions]:
-        if not self._client.nthreads():
-            logger.warning(f"Waiting for a worker to join {self._address}.")
-            self._client.wait_for_workers(1)
         try:
-            return list(self._client.run(versions, list(distributions)).values())
+            with self._watching():
+                if not self._client.nthreads():
+                    logger.warning(f"Waiting for a worker to join {self._address}.")
+                    self._client.wait_for_workers(1)
+                return list(self._client.run(versions, list(distributions)).values())
         except ImportError as error:
             raise InputError(f"Install mgnam on every worker of the cluster: {error}.") from None
 
     def run(
         self, trials: Sequence[Trial], datasets: Mapping[str, Dataset]
     ) -> Generator[Outcome, None, None]:
+        with self._watching():
+            pending = self._submit(trials, datasets)
+            for future in as_completed(pending, loop=self._client.loop):
+                trial = pending.pop(future)
+                try:
+                    outcome = future.result()
+                except Exception as error:
+                    if self._client.status != "running" or future.cancelled():
+                        raise ConnectionError from error
+                    reason = f"The cluster reports {error!r}."
+                    outcome = Outcome(trial.record("failed", reason=reason))
+                future.release()
+                yield outcome
+
+    def close(self) -> None:
+        try:
+            with suppress(InputError), self._watching():
+                if self._client.status == "running":
+                    self._client.cancel(list(self._client.futures))
+                    self._client.run(_end_run, self._run, on_error="ignore")
+        finally:
+            self._client.close()
+            _DASK_LOGGER.removeFilter(_has_no_traceback)
+
+    def _submit(
+        self, trials: Sequence[Trial], datasets: Mapping[str, Dataset]
+    ) -> dict[Future, Trial]:
         with warnings.catch_warnings():
             # As a task, a table is sent once and stays with the scheduler. Scattered, as Dask's
             # warning advises, it would be lost with the workers that hold it.
@@ -53,33 +84,30 @@ class ClusterExecutor:
                 name: self._client.submit(pickle.loads, pickle.dumps(datasets[name]), pure=False)
                 for name in {trial.entry.dataset for trial in trials}
             }
-        pending = {
+        return {
             self._client.submit(
                 _run, self._run, trial, tables[trial.entry.dataset], pure=False, priority=-rank
             ): trial
             for rank, trial in enumerate(sorted(trials, key=lambda trial: trial.family))
         }
-        for future in as_completed(pending, loop=self._client.loop):
-            trial = pending.pop(future)
-            try:
-                outcome = future.result()
-            except Exception as error:
-                if self._client.status != "running" or future.cancelled():
-                    raise InputError(
-                        f"Lost the scheduler at {self._address}. Finished trials are stored: "
-                        "the same command runs the rest."
-                    ) from None
-                outcome = Outcome(trial.record("failed", reason=f"The cluster reports {error!r}."))
-            future.release()
-            yield outcome
 
-    def close(self) -> None:
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        """Dask raises errors of many types when its scheduler goes."""
         try:
-            if self._client.status == "running":
-                self._client.cancel(list(self._client.futures))
-                self._client.run(_end_run, self._run, on_error="ignore")
-        finally:
-            self._client.close()
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError):
+                raise
+            raise InputError(
+                f"Lost the scheduler at {self._address}. Finished trials are stored: "
+                "the same command runs the rest."
+            ) from None
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    """Dask logs the traceback of each reconnection that fails. `_watching` says it in a line."""
+    return not record.exc_info
 
 
 def _run(run: str, trial: Trial, dataset: Dataset) -> Outcome:

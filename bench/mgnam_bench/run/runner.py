@@ -6,17 +6,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from rich.console import Console
-from rich.progress import track
-
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Library
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.select import SELECTION_FILE
 from mgnam_bench.data.dataset import Dataset
-from mgnam_bench.report.build import OUTPUTS, write_report
+from mgnam_bench.report.build import OUTPUTS, has_page, remove_outputs, write_report
+from mgnam_bench.report.text import counted
 from mgnam_bench.run.local import LocalExecutor
 from mgnam_bench.run.plan import Plan, plan_study
+from mgnam_bench.run.progress import progress
 from mgnam_bench.run.provenance import Versions
 from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.store.folder import ResultFolder
@@ -24,8 +23,6 @@ from mgnam_bench.store.records import StudyLock, TrialRecord
 from mgnam_bench.study import load_study
 
 logger = logging.getLogger(__name__)
-
-DERIVED = (*OUTPUTS, SELECTION_FILE)
 
 
 class Executor(Protocol):
@@ -61,10 +58,12 @@ def run_study(
     folder = ResultFolder(Path("results", settings.name) if out is None else Path(out))
     with closing(_executor(jobs, scheduler, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=strict)
-        with folder.claimed(DERIVED) as previous:
+        with folder.claimed([*OUTPUTS, SELECTION_FILE]) as previous:
             _complete(plan, folder, previous, executor)
-            is_current = all((folder.path / name).exists() for name in OUTPUTS)
-            return write_report(folder.path, figures=settings.figures and not is_current)
+            # A page that is still there is current, since any change removes it.
+            if figures := settings.figures and not has_page(folder.path):
+                logger.info("Drawing the report.")
+            return write_report(folder.path, figures=figures)
 
 
 def _executor(jobs: int | None, scheduler: str | None, threads: int) -> Executor:
@@ -88,25 +87,29 @@ def _complete(
         _note_versions(lock, environment)
     pending = [trial for trial in plan.trials if not _reuse(trial, folder, environments)]
     stored = len(plan.trials) - len(pending)
-    logger.info(f"{lock.name}: {len(pending)} trials to run, {stored} already stored.")
+    logger.info(f"{lock.name}: {counted(len(pending), 'trial')} to run, {stored} already stored.")
 
     for outcomes in plan.outcomes:
         folder.write_outcomes(outcomes)
     if previous and not pending and _same_but_for_start(lock, previous):
         return
-    folder.remove(DERIVED)  # no table may outlast the lock that it was made from
+    # Nothing may outlast the lock that it was made from.
+    (folder.path / SELECTION_FILE).unlink(missing_ok=True)
+    remove_outputs(folder.path, [*lock.datasets, *(previous.datasets if previous else ())])
     folder.write_lock(lock)
 
     trials = {trial.entry.key: trial for trial in pending}
-    console = Console(stderr=True)
     try:
-        with closing(executor.run(pending, plan.datasets)) as finished:
-            hidden = not console.is_terminal
-            for outcome in track(finished, "Trials", len(pending), console=console, disable=hidden):
+        with (
+            closing(executor.run(pending, plan.datasets)) as finished,
+            progress(len(pending)) as advance,
+        ):
+            for outcome in finished:
                 trial = trials[outcome.record.key]
                 folder.write_trial(trial.entry, outcome.record, outcome.files)
                 _enter(trial, outcome.record)
                 _note_versions(lock, outcome.record.libraries)  # of workers that joined late
+                advance(outcome.record.status)
         folder.write_lock(lock)
     except OSError as error:
         raise OSError(

@@ -132,16 +132,26 @@ def _logged(log: str, seconds: float, function: Callable[..., Any], *arguments: 
     with Path(log).open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    faulthandler.enable()
-    faulthandler.dump_traceback_later(seconds)
+    # New streams, as the last method may have closed its own. A crash loses no finished line.
+    sys.stdout, sys.stderr = map(_stream, (1, 2))
+    faulthandler.enable(2)
+    faulthandler.dump_traceback_later(seconds, file=2)
     try:
         return function(*arguments)
     except BaseException as error:
-        traceback.print_exc()
+        with contextlib.suppress(OSError):  # a full disk loses the log, not the reason
+            traceback.print_exc(file=_stream(2))
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise TrialFailed(f"{kind}{error}".strip()[:1000]) from None
+        reason = f"{kind}{error}".strip().removesuffix(":")[:1000]
+        raise TrialFailed(reason.encode(errors="backslashreplace").decode()) from None
     finally:
         faulthandler.cancel_dump_traceback_later()
-        with contextlib.suppress(OSError):  # a full disk loses the log, not the result
+        with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
             sys.stderr.flush()
+
+
+def _stream(descriptor: int) -> IO[str]:
+    return open(
+        descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
+    )

@@ -21,6 +21,7 @@ CLAIM_FILE = ".in-use"
 OUTCOMES = "outcomes"
 PREDICTIONS = "predictions"
 GROUP_PREFIX = "group:"
+_SIGNS_OF_A_RUN = (LOCK_FILE, f"{OUTCOMES}/{'[0-9a-f]' * 16}.parquet", "trials/*/trial.json")
 
 
 class DamagedLock(InputError):
@@ -39,7 +40,7 @@ class ResultFolder:
         """
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. Results need a folder.")
-        is_ours = (self.path / LOCK_FILE).exists() or (self.path / OUTCOMES).is_dir()
+        is_ours = any(any(self.path.glob(pattern)) for pattern in _SIGNS_OF_A_RUN)
         if not is_ours and (taken := [name for name in outputs if (self.path / name).exists()]):
             raise InputError(
                 f"{self.path} is not a result folder, and a run would replace its {taken[0]}. "
@@ -58,13 +59,6 @@ class ResultFolder:
             except DamagedLock:
                 previous = None
             yield previous
-
-    def remove(self, names: Iterable[str]) -> None:
-        for path in (self.path / name for name in names):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
 
     def read_lock(self) -> StudyLock:
         file = self.path / LOCK_FILE

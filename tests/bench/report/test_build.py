@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from mgnam.errors import InputError
-from mgnam_bench.report.build import OUTPUTS, write_report
+from mgnam_bench import load_results
+from mgnam_bench.report.build import OUTPUTS, has_page, write_report
 from mgnam_bench.report.terminal import print_results
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -42,6 +43,27 @@ def test_without_figures_the_page_is_neither_written_nor_removed(result_folder):
     (path / "report.html").write_text("earlier")
     write_report(path, figures=False)
     assert (path / "report.html").read_text() == "earlier"
+
+
+def test_nothing_drawn_from_a_lost_trial_stays(result_folder):
+    path = write_report(result_folder(repeats=1), figures=False).path
+    assert list(path.glob("tables/*"))
+    for file in path.glob("trials/*/trial.json"):
+        file.unlink()
+    write_report(path)
+    assert not list(path.glob("tables/*"))
+    assert has_page(path)
+    (path / "report.html").write_text("<html>cut short")
+    assert not has_page(path)
+
+
+def test_scores_that_were_cut_short_are_made_whole_from_the_trials(result_folder):
+    whole = write_report(result_folder(repeats=2), figures=False)
+    file = whole.path / "scores.csv"
+    lines = file.read_text().splitlines(keepends=True)
+    for text in ("".join(lines[:9]), "".join(lines[:-9]).rstrip()[:-1]):
+        file.write_text(text)
+        assert load_results(whole.path).scores.equals(whole.scores)
 
 
 def test_a_published_folder_rebuilds_the_same_tables_from_its_scores(result_folder, tmp_path):

@@ -25,7 +25,8 @@ def printed(capsys, monkeypatch):
 
 
 def test_the_terminal_fits_80_columns_and_cuts_no_name(crowded, printed, hostile_names):
-    output = printed(crowded)
+    output, files = printed(crowded).split("Written:")
+    assert files.split()[0] == str(crowded.path / "report.html")
     assert max(map(cell_len, output.splitlines())) <= 80
     assert "\x1b" not in output
     for name in hostile_names:

@@ -29,13 +29,14 @@ class Probe(Adapter):
         weights += np.random.normal(scale=0.1, size=len(weights))  # noqa: NPY002
         while_exists = Path(self.params.get("while_exists", "/"))
         if "fault" in self.params and while_exists.exists():
-            print("about to misbehave", flush=True)
+            print("about to misbehave")
             weights = weights * FAULTS[self.params["fault"]]()
         return Weights(weights)
 
 
 def raise_error():
-    raise ZeroDivisionError("no rows to share")
+    sys.stdout.close()
+    raise ZeroDivisionError("no rows in \udcff")  # as in the name of a file that is not UTF-8
 
 
 def decline():
@@ -46,6 +47,7 @@ FAULTS = {
     "raise": raise_error,
     "segfault": lambda: ctypes.string_at(0),
     "exit": lambda: sys.exit(3),
+    "quit": lambda: os._exit(0),
     "hang": lambda: re.match(r"(a+)+b", "a" * 99),  # holds the interpreter's lock
     "nan": lambda: np.nan,
     "decline": decline,

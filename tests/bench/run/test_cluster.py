@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import subprocess
@@ -7,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import psutil
 import pytest
+
+from mgnam import InputError
 
 distributed = pytest.importorskip("distributed")
 
@@ -35,15 +38,17 @@ def cluster(tmp_path_factory):
         with distributed.Client(scheduler_file=folder / "scheduler.json", timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
             address = client.scheduler.address
-        yield address, processes[1]
+        yield address, *processes[:2]
     finally:
         for process in processes:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_scores_of_a_local_run(study, cluster):
-    address, victim = cluster
+def test_a_cluster_that_loses_a_worker_gives_the_scores_of_a_local_run(
+    study, cluster, caplog, monkeypatch
+):
+    address, scheduler, victim = cluster
     study.write({"probe": {"seconds": 0.2}, "crash": {"fault": "segfault"}}, repeats=1)
     crashed = study.run(scheduler=address, jobs=None, out=study.folder / "crashed")
     assert crashed.failures["reason"].tolist() == ["Its process died: SIGSEGV(-11)."]
@@ -67,6 +72,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_scores_of_a_local_run(study, cl
     study.write({"probe": {}}, repeats=16)
     local = study.run(out=study.folder / "local")
     pd.testing.assert_frame_equal(study.untimed(remote), study.untimed(local))
+
+    study.write({"probe": {"seconds": 0.1}}, repeats=50)
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
+    with ThreadPoolExecutor() as background:
+        running = background.submit(study.run, scheduler=address, jobs=None)
+        study.wait_for_fits(len(study.fits) + 2)
+        scheduler.kill()
+        with pytest.raises(InputError, match="Lost the scheduler"):
+            running.result(timeout=180)
+    assert "Traceback" not in caplog.text
 
 
 def test_jobs_and_a_scheduler_do_not_mix(study, cli):

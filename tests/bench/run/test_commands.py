@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import loky
 import pandas as pd
@@ -93,17 +94,26 @@ def test_real_methods_score_the_same_whatever_jobs_is(study):
     pd.testing.assert_frame_equal(alone, together, check_exact=True)
 
 
-@pytest.mark.parametrize("method", ["mgnam", "xgboost-pairwise", "lightgbm-monotone", "logistic"])
+SHORT_FITS = {
+    "mgnam": {"max_iter": 8},
+    "xgboost-pairwise": {"n_estimators": 6, "early_stopping_rounds": 2},
+    "lightgbm-monotone": {"n_estimators": 6, "early_stopping_rounds": 2},
+    "logistic": {},
+}
+
+
+@pytest.mark.parametrize("method", SHORT_FITS)
 def test_test_labels_change_no_model_and_no_tuned_value(study, method):
     study.write(repeats=1, **{"tuning.trials": 3})
     plan = plan_study(load_study(study.path, methods=[method]))
     (trial,), dataset = plan.trials, plan.datasets["table"]
+    trial = replace(trial, recipe=replace(trial.recipe, params=SHORT_FITS[method]))
     is_test = trial.split.is_test
 
     def fitted_after_flipping(rows):
         y = dataset.y.copy()
         y[rows] = 1 - y[rows]
-        outcome = run_trial(trial, type(dataset)(**vars(dataset) | {"y": y}))
+        outcome = run_trial(trial, replace(dataset, y=y))
         record = json.loads(outcome.record.model_dump_json())
         assert record["tuned"]
         return outcome.files, {key: value for key, value in record.items() if "seconds" not in key}

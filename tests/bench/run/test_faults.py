@@ -14,10 +14,11 @@ from mgnam import InputError
 from mgnam_bench import load_results, run_study
 
 REASONS = {
-    "raise": "ZeroDivisionError: no rows to share",
+    "raise": r"ZeroDivisionError: no rows in \udcff",
     "segfault": "Its process died: SIGSEGV",
     "exit": "SystemExit: 3",
-    "hang": "It ran past the time limit of 3 s.",
+    "quit": "Its process died: EXIT(0)",
+    "hang": "It ran past the time limit of 2 s.",
     "nan": "NaN or infinite scores",
 }
 
@@ -37,11 +38,13 @@ def test_each_fault_costs_one_trial_and_is_retried(study, cli):
     switch = study.folder / "broken"
     switch.touch()
     faulty = {fault: {"fault": fault, "while_exists": str(switch)} for fault in REASONS}
-    study.write(faulty | {"decline": {"fault": "decline"}, "sound": {}}, repeats=1, time_limit=3)
+    study.write(faulty | {"decline": {"fault": "decline"}, "sound": {}}, repeats=1, time_limit=2)
 
     finished = cli("run", study.path, "--out", study.out, "--jobs", 1)
 
     assert finished.returncode == 1
+    assert "Trials: 8/8, 6 failed" in finished.stderr
+    assert str(study.out / "summary.md") in finished.stdout
     results = load_results(study.out)
     assert set(results.scores["method"]) == {"sound"}
     assert results.skips["reason"].tolist() == ["It cannot do this."]
@@ -54,7 +57,7 @@ def test_each_fault_costs_one_trial_and_is_retried(study, cli):
         assert fault in summary
         log = (study.out / "trials" / failed[fault].folder / "log.txt").read_text()
         assert "about to misbehave" in log
-        assert fault == "nan" or "mine.py" in log  # the stack, even of a crash or a hang
+        assert fault in ("nan", "quit") or "mine.py" in log  # the stack, even of a crash or a hang
     study.wait_for_workers_to_end()
 
     switch.unlink()
@@ -65,7 +68,10 @@ def test_each_fault_costs_one_trial_and_is_retried(study, cli):
 
 def test_ctrl_c_keeps_finished_trials_and_stops_the_workers(study):
     study.write({"probe": {"seconds": 0.1}}, repeats=12)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start(study, start_new_session=True)
+    signal.signal(signal.SIGINT, inherited)
     study.wait_for_fits(3)
     os.killpg(process.pid, signal.SIGINT)
     _, errors = process.communicate()

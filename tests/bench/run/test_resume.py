@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -31,12 +32,24 @@ def test_only_what_is_missing_is_run(study):
     assert len(study.fits) == 2 + 4 + 2
 
 
-def test_a_new_cutoff_changes_fairness_scores_with_no_training(study):
+def test_a_new_cutoff_needs_no_training_and_leaves_nothing_stale(study):
     before = study.run().scores.query("metric == 'air'")["value"]
+    stale = [study.out / f for f in ("report.html", "selection.json", "figures/table-roc.pdf")]
+    own = [study.out / f for f in ("notes.md", "figures/mine.pdf", "tables/paper.tex")]
+    for file in stale + own:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+
     study.write(threshold="base-rate")
-    after = study.run().scores.query("metric == 'air'")["value"]
+    moved = study.out.rename(study.folder / "moved")
+    (moved / "study.lock.json").unlink()
+    shutil.rmtree(moved / "outcomes")
+    after = study.run(out=moved).scores.query("metric == 'air'")["value"]
+
     assert len(study.fits) == 2
     assert before.tolist() != after.tolist()
+    moved.rename(study.out)
+    assert [file for file in stale + own if file.exists()] == own
 
 
 def edit(path, old, new):
@@ -85,9 +98,10 @@ def test_our_own_source_is_part_of_our_version():
 
 def test_a_folder_of_other_files_is_left_alone(study):
     (study.out / "figures").mkdir(parents=True)
+    (study.out / "outcomes").mkdir()
     with pytest.raises(InputError, match=r"not a result folder.*figures"):
         study.run()
-    assert list(study.out.iterdir()) == [study.out / "figures"]
+    assert {file.name for file in study.out.rglob("*")} == {"figures", "outcomes"}
 
 
 def test_a_folder_of_a_later_release_is_left_alone(study):
