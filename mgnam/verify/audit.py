@@ -114,14 +114,16 @@ class _Findings:
     def add(self, probe: Probe, all_checks: Iterator[Checks]) -> None:
         for checks in all_checks:
             rule, gaps = checks.rule, checks.lower_scores - checks.higher_scores
-            violated = gaps > self._tolerance
+            # In scores as large as a firm's assets, the last digits alone exceed the tolerance.
+            rounding = 4 * np.spacing(np.abs(checks.lower_scores))
+            violated = gaps > np.maximum(self._tolerance, rounding)
             worst = gaps[violated].max(initial=0) if gaps.size else np.nan
             self._lines.append(
                 (rule.kind, rule.feature, rule.over, probe, gaps.size, violated.sum(), worst)
             )
             if violated.any():
-                example = _counterexample(checks, probe, int(gaps.argmax()), self._ranks)
-                self._counterexamples.append(example)
+                index = int(np.where(violated, gaps, 0).argmax())
+                self._counterexamples.append(_counterexample(checks, probe, index, self._ranks))
             if probe == "rows" and gaps.size:
                 self._affected.setdefault(rule.kind, set()).update(checks.positions[violated])
 
@@ -150,7 +152,11 @@ def _scorer(score: Callable[[pd.DataFrame], Any]) -> Scorer:
         if not positions.size:
             return np.empty(0)
         points = _changed(frame, positions, change)
-        scores = np.asarray(score(points), dtype=float)
+        given = score(points)
+        try:
+            scores = np.asarray(given, dtype=float)
+        except ValueError as error:
+            raise InputError(f"The model must give scores, not labels: {error}.") from None
         if scores.shape not in ((len(points),), (len(points), 1)):
             raise InputError(
                 f"The model must give one score per row, and gave shape {scores.shape} for "

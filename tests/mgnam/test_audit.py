@@ -178,6 +178,7 @@ def test_a_fall_within_the_tolerance_is_no_violation():
         (lambda X: np.where(X["a"] == 2, np.nan, 0), "scores nan.*'a': 2"),
         (lambda X: np.full(len(X), np.inf), "scores inf"),
         (lambda X: np.zeros((len(X), 2)), "one score per row"),
+        (lambda X: ["good"] * len(X), "scores, not labels"),
     ],
 )
 def test_an_unusable_score_is_an_error(score, message):
@@ -247,3 +248,9 @@ def test_nullable_types_give_the_table_of_plain_ones(dtype):
     )
     assert plain.violations > 0
     pd.testing.assert_frame_equal(plain.table, nullable.table)
+
+
+def test_rounding_in_huge_scores_is_no_violation():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(0, 1e12, (200, 2)), columns=["a", "b"])
+    assert audit(lambda X: X["a"] + X["b"], X, A_OVER_B).violations == 0
+    assert audit(lambda X: X["a"] + (1 + 1e-9) * X["b"], X, A_OVER_B).violations > 0
