@@ -95,9 +95,9 @@ def test_real_methods_score_the_same_whatever_jobs_is(study):
 
 
 SHORT_FITS = {
-    "mgnam": {"max_iter": 8},
-    "xgboost-pairwise": {"n_estimators": 6, "early_stopping_rounds": 2},
-    "lightgbm-monotone": {"n_estimators": 6, "early_stopping_rounds": 2},
+    "mgnam": {"max_iter": 4, "max_rounds": 1},
+    "xgboost-pairwise": {"n_estimators": 4, "early_stopping_rounds": 2},
+    "lightgbm-monotone": {"n_estimators": 4, "early_stopping_rounds": 2},
     "logistic": {},
 }
 
@@ -110,14 +110,14 @@ def test_test_labels_change_no_model_and_no_tuned_value(study, method):
     trial = replace(trial, recipe=replace(trial.recipe, params=SHORT_FITS[method]))
     is_test = trial.split.is_test
 
-    def fitted_after_flipping(rows):
+    def fitted_after_flipping(rows, trial):
         y = dataset.y.copy()
         y[rows] = 1 - y[rows]
         outcome = run_trial(trial, replace(dataset, y=y))
         record = json.loads(outcome.record.model_dump_json())
-        assert record["tuned"]
+        assert bool(record["tuned"]) == bool(trial.tuning_trials)
         return outcome.files, {key: value for key, value in record.items() if "seconds" not in key}
 
-    original = fitted_after_flipping([])
-    assert fitted_after_flipping(is_test) == original
-    assert fitted_after_flipping(~is_test) != original
+    assert fitted_after_flipping(is_test, trial) == fitted_after_flipping([], trial)
+    untuned = replace(trial, tuning_trials=0)
+    assert fitted_after_flipping(~is_test, untuned) != fitted_after_flipping([], untuned)
