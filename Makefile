@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint install speed speed-check
+.PHONY: run test lint install speed speed-check publish
 
 run: $(INSTALLED)
 	$(BIN)/mgnam run $(ARGS)
@@ -24,6 +24,9 @@ speed: $(INSTALLED)
 speed-check: $(INSTALLED)
 	$(BIN)/asv machine --yes
 	MGNAM_SPEED_CHECK=1 $(BIN)/asv run --python=same --quick --dry-run --show-stderr $(ARGS)
+
+publish: $(INSTALLED)
+	$(BIN)/python -m publish
 
 install: $(INSTALLED)
 

@@ -133,7 +133,10 @@ class NetworkEstimator(BaseEstimator):
         self.constraints_ = constraints
         self.n_iter_, self.n_rounds_ = fit.iterations, fit.rounds
         self.intercept_ = fit.model.intercept
-        self.terms_ = [" + ".join(part) for part in fit.model.parts]
+        # A feature may itself be called "a + b", beside a grove of a and b.
+        alone = {part[0] for part in fit.model.parts if len(part) == 1}
+        joined = ((" + ".join(part), len(part) > 1) for part in fit.model.parts)
+        self.terms_ = [f"({name})" if grove and name in alone else name for name, grove in joined]
         self.n_features_in_ = len(fit.model.features)
         self.__dict__.pop("feature_names_in_", None)
         if named:

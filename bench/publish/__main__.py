@@ -11,7 +11,7 @@ from mgnam_bench import Results, run_study
 from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
 from publish.pages import PAGES, PUBLISHED, ROOT, refreshed
 
-REPEATS = {"paper": 10, "workflow": 3, "full": 3}
+REPEATS = {"paper": 10, "workflow": 5, "full": 5}
 FIGURES = {
     "paper": ["tradeoff", "differences", "shapes", "marginal-rates"],
     "workflow": ["tradeoff", "importance", "ridges*"],

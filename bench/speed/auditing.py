@@ -20,7 +20,7 @@ class Audit(Benchmark):
             self.score = fit_mgnam(self.training).decision_function
         else:
             booster = fit_lightgbm(self.training)
-            self.score = lambda X: booster.predict(X, raw_score=True)
+            self.score = lambda X: np.asarray(booster.predict(X, raw_score=True))
         self.seconds_inside = 0.0
 
     def time_audit(self, model: str) -> None:

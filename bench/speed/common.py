@@ -6,6 +6,7 @@ import timeit
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def split(name: str = "gmsc") -> tuple[Training, pd.DataFrame, np.ndarray]:
     return dataset.training(train, seed=0), dataset.X.iloc[test], dataset.y[test]
 
 
-def fit_mgnam(training: Training, enforcement: str = "penalty", width: int = 2) -> MGNAMClassifier:
+def fit_mgnam(training: Training, enforcement: Any = "penalty", width: int = 2) -> MGNAMClassifier:
     model = MGNAMClassifier(
         training.constraints, enforcement=enforcement, width=width, random_state=training.seed
     )

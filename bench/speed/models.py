@@ -88,4 +88,5 @@ class AgainstRivals(Benchmark):
             adapter.warm_up()
 
     def track_fit_share(self, rival: str) -> float:
-        return cpu_ratio(*(partial(each.fit, self.training) for each in self.adapters), rounds=1)
+        ours, theirs = (partial(each.fit, self.training) for each in self.adapters)
+        return cpu_ratio(ours, theirs, rounds=1)

@@ -1,10 +1,12 @@
 """The value and gradient of h1, h2 and h3."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 from torch.nn.functional import linear
 
+from mgnam.constraints import KINDS, Kind
 from mgnam.nn import reference
 from mgnam.nn.network import Network
 from mgnam.nn.penalties import MARGIN, Part, Penalty
@@ -31,7 +33,7 @@ class ClosedForm(Benchmark):
 
     def setup(self, penalty: str, features: int, points: int, width: int) -> None:
         individual, pairs = _chain(features)
-        kind = {"h1": "individual", "h2": "weak", "h3": "strong"}[penalty]
+        kind = KINDS[("h1", "h2", "h3").index(penalty)]
         directions = individual if penalty == "h1" else pairs
         # A weak pair lies in separate terms, and the others in one grove.
         shares = directions.split(1, dim=1) if penalty == "h2" else [directions]
@@ -66,11 +68,12 @@ class AgainstAutograd(Benchmark):
         self.theta = _random(sum(network.size for network in self.networks))
         grid = torch.cartesian_prod(*[torch.linspace(-1, 3, 33, dtype=torch.float64)] * 3).T
         self.points = torch.cat([grid, _random(len(self.networks) - 1, grid.shape[1])])
-        self.call = Network.__call__
+        self.call: Callable[..., torch.Tensor] = Network.__call__
         if layers == "torch.nn":
             self.points, self.call = self.points.T.contiguous().T, _with_linear_layers
         part = Part(self.networks[0], slice(0, self.networks[0].size), torch.cat(_chain(3)))
-        self.penalty = Penalty([part], ["individual"] * 3 + ["strong"] * 2, grid)
+        kinds: list[Kind] = ["individual", "individual", "individual", "strong", "strong"]
+        self.penalty = Penalty([part], kinds, grid)
         torch.testing.assert_close(self._closed_form(), self._autograd())
 
     def track_speedup(self, *_: str) -> float:

@@ -76,5 +76,5 @@ class LongerChain(Benchmark):
     unit = "times the time"
 
     def track_cost_of_twelve_times_the_features(self) -> float:
-        fits = (partial(fit_mgnam, _chain(features)[0], "construction") for features in (48, 4))
-        return cpu_ratio(*fits, rounds=5)
+        many, few = (partial(fit_mgnam, _chain(size)[0], "construction") for size in (48, 4))
+        return cpu_ratio(many, few, rounds=5)

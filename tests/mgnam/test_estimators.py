@@ -320,3 +320,10 @@ def test_raw_gmsc_is_accurate_and_proved(shared_file):
     scores = model.fit(X_train, y_train).decision_function(X_test)
     assert roc_auc_score(y_test, scores) > 0.85
     assert (model.certificate_.status, model.certificate_.notes) == ("proved", ())
+
+
+def test_a_feature_named_like_a_grove_keeps_its_own_column():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 4, (200, 3)), columns=["a", "b", "a + b"])
+    model = MGNAMRegressor(Constraints(strong=[("a", "b")]), random_state=0).fit(X, X.sum(axis=1))
+    assert sorted(model.contributions(X)) == ["(a + b)", "a + b"]
