@@ -1,15 +1,12 @@
 """A process that runs trials, so that a crash or a hang costs one trial and no more."""
 
 import contextlib
-import ctypes
 import faulthandler
 import os
 import re
-import signal
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +17,7 @@ from loky.process_executor import BrokenProcessPool, ShutdownExecutorError
 
 from mgnam.errors import InputError
 from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.run.lifeline import end_with
 from mgnam_bench.run.trial import Outcome, Trial, run_trial, warm_up
 
 LOG_FILE = "log.txt"
@@ -34,7 +32,6 @@ THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
     "LOKY_MAX_CPU_COUNT",
 )
-PR_SET_PDEATHSIG = 1
 
 
 class TrialFailed(Exception):
@@ -107,24 +104,10 @@ def _start(threads: int) -> loky.ProcessPoolExecutor:
     return loky.ProcessPoolExecutor(
         max_workers=1,
         timeout=IDLE_SECONDS,
-        initializer=_end_with,
+        initializer=end_with,
         initargs=(os.getpid(),),
         env=environment,
     )
-
-
-def _end_with(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform == "linux":  # this works even while native code holds the interpreter's lock
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _logged(log: str, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:

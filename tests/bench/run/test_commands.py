@@ -20,11 +20,15 @@ def no_data(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
-def test_help_imports_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "mgnam_bench", "--help"]
+@pytest.mark.parametrize(
+    ("arguments", "needed"),
+    [(["mgnam_bench", "--help"], "typer"), (["mgnam_bench.run.lifeline"], "ctypes")],
+)
+def test_what_must_start_at_once_imports_no_heavy_library(arguments, needed):
+    command = [sys.executable, "-X", "importtime", "-m", *arguments]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
-    assert "typer" in imported
+    assert needed in imported
     assert not imported & {"numpy", "pandas", "pydantic", "sklearn", "torch"}
 
 

@@ -34,6 +34,13 @@ def start(study, **options):
     )
 
 
+def assert_resumes(study):
+    missing, fits = len(load_results(study.out).failures), len(study.fits)
+    assert 0 < missing < 12
+    assert study.run().failures.empty
+    assert len(study.fits) == fits + missing
+
+
 def test_each_fault_costs_one_trial_and_is_retried(study, cli):
     switch = study.folder / "broken"
     switch.touch()
@@ -80,10 +87,7 @@ def test_ctrl_c_keeps_finished_trials_and_stops_the_workers(study):
     assert "the same command resumes" in errors
     assert "Traceback" not in errors
     study.wait_for_workers_to_end()
-    missing, fits = len(load_results(study.out).failures), len(study.fits)
-    assert 0 < missing < 12
-    assert study.run().failures.empty
-    assert len(study.fits) == fits + missing
+    assert_resumes(study)
 
 
 def test_a_second_run_is_refused_and_a_hung_worker_dies_with_its_run(study):
@@ -135,7 +139,4 @@ def test_a_full_disk_stops_the_run_with_one_message_and_loses_nothing(study):
     assert "the same command" in errors
     assert "Traceback" not in errors
     study.wait_for_workers_to_end()
-    missing, fits = len(load_results(study.out).failures), len(study.fits)
-    assert 0 < missing < 12
-    assert study.run().failures.empty
-    assert len(study.fits) == fits + missing
+    assert_resumes(study)
