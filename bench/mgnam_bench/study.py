@@ -52,10 +52,10 @@ class TuningSpec(Section):
 
 
 class SelectSpec(Section):
-    margin: Annotated[float, Field(ge=0)] = 0.005
+    margin: Annotated[float, Field(ge=0, le=1)] = 0.005
     allow_violations: bool = False
     guarantee: Literal["none", "approximate", "proved", "everywhere"] = "none"
-    min_air: Annotated[float, Field(ge=0)] | None = None
+    min_air: Annotated[float, Field(ge=0, le=1)] | None = None
     max_fpr_ratio: Annotated[float, Field(gt=0)] | None = None
     max_microseconds_per_row: Annotated[float, Field(gt=0)] | None = None
 

@@ -51,6 +51,8 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ("repeat = 3\n[datasets.demo]", "Unknown key 'repeat'. Did you mean 'repeats'"),
         ("[datasets.demo.constraints]\nincrease = []", "datasets.demo.constraints.*'increasing'"),
         ("test_size = 25\n[datasets.demo]", "`test_size` is 25: should be less than 1"),
+        ("select.min_air = 80\n[datasets.demo]", "min_air` is 80: should be less than or equal"),
+        ("select.margin = 5\n[datasets.demo]", "margin` is 5: should be less than or equal"),
         ('methods = ["nam", "nam"]\n[datasets.demo]', "'nam' is listed 2 times"),
         ("repeats = 3", "`datasets` is missing"),
         ("a,b\n1,2", "not a study file"),

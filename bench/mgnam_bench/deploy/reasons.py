@@ -44,7 +44,7 @@ def reason_columns(saved: SavedModel, X: pd.DataFrame, count: int) -> pd.DataFra
 
 
 def _terms(model: Model, X: pd.DataFrame) -> pd.DataFrame | None:
-    """A feature called `a + b` has the same name as the group of a and b, so they are one term."""
+    """A model may name a feature `a + b` and the group of a and b alike. They are then one term."""
     terms = model.contributions(X)
     if terms is None or terms.columns.is_unique:
         return terms
