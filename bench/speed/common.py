@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from asv_runner.benchmarks.mark import SkipNotImplemented
 from lightgbm import LGBMClassifier
 from sklearn.model_selection import train_test_split
 
@@ -36,7 +37,7 @@ def split(name: str = "gmsc") -> tuple[Training, pd.DataFrame, np.ndarray]:
     try:
         dataset = load_dataset("demo" if CHECK_ONLY else name, DatasetSpec(), Path())
     except DatasetUnavailable as error:
-        raise NotImplementedError(error) from None  # asv's way to skip
+        raise SkipNotImplemented(str(error)) from None
     rows = np.arange(600 if CHECK_ONLY else len(dataset.y))
     train, test = train_test_split(rows, test_size=0.25, stratify=dataset.y[rows], random_state=0)
     return dataset.training(train, seed=0), dataset.X.iloc[test], dataset.y[test]
