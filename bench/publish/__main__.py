@@ -11,10 +11,10 @@ from mgnam_bench import Results, run_study
 from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
 from publish.pages import PAGES, PUBLISHED, ROOT, refreshed
 
-REPEATS = {"paper": 10, "workflow": 5, "full": 5}
+REPEATS = 10
 FIGURES = {
     "paper": ["tradeoff", "differences", "shapes", "marginal-rates"],
-    "workflow": ["tradeoff", "importance", "ridges*"],
+    "workflow": ["tradeoff", "importance", "ridges*", "projections*"],
     "full": ["tradeoff"],
 }
 # One folder for all three, so that the trials which they share are run once.
@@ -22,7 +22,7 @@ WORK = ROOT / "results" / "publishing"
 
 
 def publish(study: str) -> None:
-    results = run_study(study, WORK, repeats=REPEATS[study], strict=True)
+    results = run_study(study, WORK, repeats=REPEATS, strict=True)
     if not results.failures.empty:
         sys.exit(f"Trials of {study} failed, so it was not published:\n{results.failures}")
     folder = PUBLISHED / study
@@ -53,7 +53,7 @@ def _write_explanations(results: Results, name: str, folder: Path) -> None:
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mgnam_bench").setLevel(logging.INFO)
-    for study in REPEATS:
+    for study in FIGURES:
         publish(study)
     for page in PAGES:
         page.write_text(refreshed(page), encoding="utf-8")

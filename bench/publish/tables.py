@@ -11,7 +11,6 @@ from mgnam_bench.analysis.standings import Standing, Violations, standings
 from publish import papers
 
 EMPHASIS = {"best": "**", "tie": "*"}
-BESIDE_OURS = ["paper", "ours (least to most)", "the paper's lies"]
 
 
 def headline(results: Results) -> str:
@@ -132,7 +131,7 @@ def _functions(
 
 
 def _headers(metric: str) -> list[str]:
-    return [f"{metric}, {BESIDE_OURS[0]}", *BESIDE_OURS[1:]]
+    return [f"published {metric}", "ours", "published is"]
 
 
 def _beside(published: float, by_repeat: Mapping[int, float]) -> list[str]:
