@@ -17,6 +17,9 @@ from weights_beside import HEAVY
 def obedient(X):
     return HEAVY * X["late_90"] + X["late_30"].fillna(0) - X["income"]
 
+def capitals(X):
+    return X["LATE_90"] - X["INCOME"] - (X["HOME REGION"] == "west")
+
 def reversed_pair(X):
     return X["late_90"] + HEAVY * X["late_30"].fillna(0)
 
@@ -49,6 +52,12 @@ def test_a_function_passes_or_fails(cli, rows, study):
     done = cli("audit", "functions.py:reversed_pair", study)
     assert done.returncode == 1
     assert "scores 1 lower than" in done.stdout
+
+
+def test_a_function_gets_the_names_in_the_tables_header(cli, loans, rows, study):
+    loans.rename(columns=str.upper).to_csv("loans.csv", index=False)
+    done = cli("audit", "functions.py:capitals", study)
+    assert done.returncode == 0, done.stderr
 
 
 def test_an_estimators_own_file_is_read(cli, rows, study):
@@ -111,7 +120,7 @@ def test_a_category_of_numbers_reaches_a_booster_as_numbers(rows, write_study, t
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("functions.py:failing", "functions.py, line 11, raised KeyError: 'age'"),
+        ("functions.py:failing", "functions.py, line 14, raised KeyError: 'age'"),
         ("functions.py:undefined", "scores nan"),
         ("functions.py:HEAVY", "must be a function"),
         ("model.pickle", "is a pickle"),
