@@ -21,9 +21,14 @@ speed: $(INSTALLED)
 	$(BIN)/asv run --python=same --set-commit-hash $$(git rev-parse HEAD) $(ARGS)
 
 # Runs each benchmark once on a few rows. It stores no result and asserts no time.
+# Even a dry run rewrites the machine's record in results/asv, so asv works in a scratch folder.
 speed-check: $(INSTALLED)
+	mkdir -p .asv/check
+	cp asv.conf.json .asv/check
+	ln -sfn ../../bench .asv/check/bench
 	$(BIN)/asv machine --yes
-	MGNAM_SPEED_CHECK=1 $(BIN)/asv run --python=same --quick --dry-run --show-stderr $(ARGS)
+	MGNAM_SPEED_CHECK=1 $(BIN)/asv run --config .asv/check/asv.conf.json \
+		--python=same --quick --dry-run --show-stderr $(ARGS)
 
 publish: $(INSTALLED)
 	$(BIN)/python -m publish
