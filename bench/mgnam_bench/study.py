@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.data.spec import DatasetSpec, Section
+from mgnam_bench.tables.spec import DatasetSpec, Section
 
 BUILT_IN_STUDIES = {
     path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))

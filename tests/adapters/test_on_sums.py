@@ -10,9 +10,9 @@ from mgnam import Constraints, audit
 from mgnam_adapters import Claims, Training, pairwise
 from mgnam_adapters.linear import Linear
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
-from mgnam_bench.data.load import load_dataset
-from mgnam_bench.data.spec import DatasetSpec
+from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.splits import draw_split
+from mgnam_bench.tables.spec import DatasetSpec
 
 PAIRWISE = [name for name in BUILT_IN_METHODS if name.endswith("-pairwise")]
 # A diamond of counts, a pair of decimals with opposite directions, and a decreasing weak pair.

@@ -16,9 +16,9 @@ from mgnam_adapters.ebm import MonotoneEBM
 from mgnam_adapters.ebm_model import EBMModel, fit_library_model
 from mgnam_adapters.lmn import LMN
 from mgnam_adapters.xnn import XNN
-from mgnam_bench.data.load import load_dataset
-from mgnam_bench.data.simulated import friedman_signal
-from mgnam_bench.data.spec import DatasetSpec
+from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.datasets.simulated import friedman_signal
+from mgnam_bench.tables.spec import DatasetSpec
 
 needs_extra = pytest.mark.skipif(
     any(library.version is None for library in LMN.libraries + MonotoneEBM.libraries),

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam_bench.data.writing import csv_text, unguard
 from mgnam_bench.store.files import write_atomically
+from mgnam_bench.tables.writing import csv_text, unguard
 
 SCORES_FILE = "scores.csv"
 SCORE_COLUMNS = {

@@ -10,7 +10,7 @@ from rich.table import Table
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe, method_names
-from mgnam_bench.data.builtin import BUILT_IN_DATASETS
+from mgnam_bench.datasets.builtin import BUILT_IN_DATASETS
 from mgnam_bench.study import BUILT_IN_STUDIES, load_study
 
 PIPED_WIDTH = 200  # a row to a line, for grep

@@ -57,9 +57,9 @@ def predict(
 ) -> None:
     """Score a table. It is read as the training table was, unless an option says otherwise."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.data.spec import FileFormat
     from mgnam_bench.deploy.predict import predict_file
     from mgnam_bench.report.text import counted, printable
+    from mgnam_bench.tables.spec import FileFormat
 
     stated = with_options(
         FileFormat(),

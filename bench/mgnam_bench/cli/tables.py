@@ -10,8 +10,8 @@ import typer
 from mgnam.errors import InputError
 
 if TYPE_CHECKING:
-    from mgnam_bench.data.dataset import Dataset
     from mgnam_bench.study import Study
+    from mgnam_bench.tables.dataset import Dataset
 
 app = typer.Typer()
 
@@ -34,11 +34,11 @@ def init(
 ) -> None:
     """Write a commented study file for your own table."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.data.reading import read_table
-    from mgnam_bench.data.spec import DatasetSpec, FileFormat
-    from mgnam_bench.data.template import dataset_name, settle_target, study_text
-    from mgnam_bench.data.writing import existing_parent
     from mgnam_bench.study import DEFAULT_METHODS, load_study
+    from mgnam_bench.tables.reading import read_table
+    from mgnam_bench.tables.spec import DatasetSpec, FileFormat
+    from mgnam_bench.tables.template import dataset_name, settle_target, study_text
+    from mgnam_bench.tables.writing import existing_parent
 
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
@@ -98,10 +98,10 @@ def check(
 
 
 def _check_datasets(study: "Study", *, offline: bool = False) -> None:
-    from mgnam_bench.data.checks import check_dataset
-    from mgnam_bench.data.dataset import DatasetUnavailable
-    from mgnam_bench.data.load import load_dataset
+    from mgnam_bench.datasets.load import load_dataset
     from mgnam_bench.run.splits import draw_split, repeat_seed
+    from mgnam_bench.tables.checks import check_dataset
+    from mgnam_bench.tables.dataset import DatasetUnavailable
 
     unavailable = []
     for name, spec in study.datasets.items():

@@ -1,1 +1,1 @@
-"""Tables: reading them, the built-in datasets, and checks."""
+"""Documented names whose code lives in `mgnam_bench.datasets`."""

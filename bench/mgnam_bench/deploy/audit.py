@@ -11,14 +11,14 @@ import mgnam
 from mgnam.errors import InputError
 from mgnam.verify.audit import AuditResult, audit
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
-from mgnam_bench.data.schema import TableSchema
-from mgnam_bench.data.table import Table
 from mgnam_bench.deploy.boosters import Score, lightgbm_score, xgboost_score
 from mgnam_bench.deploy.columns import as_in_training
 from mgnam_bench.deploy.fit import study_dataset
 from mgnam_bench.deploy.folder import load_model
 from mgnam_bench.deploy.running import plain_complaints
 from mgnam_bench.study import load_study
+from mgnam_bench.tables.schema import TableSchema
+from mgnam_bench.tables.table import Table
 
 ACCEPTED = (
     "a folder from `mgnam fit`, a file from an MGNAM estimator's `save` or from XGBoost's or "

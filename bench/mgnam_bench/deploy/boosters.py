@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.data import cells
 from mgnam_bench.deploy.running import warn
+from mgnam_bench.tables import cells
 
 Score = Callable[[pd.DataFrame], np.ndarray]
 

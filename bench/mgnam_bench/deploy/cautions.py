@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from mgnam_bench.data.cells import example
 from mgnam_bench.deploy.manifest import Manifest
 from mgnam_bench.report.text import counted
+from mgnam_bench.tables.cells import example
 
 
 class Cautions:

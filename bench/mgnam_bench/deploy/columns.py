@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from mgnam_bench.data import cells
-from mgnam_bench.data.schema import TableSchema
-from mgnam_bench.data.table import Table
+from mgnam_bench.tables import cells
+from mgnam_bench.tables.schema import TableSchema
+from mgnam_bench.tables.table import Table
 
 
 def as_in_training(table: Table, schema: TableSchema) -> pd.DataFrame:

@@ -15,9 +15,7 @@ from mgnam.verify.audit import audit
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.tuning import tune
-from mgnam_bench.data.checks import check_dataset
-from mgnam_bench.data.dataset import Dataset
-from mgnam_bench.data.load import load_dataset
+from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.deploy import reasons
 from mgnam_bench.deploy.folder import (
     SavedModel,
@@ -31,6 +29,8 @@ from mgnam_bench.report.text import listed
 from mgnam_bench.run import provenance
 from mgnam_bench.run.trial import findings, storable
 from mgnam_bench.study import Study, load_study
+from mgnam_bench.tables.checks import check_dataset
+from mgnam_bench.tables.dataset import Dataset
 
 
 def fit_model(

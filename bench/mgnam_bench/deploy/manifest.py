@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from mgnam.constraints import Kind
 from mgnam_adapters.claims import Guarantee
 from mgnam_adapters.contract import Task
-from mgnam_bench.data.schema import TableSchema
 from mgnam_bench.store.records import AuditLine, Counterexample
+from mgnam_bench.tables.schema import TableSchema
 
 FORMAT = 1
 

@@ -15,17 +15,17 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.verify.certificate import OutsideDomainWarning
-from mgnam_bench.data.cells import fold
-from mgnam_bench.data.reading import Chunk, read_chunks
-from mgnam_bench.data.schema import TableSchema
-from mgnam_bench.data.spec import FileFormat
-from mgnam_bench.data.table import UNNAMED
-from mgnam_bench.data.writing import csv_text, existing_parent
 from mgnam_bench.deploy.cautions import Cautions
 from mgnam_bench.deploy.folder import SavedModel, is_part_of_model, load_model
 from mgnam_bench.deploy.reasons import reason_columns
 from mgnam_bench.deploy.running import plain_complaints, warn
 from mgnam_bench.run.trial import finite_scores
+from mgnam_bench.tables.cells import fold
+from mgnam_bench.tables.reading import Chunk, read_chunks
+from mgnam_bench.tables.schema import TableSchema
+from mgnam_bench.tables.spec import FileFormat
+from mgnam_bench.tables.table import UNNAMED
+from mgnam_bench.tables.writing import csv_text, existing_parent
 
 MAX_REASONS = 100
 OUR_COLUMNS = re.compile(r"prediction|reason_\d+(_effect)?")

@@ -5,8 +5,8 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam_adapters.contract import Model
-from mgnam_bench.data.dataset import Dataset
 from mgnam_bench.deploy.folder import SavedModel
+from mgnam_bench.tables.dataset import Dataset
 
 BASELINE_ROWS = 10_000
 LEAST_EFFECT = 1e-6  # anything smaller is rounding

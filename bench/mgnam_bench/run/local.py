@@ -9,10 +9,10 @@ from queue import SimpleQueue
 import loky
 
 from mgnam.errors import InputError
-from mgnam_bench.data.dataset import Dataset
 from mgnam_bench.run.provenance import Versions, versions
 from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.run.worker import Worker
+from mgnam_bench.tables.dataset import Dataset
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,7 @@ import pandas as pd
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe
-from mgnam_bench.data.checks import check_dataset
-from mgnam_bench.data.dataset import Dataset, DatasetUnavailable
-from mgnam_bench.data.load import load_dataset
+from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run import provenance
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
 from mgnam_bench.run.trial import Trial
@@ -27,6 +25,8 @@ from mgnam_bench.store.records import (
     TrialEntry,
 )
 from mgnam_bench.study import MethodSpec, Study
+from mgnam_bench.tables.checks import check_dataset
+from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
 
 logger = logging.getLogger(__name__)
 

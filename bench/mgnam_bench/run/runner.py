@@ -10,7 +10,6 @@ from mgnam.errors import InputError
 from mgnam_adapters.contract import Library
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.select import SELECTION_FILE
-from mgnam_bench.data.dataset import Dataset
 from mgnam_bench.report.build import OUTPUTS, has_page, remove_outputs, write_report
 from mgnam_bench.report.text import counted
 from mgnam_bench.run.local import LocalExecutor
@@ -21,6 +20,7 @@ from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.records import StudyLock, TrialRecord
 from mgnam_bench.study import load_study
+from mgnam_bench.tables.dataset import Dataset
 
 logger = logging.getLogger(__name__)
 

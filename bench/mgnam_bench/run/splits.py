@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mgnam.errors import InputError
-from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.tables.dataset import Dataset
 
 GROUP_DRAWS = 100
 

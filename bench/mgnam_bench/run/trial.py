@@ -16,12 +16,12 @@ from mgnam.errors import InputError
 from mgnam.verify.audit import AuditResult, audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
-from mgnam_bench.data.dataset import Dataset
 from mgnam_bench.run.provenance import Versions, versions
 from mgnam_bench.run.splits import Split
 from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
 from mgnam_bench.store.records import AuditLine, Counterexample, Status, TrialEntry, TrialRecord
 from mgnam_bench.study import AuditSpec
+from mgnam_bench.tables.dataset import Dataset
 
 CUTOFF_ROWS = 30_000
 STORED_COUNTEREXAMPLES = 20

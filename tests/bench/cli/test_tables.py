@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mgnam_bench.data.simulated import demo
+from mgnam_bench.datasets.simulated import demo
 from mgnam_bench.study import load_study
 
 GUIDE = Path(__file__).parents[3] / "docs" / "choose-a-model.md"

@@ -8,9 +8,9 @@ import pytest
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from mgnam_bench.data import grid
 from mgnam_bench.deploy.folder import load_model
 from mgnam_bench.deploy.predict import predict_file
+from mgnam_bench.tables import grid
 
 TERMS = {"late_90 + late_30", "income", "home region"}
 

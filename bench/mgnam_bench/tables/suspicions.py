@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mgnam_bench.data import association
-from mgnam_bench.data.cells import quoted
-from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.tables import association
+from mgnam_bench.tables.cells import quoted
+from mgnam_bench.tables.dataset import Dataset
 
 SMALL_GROUP = 30  # test rows
 SCALE_RATIO = 10

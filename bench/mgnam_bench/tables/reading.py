@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from mgnam.errors import InputError
-from mgnam_bench.data import cells, files, grid
-from mgnam_bench.data.limits import require_shape
-from mgnam_bench.data.schema import ColumnSchema, TableSchema
-from mgnam_bench.data.spec import FileFormat, Mark
-from mgnam_bench.data.table import UNNAMED, Table
+from mgnam_bench.tables import cells, files, grid
+from mgnam_bench.tables.limits import require_shape
+from mgnam_bench.tables.schema import ColumnSchema, TableSchema
+from mgnam_bench.tables.spec import FileFormat, Mark
+from mgnam_bench.tables.table import UNNAMED, Table
 
 _TOTALS = ("total", "totals", "grand total", "sum", "total:")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mgnam_bench.data import published, simulated
+from mgnam_bench.datasets import published, simulated
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mgnam_bench.data import published, sources
-from mgnam_bench.data.dataset import DatasetUnavailable
-from mgnam_bench.data.load import load_dataset
-from mgnam_bench.data.sources import PublishedTable, Web, Wheel, fingerprint
-from mgnam_bench.data.spec import DatasetSpec
+from mgnam_bench.datasets import published, sources
+from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.datasets.sources import PublishedTable, Web, Wheel, fingerprint
+from mgnam_bench.tables.dataset import DatasetUnavailable
+from mgnam_bench.tables.spec import DatasetSpec
 
 CSV = b"name,count,kind\nAnn Example,1,a\nBob Example,2.5,\n"
 REDUCED = pd.DataFrame({"count": [1, 2.5], "kind": ["a", ""]})

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mgnam_bench.data.sources import PublishedTable, Web, Wheel
+from mgnam_bench.datasets.sources import PublishedTable, Web, Wheel
 
 _GMSC_NAMES = {
     "SeriousDlqin2yrs": "serious_delinquency",

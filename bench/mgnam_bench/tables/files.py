@@ -18,15 +18,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.data.cells import EITHER_MARK, fold, quoted
-from mgnam_bench.data.limits import (
+from mgnam_bench.tables.cells import EITHER_MARK, fold, quoted
+from mgnam_bench.tables.limits import (
     MAX_BYTES,
     MAX_LINE,
     MAX_WORKBOOK_BYTES,
     require_shape,
     require_within,
 )
-from mgnam_bench.data.spec import FileFormat, Mark
+from mgnam_bench.tables.spec import FileFormat, Mark
 
 Rows = Iterator[list[str]]
 

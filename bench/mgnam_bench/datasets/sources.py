@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from mgnam_bench.data.dataset import DatasetUnavailable
+from mgnam_bench.tables.dataset import DatasetUnavailable
 
 CONNECT_SECONDS, READ_SECONDS, PIP_SECONDS = 4, 30, 300
 _UNUSABLE = (

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from mgnam.errors import InputError
-from mgnam_bench.data import limits
-from mgnam_bench.data.spec import DatasetSpec
+from mgnam_bench.tables import limits
+from mgnam_bench.tables.spec import DatasetSpec
 
 LOANS = """ID,Late,Zone,Region,Weight,Status
 1,0,10,NA,1,good

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam_bench.data import association, cells, suspicions
-from mgnam_bench.data.limits import MAX_LEVELS
-from mgnam_bench.data.prepare import read_target
-from mgnam_bench.data.spec import DatasetSpec
-from mgnam_bench.data.table import UNNAMED, Table
+from mgnam_bench.tables import association, cells, suspicions
+from mgnam_bench.tables.limits import MAX_LEVELS
+from mgnam_bench.tables.prepare import read_target
+from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.tables.table import UNNAMED, Table
 
 _MOST_LABELS = 10  # A numeric target with more values is taken for an amount.
 _MOST_SUGGESTIONS = 8

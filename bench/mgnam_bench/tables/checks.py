@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from mgnam.errors import InputError
-from mgnam_bench.data import suspicions
-from mgnam_bench.data.dataset import Dataset
+from mgnam_bench.tables import suspicions
+from mgnam_bench.tables.dataset import Dataset
 
 FEWEST_PER_CLASS = 2  # on each side of a split
 FEWEST_ROWS = 4  # on each side of a regression's split

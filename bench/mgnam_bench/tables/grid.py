@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mgnam.errors import InputError
-from mgnam_bench.data.cells import fold, quoted, tidy
-from mgnam_bench.data.files import SAMPLE_ROWS, Rows
-from mgnam_bench.data.limits import require_shape
-from mgnam_bench.data.table import UNNAMED
+from mgnam_bench.tables.cells import fold, quoted, tidy
+from mgnam_bench.tables.files import SAMPLE_ROWS, Rows
+from mgnam_bench.tables.limits import require_shape
+from mgnam_bench.tables.table import UNNAMED
 
 CHUNK_CELLS = 500_000
 

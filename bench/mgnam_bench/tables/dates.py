@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam_bench.data import cells
-from mgnam_bench.data.spec import DateOrder, Mark
+from mgnam_bench.tables import cells
+from mgnam_bench.tables.spec import DateOrder, Mark
 
 _THREE_NUMBERS = r"^(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b,?(.*)$"
 _MONTH_AND_YEAR = r"(0?[1-9]|1[0-2])[-/.]((?:19|20)\d\d)"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam_bench.data.limits import MAX_GROUP_SIZE, require_within
-from mgnam_bench.data.spec import Cell, DatasetSpec
-from mgnam_bench.data.table import UNNAMED, Table
+from mgnam_bench.tables.limits import MAX_GROUP_SIZE, require_within
+from mgnam_bench.tables.spec import Cell, DatasetSpec
+from mgnam_bench.tables.table import UNNAMED, Table
 
 
 @dataclass(frozen=True)

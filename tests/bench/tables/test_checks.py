@@ -7,10 +7,10 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe
-from mgnam_bench.data.checks import check_dataset
-from mgnam_bench.data.simulated import demo
-from mgnam_bench.data.suspicions import special_codes
+from mgnam_bench.datasets.simulated import demo
 from mgnam_bench.run.splits import draw_split
+from mgnam_bench.tables.checks import check_dataset
+from mgnam_bench.tables.suspicions import special_codes
 
 LOANS = demo(offline=True).rename(columns={"default": "y"})
 ROW = np.arange(len(LOANS))

@@ -1,7 +1,7 @@
 import pytest
 
-from mgnam_bench.data.load import load_dataset
-from mgnam_bench.data.spec import DatasetSpec
+from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.tables.spec import DatasetSpec
 
 
 @pytest.fixture

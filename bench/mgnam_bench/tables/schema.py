@@ -5,7 +5,7 @@ This is stored as JSON, so a new field needs a default.
 
 from pydantic import BaseModel
 
-from mgnam_bench.data.spec import Cell, FileFormat
+from mgnam_bench.tables.spec import Cell, FileFormat
 
 
 class ColumnSchema(BaseModel):

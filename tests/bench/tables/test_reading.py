@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from mgnam.errors import InputError
-from mgnam_bench.data import files, grid, limits
-from mgnam_bench.data.reading import read_chunks
-from mgnam_bench.data.schema import TableSchema
+from mgnam_bench.tables import files, grid, limits
+from mgnam_bench.tables.reading import read_chunks
+from mgnam_bench.tables.schema import TableSchema
 
 HEADER, *ROWS = LINES = [
     "income,rate,region,y",

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.data.builtin import BUILT_IN_DATASETS, BuiltIn
-from mgnam_bench.data.dataset import Dataset, DatasetUnavailable
-from mgnam_bench.data.prepare import prepare_dataset
-from mgnam_bench.data.reading import read_table
-from mgnam_bench.data.spec import DatasetSpec
-from mgnam_bench.data.table import Table
+from mgnam_bench.datasets.builtin import BUILT_IN_DATASETS, BuiltIn
+from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
+from mgnam_bench.tables.prepare import prepare_dataset
+from mgnam_bench.tables.reading import read_table
+from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.tables.table import Table
 
 
 def load_dataset(name: str, spec: DatasetSpec, folder: Path, *, offline: bool = False) -> Dataset:

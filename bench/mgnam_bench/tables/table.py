@@ -7,8 +7,8 @@ from functools import cached_property
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.data.cells import fold, quoted
-from mgnam_bench.data.spec import Mark
+from mgnam_bench.tables.cells import fold, quoted
+from mgnam_bench.tables.spec import Mark
 
 UNNAMED = "Unnamed: "  # then the column's position from 0, as pandas has taught people to expect
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.data import cells
-from mgnam_bench.data.dataset import Dataset, SplitKind
-from mgnam_bench.data.dates import time_ranks
-from mgnam_bench.data.limits import MAX_LEVELS, require_within
-from mgnam_bench.data.roles import Roles, assign_roles
-from mgnam_bench.data.schema import ColumnSchema, TableSchema
-from mgnam_bench.data.spec import Cell, DatasetSpec
-from mgnam_bench.data.table import Table
+from mgnam_bench.tables import cells
+from mgnam_bench.tables.dataset import Dataset, SplitKind
+from mgnam_bench.tables.dates import time_ranks
+from mgnam_bench.tables.limits import MAX_LEVELS, require_within
+from mgnam_bench.tables.roles import Roles, assign_roles
+from mgnam_bench.tables.schema import ColumnSchema, TableSchema
+from mgnam_bench.tables.spec import Cell, DatasetSpec
+from mgnam_bench.tables.table import Table
 
 
 def prepare_dataset(

@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mgnam.errors import InputError
-from mgnam_bench.data import published, simulated
-from mgnam_bench.data.load import load_dataset
-from mgnam_bench.data.sources import fingerprint
-from mgnam_bench.data.spec import DatasetSpec
+from mgnam_bench.datasets import published, simulated
+from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.datasets.sources import fingerprint
+from mgnam_bench.tables.spec import DatasetSpec
 
 
 def built_in(name, **settings):

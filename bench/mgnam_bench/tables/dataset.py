@@ -9,7 +9,7 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Task, Training
-from mgnam_bench.data.schema import TableSchema
+from mgnam_bench.tables.schema import TableSchema
 
 SplitKind = Literal["random", "group", "time", "fixed"]
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mgnam.errors import InputError
-from mgnam_bench.data.limits import MAX_VALUE
-from mgnam_bench.data.spec import Cell, Mark
+from mgnam_bench.tables.limits import MAX_VALUE
+from mgnam_bench.tables.spec import Cell, Mark
 
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over a thousand
 # Only among numbers: as a label, "NA" may well be North America.
