@@ -6,5 +6,5 @@ from .contract import Library as Library
 from .contract import Model as Model
 from .contract import Training as Training
 from .contract import Unsupported as Unsupported
-from .encoding import Encoder as Encoder
-from .on_sums import pairwise as pairwise
+from .shared.encoding import Encoder as Encoder
+from .shared.on_sums import pairwise as pairwise

@@ -10,8 +10,8 @@ from mgnam.constraints import Constraints
 from mgnam.diminishing import diminishing_effects
 from mgnam.verify.axes import Axis
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.explain_importance import importance, sample_rows
-from mgnam_adapters.on_sums import JOINER
+from mgnam_adapters.shared.importance import importance, sample_rows
+from mgnam_adapters.shared.on_sums import JOINER
 
 MAX_CURVE_FEATURES = 12
 CURVE_POINTS = 20

@@ -21,24 +21,24 @@ BUILT_IN_METHODS = {
     "logistic": "linear:Linear",
     "logistic-pairwise": "linear:SignedLinear",
     "fcnn": "networks:FCNN",
-    "xnn": "xnn:XNN",
+    "xnn": "xnn.adapter:XNN",
     "nam": "networks:NAM",
     "mnam": "networks:MNAM",
     "mgnam": "networks:MGNAM",
     "mgnam-constructed": "networks:ConstructedMGNAM",
-    "xgboost": "xgboost:XGBoost",
-    "xgboost-monotone": "xgboost:MonotoneXGBoost",
-    "xgboost-pairwise": "xgboost:MonotoneXGBoost",
-    "lightgbm": "lightgbm:LightGBM",
-    "lightgbm-monotone": "lightgbm:MonotoneLightGBM",
-    "lightgbm-pairwise": "lightgbm:MonotoneLightGBM",
-    "ebm-monotone": "ebm:MonotoneEBM",
-    "ebm-pairwise": "ebm:MonotoneEBM",
-    "lmn": "lmn:LMN",
-    "lmn-pairwise": "lmn:LMN",
-    "lattice-calibrated": "lattice:CalibratedLattice",
-    "lattice-dominance": "lattice:DominanceLattice",
-    "lattice-pairwise": "lattice:MonotoneLattice",
+    "xgboost": "boosters.xgboost:XGBoost",
+    "xgboost-monotone": "boosters.xgboost:MonotoneXGBoost",
+    "xgboost-pairwise": "boosters.xgboost:MonotoneXGBoost",
+    "lightgbm": "boosters.lightgbm:LightGBM",
+    "lightgbm-monotone": "boosters.lightgbm:MonotoneLightGBM",
+    "lightgbm-pairwise": "boosters.lightgbm:MonotoneLightGBM",
+    "ebm-monotone": "ebm.adapter:MonotoneEBM",
+    "ebm-pairwise": "ebm.adapter:MonotoneEBM",
+    "lmn": "lmn.adapter:LMN",
+    "lmn-pairwise": "lmn.adapter:LMN",
+    "lattice-calibrated": "lattice.adapter:CalibratedLattice",
+    "lattice-dominance": "lattice.adapter:DominanceLattice",
+    "lattice-pairwise": "lattice.adapter:MonotoneLattice",
 }
 
 
@@ -80,7 +80,7 @@ class Recipe:
 
     def _adapt(self, found: Any) -> Adapter:
         if not (inspect.isclass(found) and issubclass(found, Adapter)):
-            from mgnam_adapters.estimator import EstimatorAdapter
+            from mgnam_adapters.methods.estimator import EstimatorAdapter
 
             return EstimatorAdapter(found, self.use, self.params)
         try:
@@ -90,10 +90,10 @@ class Recipe:
 
 
 def _built_in(name: str) -> type[Adapter]:
-    from mgnam_adapters.on_sums import pairwise
+    from mgnam_adapters.shared.on_sums import pairwise
 
     module, attribute = BUILT_IN_METHODS[name].split(":")
-    adapter = getattr(importlib.import_module(f"mgnam_adapters.{module}"), attribute)
+    adapter = getattr(importlib.import_module(f"mgnam_adapters.methods.{module}"), attribute)
     return pairwise(adapter) if name.endswith("-pairwise") else adapter
 
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from mgnam_adapters.contract import Adapter, Training, Unsupported
 from mgnam_adapters.registry import Recipe
-from mgnam_adapters.validation import Fold, validation_folds
+from mgnam_adapters.shared.folds import Fold, validation_folds
 
 
 def tune(recipe: Recipe, training: Training, trials: int) -> dict[str, Any]:

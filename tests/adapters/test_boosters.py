@@ -8,9 +8,9 @@ import xgboost
 
 from mgnam import Constraints, InputError, audit
 from mgnam_adapters import Claims, Training, Unsupported
-from mgnam_adapters.boosting import SET_BY_THE_STUDY
+from mgnam_adapters.methods.boosters.boosting import SET_BY_THE_STUDY
 from mgnam_adapters.registry import Recipe
-from mgnam_adapters.validation import validation_folds
+from mgnam_adapters.shared.folds import validation_folds
 
 FIXED = {"n_estimators": 25, "early_stopping_rounds": 0, "learning_rate": 0.3}
 LIBRARIES = ["xgboost", "lightgbm"]

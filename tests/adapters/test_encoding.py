@@ -5,7 +5,7 @@ import pandas as pd
 
 from mgnam import Constraints
 from mgnam_adapters import Encoder
-from mgnam_adapters.encoding import MAX_INDICATED_LEVELS
+from mgnam_adapters.shared.encoding import MAX_INDICATED_LEVELS
 
 X = pd.DataFrame(
     {

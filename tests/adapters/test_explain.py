@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from mgnam import Constraints
-from mgnam_adapters import Library, Model, Training, explain_importance
+from mgnam_adapters import Library, Model, Training
 from mgnam_adapters.explain import explain
+from mgnam_adapters.shared import importance as explain_importance
 
 needs_shap = pytest.mark.skipif(
     explain_importance.SHAP.version is None, reason="needs the explain extra"

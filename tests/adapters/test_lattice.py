@@ -13,8 +13,12 @@ import pytest
 from mgnam import Constraints, audit
 from mgnam.errors import InputError
 from mgnam_adapters import Training, Unsupported
-from mgnam_adapters.lattice import CalibratedLattice, DominanceLattice, MonotoneLattice
-from mgnam_adapters.lattice_layout import Grid, plan_layout
+from mgnam_adapters.methods.lattice.adapter import (
+    CalibratedLattice,
+    DominanceLattice,
+    MonotoneLattice,
+)
+from mgnam_adapters.methods.lattice.layout import Grid, plan_layout
 
 needs_tensorflow = pytest.mark.skipif(
     MonotoneLattice.libraries[0].version is None, reason="needs the lattice extra"
@@ -140,7 +144,7 @@ def test_a_fresh_process_is_quiet_and_uses_the_threads_given(monkeypatch):
 import numpy as np, pandas as pd
 from mgnam import Constraints
 from mgnam_adapters import Training
-from mgnam_adapters.lattice import MonotoneLattice
+from mgnam_adapters.methods.lattice.adapter import MonotoneLattice
 adapter = MonotoneLattice(epochs=2)
 adapter.warm_up()
 adapter.fit(Training(pd.DataFrame({"x": [0., 1.]}), np.array([0., 1.]), Constraints(), threads=3))

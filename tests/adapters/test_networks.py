@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from mgnam import Constraints, InputError
-from mgnam_adapters import Training, networks
+from mgnam_adapters import Training
+from mgnam_adapters.methods import networks
 
 
 @pytest.fixture(scope="module")

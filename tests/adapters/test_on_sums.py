@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam import Constraints, audit
 from mgnam_adapters import Claims, Training, pairwise
-from mgnam_adapters.linear import Linear
+from mgnam_adapters.methods.linear import Linear
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.splits import draw_split

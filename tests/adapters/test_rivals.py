@@ -11,11 +11,11 @@ from sklearn.metrics import roc_auc_score
 from mgnam import Constraints, audit
 from mgnam.errors import InputError
 from mgnam_adapters import Training
-from mgnam_adapters.descent_torch import Scale
-from mgnam_adapters.ebm import MonotoneEBM
-from mgnam_adapters.ebm_model import EBMModel, fit_library_model
-from mgnam_adapters.lmn import LMN
-from mgnam_adapters.xnn import XNN
+from mgnam_adapters.methods.ebm.adapter import MonotoneEBM
+from mgnam_adapters.methods.ebm.model import EBMModel, fit_library_model
+from mgnam_adapters.methods.lmn.adapter import LMN
+from mgnam_adapters.methods.xnn.adapter import XNN
+from mgnam_adapters.shared.descent_torch import Scale
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.datasets.simulated import friedman_signal
 from mgnam_bench.tables.spec import DatasetSpec
@@ -68,7 +68,7 @@ def test_directions_hold_on_opposing_labels_at_any_distance(adapter, task):
 def test_lmn_would_break_with_the_packages_default_norm(monkeypatch):
     from monotonicnetworks import LipschitzLinear
 
-    from mgnam_adapters import lmn_network
+    from mgnam_adapters.methods.lmn import network as lmn_network
 
     monkeypatch.setattr(lmn_network, "LipschitzLinear", lambda m, n, kind: LipschitzLinear(m, n))
     training = opposing()

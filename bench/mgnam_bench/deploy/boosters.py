@@ -18,7 +18,7 @@ Score = Callable[[pd.DataFrame], np.ndarray]
 def xgboost_score(path: Path, X: pd.DataFrame) -> Score:
     import xgboost
 
-    from mgnam_adapters.xgboost import plain_errors
+    from mgnam_adapters.methods.boosters.xgboost import plain_errors
 
     with plain_errors():
         booster = xgboost.Booster(model_file=bytearray(path.read_bytes()))
@@ -46,7 +46,7 @@ def xgboost_score(path: Path, X: pd.DataFrame) -> Score:
 def lightgbm_score(path: Path, X: pd.DataFrame) -> Score:
     import lightgbm
 
-    from mgnam_adapters.lightgbm import plain_errors
+    from mgnam_adapters.methods.boosters.lightgbm import plain_errors
 
     text = path.read_text(encoding="utf-8", errors="replace")
     if "\nend of trees" not in text:

@@ -16,8 +16,8 @@ from safetensors.torch import load_file, save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.descent import OutputScale, batches, count_steps, relative_weights
-from mgnam_adapters.encoding import Encoder
+from mgnam_adapters.shared.descent import OutputScale, batches, count_steps, relative_weights
+from mgnam_adapters.shared.encoding import Encoder
 
 DESCRIPTION_FILE = "network.json"
 WEIGHTS_FILE = "network.safetensors"

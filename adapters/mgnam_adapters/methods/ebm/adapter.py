@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
-from mgnam_adapters.params import check_params
+from mgnam_adapters.shared.params import check_params
 
 BAGGED_ROWS = 250_000
 # The library's parameters that leave the guarantee whole, and the least value of each.
@@ -62,13 +62,13 @@ class MonotoneEBM(Adapter):
         self.transparency = "additive" if self.params.get("interactions") == 0 else "structured"
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.ebm_model import EBMModel, fit_library_model
+        from mgnam_adapters.methods.ebm.model import EBMModel, fit_library_model
 
         # Bags average away the noise of a small table, and only add time on a large one.
         bags = min(max(BAGGED_ROWS // len(training.y), 2), 14)
         return EBMModel.of(*fit_library_model(training, {"outer_bags": bags, **self.params}))
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.ebm_model import EBMModel
+        from mgnam_adapters.methods.ebm.model import EBMModel
 
         return EBMModel.load(folder)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Model, Training
-from mgnam_adapters.files import read_json, write_json
+from mgnam_adapters.shared.files import read_json, write_json
 
 if TYPE_CHECKING:
     import numpy as np

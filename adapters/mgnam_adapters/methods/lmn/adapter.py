@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Library
-from mgnam_adapters.descent import TorchAdapter
+from mgnam_adapters.shared.descent import TorchAdapter
 
 if TYPE_CHECKING:
-    from mgnam_adapters.descent_torch import TorchModel
+    from mgnam_adapters.shared.descent_torch import TorchModel
 
 
 class LMN(TorchAdapter):
@@ -41,6 +41,6 @@ class LMN(TorchAdapter):
             raise InputError("LMN's `layers` must be even, since its units are sorted in pairs.")
 
     def model_type(self) -> type[TorchModel]:
-        from mgnam_adapters.lmn_network import LMNModel
+        from mgnam_adapters.methods.lmn.network import LMNModel
 
         return LMNModel

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mgnam.errors import InputError
-from mgnam_adapters.boosting import Booster, Problem, Trees
 from mgnam_adapters.contract import Library
-from mgnam_adapters.params import Allowed
+from mgnam_adapters.methods.boosters.boosting import Booster, Problem, Trees
+from mgnam_adapters.shared.params import Allowed
 
 if TYPE_CHECKING:
     import xgboost
 
-    from mgnam_adapters.validation import Fold
+    from mgnam_adapters.shared.folds import Fold
 
 MODEL_FILE = "xgboost.json"
 FLOAT32_MAX = float(np.finfo(np.float32).max)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mgnam_adapters.lattice_layout import MISSING, Category, Grid, Input, Layout, Number
-from mgnam_adapters.lattice_runtime import DTYPE, float64_layers, tf, tfl
+from mgnam_adapters.methods.lattice.layout import MISSING, Category, Grid, Input, Layout, Number
+from mgnam_adapters.methods.lattice.runtime import DTYPE, float64_layers, tf, tfl
 
 GRID_KEYPOINTS = 5
 

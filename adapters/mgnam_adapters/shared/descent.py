@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Adapter, Model, Training
-from mgnam_adapters.params import check_params
+from mgnam_adapters.shared.params import check_params
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from mgnam_adapters.descent_torch import TorchModel
+    from mgnam_adapters.shared.descent_torch import TorchModel
 
 
 class DescentAdapter(Adapter):

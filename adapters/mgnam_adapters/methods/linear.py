@@ -12,13 +12,13 @@ import numpy as np
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
-from mgnam_adapters.files import read_json, write_json
-from mgnam_adapters.params import check_params
+from mgnam_adapters.shared.files import read_json, write_json
+from mgnam_adapters.shared.params import check_params
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mgnam_adapters.encoding import Encoder
+    from mgnam_adapters.shared.encoding import Encoder
 
 Caps = dict[str, list[float]]  # by feature: the lowest and highest value
 
@@ -51,7 +51,7 @@ class Linear(Adapter):
             raise InputError(f"The linear model's `fence` must be at least 0, not {fence}.")
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.encoding import Encoder
+        from mgnam_adapters.shared.encoding import Encoder
 
         caps = _caps(training, self.params["fence"]) if self.params["fence"] else {}
         X = _capped(training.X, caps)
@@ -61,7 +61,7 @@ class Linear(Adapter):
         return LinearModel(caps, encoder, solution[1:], float(solution[0]))
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.encoding import Encoder
+        from mgnam_adapters.shared.encoding import Encoder
 
         stored = read_json(folder / MODEL_FILE)
         encoder = Encoder.from_dict(stored["encoder"])

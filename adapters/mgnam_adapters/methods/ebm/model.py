@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.descent import relative_weights
-from mgnam_adapters.encoding import Encoder
 from mgnam_adapters.explain import curve_points
-from mgnam_adapters.on_sums import JOINER
+from mgnam_adapters.shared.descent import relative_weights
+from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.on_sums import JOINER
 
 DESCRIPTION_FILE = "ebm.json"
 TABLES_FILE = "ebm.safetensors"

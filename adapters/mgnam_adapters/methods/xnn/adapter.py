@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam_adapters.contract import Library
-from mgnam_adapters.descent import TorchAdapter
+from mgnam_adapters.shared.descent import TorchAdapter
 
 if TYPE_CHECKING:
-    from mgnam_adapters.descent_torch import TorchModel
+    from mgnam_adapters.shared.descent_torch import TorchModel
 
 
 class XNN(TorchAdapter):
@@ -34,6 +34,6 @@ class XNN(TorchAdapter):
     }
 
     def model_type(self) -> type[TorchModel]:
-        from mgnam_adapters.xnn_network import XNNModel
+        from mgnam_adapters.methods.xnn.network import XNNModel
 
         return XNNModel

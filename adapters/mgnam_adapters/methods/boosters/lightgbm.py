@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mgnam.errors import InputError
-from mgnam_adapters.boosting import Booster, Problem, Trees
 from mgnam_adapters.contract import Library, Model, Training, Unsupported
-from mgnam_adapters.params import Allowed
+from mgnam_adapters.methods.boosters.boosting import Booster, Problem, Trees
+from mgnam_adapters.shared.params import Allowed
 
 if TYPE_CHECKING:
     import lightgbm
 
-    from mgnam_adapters.validation import Fold
+    from mgnam_adapters.shared.folds import Fold
 
 MODEL_FILE = "lightgbm.txt"
 # Left alone, LightGBM times two ways of summing and takes the faster, so results could vary.

@@ -10,7 +10,7 @@ from mgnam.constraints import Constraints
 from mgnam.settings import check_settings
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
-from mgnam_adapters.params import Allowed, check_params
+from mgnam_adapters.shared.params import Allowed, check_params
 
 if TYPE_CHECKING:
     import numpy as np

@@ -13,14 +13,14 @@ import numpy as np
 from mgnam.errors import InputError, did_you_mean
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
-from mgnam_adapters.files import read_json, write_json
-from mgnam_adapters.params import Allowed, check_params
+from mgnam_adapters.shared.files import read_json, write_json
+from mgnam_adapters.shared.params import Allowed, check_params
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mgnam_adapters.encoding import Encoder
-    from mgnam_adapters.validation import Fold
+    from mgnam_adapters.shared.encoding import Encoder
+    from mgnam_adapters.shared.folds import Fold
 
 SETTINGS_FILE = "booster.json"
 ROUNDS_WITHOUT_STOPPING = 100  # both libraries' own default
@@ -106,14 +106,14 @@ class Booster(Adapter):
             self.claims = Claims(individual=Enforcement.CONSTRUCTION)
 
     def warm_up(self) -> None:
-        import mgnam_adapters.encoding
-        import mgnam_adapters.validation  # noqa: F401
+        import mgnam_adapters.shared.encoding
+        import mgnam_adapters.shared.folds  # noqa: F401
 
         super().warm_up()
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.encoding import Encoder
-        from mgnam_adapters.validation import validation_folds
+        from mgnam_adapters.shared.encoding import Encoder
+        from mgnam_adapters.shared.folds import validation_folds
 
         encoder = Encoder.fit(training.X)
         problem = self._problem(training, encoder)
@@ -124,7 +124,7 @@ class Booster(Adapter):
         return BoostedModel(encoder, self.trees.grow(problem, rounds), log_link)
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.encoding import Encoder
+        from mgnam_adapters.shared.encoding import Encoder
 
         stored = read_json(folder / SETTINGS_FILE)
         encoder = Encoder.from_dict(stored["encoder"])

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Library, Model, Training
-from mgnam_adapters.descent import DescentAdapter
+from mgnam_adapters.shared.descent import DescentAdapter
 
 # Where pairs are enforced: on raw values, after each feature's calibrator, or nowhere.
 Dominance = Literal["raw", "calibrated", "none"]
@@ -57,20 +57,20 @@ class MonotoneLattice(DescentAdapter):
 
     def warm_up(self) -> None:
         # This import quietens TensorFlow first, as the plain one would not.
-        importlib.import_module("mgnam_adapters.lattice_model")
+        importlib.import_module("mgnam_adapters.methods.lattice.model")
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.lattice_layout import plan_layout
+        from mgnam_adapters.methods.lattice.layout import plan_layout
 
         # A refusal comes before TensorFlow's slow import.
         layout = plan_layout(training, self.dominance, self.params)
 
-        from mgnam_adapters.lattice_model import LatticeModel
+        from mgnam_adapters.methods.lattice.model import LatticeModel
 
         return LatticeModel.fit(layout, training, self.params)
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.lattice_model import LatticeModel
+        from mgnam_adapters.methods.lattice.model import LatticeModel
 
         return LatticeModel.load(folder)
 

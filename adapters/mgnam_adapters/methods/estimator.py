@@ -16,9 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Adapter, Library, Model, Training, Unsupported
-from mgnam_adapters.encoding import Encoder
-from mgnam_adapters.files import read_json, write_json
-from mgnam_adapters.params import check_params
+from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.files import read_json, write_json
+from mgnam_adapters.shared.params import check_params
 
 ENCODER_FILE = "encoder.json"
 ESTIMATOR_FILE = "estimator.pickle"

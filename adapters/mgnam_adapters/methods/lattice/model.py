@@ -13,10 +13,16 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.descent import OutputScale, batches, count_steps, relative_weights
-from mgnam_adapters.lattice_layout import Layout
-from mgnam_adapters.lattice_network import Network
-from mgnam_adapters.lattice_runtime import DTYPE, tf, tf_keras, unoptimized_graphs, use_threads
+from mgnam_adapters.methods.lattice.layout import Layout
+from mgnam_adapters.methods.lattice.network import Network
+from mgnam_adapters.methods.lattice.runtime import (
+    DTYPE,
+    tf,
+    tf_keras,
+    unoptimized_graphs,
+    use_threads,
+)
+from mgnam_adapters.shared.descent import OutputScale, batches, count_steps, relative_weights
 
 DESCRIPTION_FILE = "lattice.json"
 WEIGHTS_FILE = "lattice.safetensors"

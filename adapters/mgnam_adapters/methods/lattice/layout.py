@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from mgnam.constraints import Group
 from mgnam_adapters.contract import Training, Unsupported
-from mgnam_adapters.encoding import Encoder
-from mgnam_adapters.lattice import MAX_RANK, Dominance
+from mgnam_adapters.methods.lattice.adapter import MAX_RANK, Dominance
+from mgnam_adapters.shared.encoding import Encoder
 
 MISSING = -1
 MAX_VERTICES = 2**MAX_RANK

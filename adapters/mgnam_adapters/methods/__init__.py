@@ -1,0 +1,1 @@
+"""The built-in methods: a file, or a folder, for each family. No family imports another."""

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees, under one policy for all their libraries."""

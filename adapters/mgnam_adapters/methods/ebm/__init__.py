@@ -1,0 +1,1 @@
+"""InterpretML's explainable boosting machine."""

@@ -1,0 +1,144 @@
+"""Raw features as a matrix of numbers, for methods that take nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from mgnam.constraints import Constraints
+
+# Rarer levels count as unseen, which bounds the matrix's width.
+MAX_INDICATED_LEVELS = 100
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the matrix: a feature's value, or an indicator of one level or of no value."""
+
+    feature: str
+    kind: Literal["number", "level", "missing"]
+    level: str = ""
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def name(self) -> str:
+        suffix = {"number": "", "level": f"={self.level}", "missing": " is missing"}
+        return self.feature + suffix[self.kind]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Learns from training rows how to turn numbers and categories into float64 columns.
+
+    A missing number becomes the median, and a category becomes one indicator per level. A feature
+    with missing values in the training rows also gets an indicator of that. An unseen level sets
+    no indicator. Each number's column increases with the feature, so its direction carries over;
+    standardizing scales each on its own, so dominance between features does not.
+    """
+
+    features: tuple[str, ...]
+    medians: dict[str, float]  # of the numbers
+    levels: dict[str, list[str]]  # of the categories, most frequent first
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame, *, standardize: bool = False) -> Encoder:
+        """With `standardize`, each number gets mean 0 and variance 1; indicators stay 0 or 1."""
+        medians = {name: _median(X[name]) for name in X if X[name].dtype.kind in "biuf"}
+        levels = {name: _levels(X[name]) for name in X if name not in medians}
+        columns: list[Column] = []
+        for name in X:
+            if name in levels:
+                columns += [Column(name, "level", v) for v in levels[name][:MAX_INDICATED_LEVELS]]
+            elif standardize:
+                columns.append(_standardized(name, _filled(X[name], medians[name])))
+            else:
+                columns.append(Column(name, "number"))
+            if X[name].isna().any():
+                columns.append(Column(name, "missing"))
+        return cls(tuple(X.columns), medians, levels, tuple(columns))
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        """A finite matrix, with one column for each of `columns`."""
+        matrix = np.empty((len(X), len(self.columns)), order="F")
+        for position, values in enumerate(self._encoded(X)):
+            matrix[:, position] = values
+        return matrix
+
+    def codes(self, X: pd.DataFrame) -> np.ndarray:
+        """One column per feature, for trees: levels are numbered, and NaN is missing or unseen."""
+        matrix = np.empty((len(X), len(self.features)))
+        for position, name in enumerate(self.features):
+            is_category = name in self.levels
+            matrix[:, position] = self._codes(X[name]) if is_category else _filled(X[name], np.nan)
+        return matrix
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def sources(self) -> list[str]:
+        """The feature behind each column."""
+        return [column.feature for column in self.columns]
+
+    def signs(self, constraints: Constraints) -> tuple[int, ...]:
+        """Each column's direction: 1, -1, or 0 where it is free, as every indicator is."""
+        signs = constraints.signs
+        return tuple(signs.get(c.feature, 0) if c.kind == "number" else 0 for c in self.columns)
+
+    def by_feature(self, values: np.ndarray) -> pd.DataFrame:
+        """Add up a value per row and column, such as a contribution, into one per feature."""
+        sources = np.array(self.sources, dtype=object)
+        return pd.DataFrame({f: values[:, sources == f].sum(axis=1) for f in self.features})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Encoder:
+        columns = tuple(Column(**column) for column in stored["columns"])
+        return replace(cls(**stored), features=tuple(stored["features"]), columns=columns)
+
+    def _encoded(self, X: pd.DataFrame) -> Iterator[np.ndarray]:
+        codes = {name: self._codes(X[name]) for name in self.levels}
+        for column in self.columns:
+            name = column.feature
+            if column.kind == "number":
+                yield (_filled(X[name], self.medians[name]) - column.centre) / column.scale
+            elif column.kind == "level":
+                yield codes[name] == self.levels[name].index(column.level)
+            else:
+                yield X[name].isna().to_numpy()
+
+    def _codes(self, column: pd.Series) -> np.ndarray:
+        """Levels are matched by their text: another table numbers its categories another way."""
+        given = column.astype("category").cat
+        known = pd.Index(self.levels[column.name], dtype=str)
+        positions = np.append(known.get_indexer(given.categories.astype(str)), -1)[given.codes]
+        return np.where(positions < 0, np.nan, positions)
+
+
+def _filled(column: pd.Series, fill: float) -> np.ndarray:
+    return column.astype(np.float64).fillna(fill).to_numpy()
+
+
+def _median(column: pd.Series) -> float:
+    return float(column.median()) if column.notna().any() else 0.0
+
+
+def _levels(column: pd.Series) -> list[str]:
+    counts = column.dropna().astype(str).value_counts()
+    return list(counts.sort_index().sort_values(ascending=False, kind="stable").index)
+
+
+def _standardized(name: str, values: np.ndarray) -> Column:
+    # A constant's deviation can come out as rounding error in place of 0.
+    scale = float(values.std()) if np.ptp(values) else 1.0
+    return Column(name, "number", centre=float(values.mean()), scale=scale)
