@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import KINDS, Constraints
-from mgnam.verify.audit import audit
+from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Adapter, Model, Task, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 

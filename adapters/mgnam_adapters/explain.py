@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.diminishing import diminishing_effects
-from mgnam.verify.axes import Axis
+from mgnam.diagnostics.diminishing import diminishing_effects
+from mgnam.verify.blackbox.axes import Axis
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.importance import importance, sample_rows
 from mgnam_adapters.shared.on_sums import JOINER

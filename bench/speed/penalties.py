@@ -8,8 +8,8 @@ from torch.nn.functional import linear
 
 from mgnam.constraints import KINDS, Kind
 from mgnam.nn import reference
-from mgnam.nn.network import Network
-from mgnam.nn.penalties import MARGIN, Part, Penalty
+from mgnam.training.network import Network
+from mgnam.training.penalties import MARGIN, Part, Penalty
 
 from .common import Benchmark, cpu_ratio
 

@@ -1,11 +1,1 @@
-"""The networks and their training, in torch and float64.
-
-With the paper open:
-
-- Equation 15, the model: `groves.Groves.score`
-- h1, h2 and h3: `reference.h1`, `h2` and `h3`; in closed form, `penalties.Penalty`
-- Equation 16, the objective: `objective.Objective.at`
-- Algorithm 1: `training.algorithm_1`
-
-A model's weights are one flat vector, `theta`. Arrays hold one column per point.
-"""
+"""The paper's equations by autograd."""

@@ -18,16 +18,17 @@ from mgnam import (
     OutsideDomainWarning,
     audit,
 )
-from mgnam.inputs import Line
-from mgnam.layout import Architecture, lay_out
-from mgnam.model import FittedModel
-from mgnam.nn.groves import Groves
-from mgnam.nn.training import Budget, Trainer, algorithm_1
-from mgnam.rows import Rows
-from mgnam.schema import read
-from mgnam.terms import Term
-from mgnam.verify.search import FeatureSpace, UnitSpace, search
-from mgnam.verify.slopes import Requirement, Slope, Summand
+from mgnam.model.fitted import FittedModel
+from mgnam.model.inputs import Line
+from mgnam.model.schema import read
+from mgnam.model.terms import Term
+from mgnam.training.algorithm import algorithm_1
+from mgnam.training.groves import Groves
+from mgnam.training.layout import Architecture, lay_out
+from mgnam.training.rows import Rows
+from mgnam.training.trainer import Budget, Trainer
+from mgnam.verify.proof.search import FeatureSpace, UnitSpace, search
+from mgnam.verify.proof.slopes import Requirement, Slope, Summand
 
 NAMES = list("abcde")
 

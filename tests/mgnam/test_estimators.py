@@ -26,7 +26,7 @@ from mgnam import (
     estimators,
     fitting,
 )
-from mgnam.nn.optimizers import MAX_SECOND_ORDER_WEIGHTS
+from mgnam.training.optimizers import MAX_SECOND_ORDER_WEIGHTS
 
 CONSTRAINTS = Constraints(decreasing=["income"], strong=[("late_90", "late_30")])
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import mgnam
-from mgnam import Constraints, InputError, estimators
+from mgnam import Constraints, InputError
+from mgnam.estimators import networks as estimators
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 VERSION_1 = FIXTURES / "mgnam-format-1.json"

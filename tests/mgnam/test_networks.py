@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from mgnam import Constraints
-from mgnam.layout import Architecture, lay_out
-from mgnam.nn import loss, reference
-from mgnam.nn.network import Network
-from mgnam.nn.penalties import MARGIN, Part, Penalty
-from mgnam.nn.sites import MAX_POINTS, unit_points
-from mgnam.nn.training import Budget, Trainer
-from mgnam.rows import Rows
+from mgnam.nn import reference
+from mgnam.training import loss
+from mgnam.training.layout import Architecture, lay_out
+from mgnam.training.network import Network
+from mgnam.training.penalties import MARGIN, Part, Penalty
+from mgnam.training.rows import Rows
+from mgnam.training.sites import MAX_POINTS, unit_points
+from mgnam.training.trainer import Budget, Trainer
 
 LAMBDAS = torch.tensor([0.7, 3.0, 11.0], dtype=torch.float64)
 PAIRS = [(0, 1), (1, 2)]

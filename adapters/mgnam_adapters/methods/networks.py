@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam.constraints import Constraints
-from mgnam.settings import check_settings
+from mgnam.estimators.settings import check_settings
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
 from mgnam_adapters.shared.params import Allowed, check_params
@@ -76,7 +76,7 @@ class _Network(Adapter):
         type(self)(max_iter=3).fit(Training(X, y, Constraints(strong=[("a", "b")]))).score(X)
 
     def fit(self, training: Training) -> Model:
-        from mgnam.estimators import BY_NAME
+        from mgnam.estimators.networks import BY_NAME
 
         role = "Classifier" if training.task == "classification" else "Regressor"
         estimator = BY_NAME[self.family + role](
@@ -92,7 +92,7 @@ class _Network(Adapter):
         return self.model(estimator.fit(training.X, training.y, weights))
 
     def load(self, folder: Path) -> Model:
-        from mgnam.model_file import load
+        from mgnam.estimators.model_file import load
 
         return self.model(load(folder / MODEL_FILE))
 

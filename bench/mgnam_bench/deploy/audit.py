@@ -9,7 +9,7 @@ import pandas as pd
 
 import mgnam
 from mgnam.errors import InputError
-from mgnam.verify.audit import AuditResult, audit
+from mgnam.verify.blackbox.audit import AuditResult, audit
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
 from mgnam_bench.deploy.boosters import Score, lightgbm_score, xgboost_score
 from mgnam_bench.deploy.columns import as_in_training

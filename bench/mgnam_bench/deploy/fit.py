@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError, did_you_mean
-from mgnam.verify.audit import audit
+from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.tuning import tune

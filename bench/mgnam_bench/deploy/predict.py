@@ -14,7 +14,7 @@ from typing import IO
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.verify.certificate import OutsideDomainWarning
+from mgnam.verify.proof.certificate import OutsideDomainWarning
 from mgnam_bench.deploy.cautions import Cautions
 from mgnam_bench.deploy.folder import SavedModel, is_part_of_model, load_model
 from mgnam_bench.deploy.reasons import reason_columns

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.verify.audit import AuditResult, audit
+from mgnam.verify.blackbox.audit import AuditResult, audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_bench.run.provenance import Versions, versions

@@ -1,0 +1,1 @@
+"""What data and fitted models show: separability, diminishing effects, shapes and plots."""

@@ -1,0 +1,104 @@
+"""Monotonicity by construction: weights that cannot break a constraint, on any input.
+
+A grove ``sum_k v_k s(w_k . x + b_k)`` obeys its constraints if each `v_k` is non-negative and each
+`w_k` is non-negative and ordered as the features are. Separate terms obey their weak pairs if they
+share `w_k >= 0` and `b_k`, and their `v_k` are non-negative and ordered.
+
+The optimizer moves `steps`. An ordered weight is its own step, which is never negative, plus the
+largest weight that it must dominate. So the cost grows with the pairs, and there is no grid.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from mgnam.constraints import Group
+from mgnam.training.groves import Groves
+from mgnam.training.layout import Duty, Layout, Names
+
+
+class Construction:
+    def __init__(self, groves: Groves, layout: Layout) -> None:
+        self.lower = torch.full((groves.size,), -torch.inf, dtype=torch.float64)
+        self.upper = -self.lower
+        self._below: dict[int, list[int]] = {}  # lesser weights come first
+        duties = [duty for duty in layout.duties if duty.constructed]
+        for duty in duties:
+            if len(duty.terms) == 1 and groves.terms[duty.terms[0]].hidden:
+                self._order_grove(groves, duty)
+            else:
+                self._order_separate_terms(groves, duty)
+        for t, hidden in layout.blind.items():
+            self._blind(groves, t, hidden)
+
+    def weights(self, steps: Tensor) -> tuple[Tensor, list[tuple[int, int]]]:
+        """`theta`, and the pairs of a weight and the one on which it stands."""
+        if not self._below:
+            return steps, []
+        theta, links = steps.tolist(), []
+        for weight, below in self._below.items():
+            base = max(below, key=theta.__getitem__)
+            theta[weight] += theta[base]
+            links.append((weight, base))
+        return torch.tensor(theta, dtype=torch.float64), links
+
+    def steps(self, theta: Tensor) -> Tensor:
+        """The steps of `theta`, or of allowed weights near it."""
+        steps = theta.clone()
+        for weight, below in self._below.items():
+            steps[weight] -= theta[below].max()
+        return steps.clamp(self.lower, self.upper)
+
+    def _order_grove(self, groves: Groves, duty: Duty) -> None:
+        [t] = duty.terms
+        [(w, _)], v = _positions(groves, t)
+        self.lower[v] = 0
+        at = groves.terms[t].positions
+        self._order(duty.group, {name: w[:, at[name]] for name in duty.group.features})
+
+    def _order_separate_terms(self, groves: Groves, duty: Duty) -> None:
+        positions = {groves.terms[t].features[0]: _positions(groves, t) for t in duty.terms}
+        self._order(duty.group, {name: v for name, (_, v) in positions.items()})
+        first_layers = [torch.cat(layer, 1) for layers, _ in positions.values() for layer in layers]
+        for layer in first_layers[:1]:
+            self.lower[layer[:, 0]] = 0
+        for layer in first_layers[1:]:  # steps held at zero make these copies of the first
+            self.lower[layer] = self.upper[layer] = 0
+            copies = zip(layer.view(-1).tolist(), first_layers[0].view(-1).tolist(), strict=True)
+            self._below |= {copy: [original] for copy, original in copies}
+
+    def _blind(self, groves: Groves, t: int, hidden: tuple[Names, ...]) -> None:
+        """Hold some weights at zero, and with them every weight that they dominate."""
+        [(w, _)], _ = _positions(groves, t)
+        zeros = []
+        for units, names in zip(w.chunk(2), hidden, strict=True):
+            at = [j for j, read in enumerate(groves.terms[t].inputs) if read.feature in names]
+            zeros += units[:, at].flatten().tolist()
+        while zeros:
+            weight = zeros.pop()
+            self.lower[weight] = self.upper[weight] = 0
+            zeros += self._below.pop(weight, [])
+
+    def _order(self, group: Group, positions: dict[str, Tensor]) -> None:
+        lesser: dict[str, list[list[int]]] = {name: [] for name in group.features}
+        for over, under in group.pairs:
+            lesser[over].append(positions[under].tolist())
+        for name in reversed(group.features):
+            self.lower[positions[name]] = 0
+            for weight, *below in zip(positions[name].tolist(), *lesser[name], strict=True):
+                if below:
+                    self._below[weight] = below
+
+
+def pull_back(derivative: Tensor, links: list[tuple[int, int]]) -> Tensor:
+    """Turn a gradient or curvature in the weights into one in the steps, in place."""
+    array = derivative.numpy()
+    for view in (array, array.T)[: array.ndim]:
+        for weight, base in reversed(links):
+            view[base] += view[weight]
+    return derivative
+
+
+def _positions(groves: Groves, t: int) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+    return groves.networks[t].unpack(torch.arange(groves.size)[groves.spans[t]])

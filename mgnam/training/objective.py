@@ -1,0 +1,60 @@
+"""What training minimizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mgnam.constraints import KINDS
+from mgnam.training.construction import Construction, pull_back
+from mgnam.training.loss import Loss, Pass
+from mgnam.training.penalties import Penalty
+
+
+@dataclass(frozen=True)
+class Point:
+    steps: Tensor
+    value: float
+    forward: Pass
+    links: list[tuple[int, int]]
+    penalty_gradient: Tensor
+
+
+class Objective:
+    """A function of the construction's steps. With nothing constructed, they are the weights."""
+
+    def __init__(
+        self, loss: Loss, penalties: Sequence[Penalty], construction: Construction, ridge: float
+    ) -> None:
+        self.loss, self.penalties, self.construction = loss, penalties, construction
+        self.lambdas = torch.zeros(len(KINDS), dtype=torch.float64)
+        self._ridge = torch.full_like(construction.lower, ridge / loss.total_weight)
+        self._ridge[0] = 0  # the intercept is free
+
+    def at(self, steps: Tensor) -> Point:
+        """Equation 16: loss + lambda1 h1 + lambda2 h2 + lambda3 h3, and a ridge."""
+        theta, links = self.construction.weights(steps)
+        forward = self.loss.at(theta)
+        gradient = self._ridge * theta
+        value = forward.value + float(gradient @ theta) / 2
+        for penalty in self._in_force():
+            h, h_gradient = penalty.value_and_gradient(theta, self.lambdas)
+            value, gradient = value + h, gradient + h_gradient
+        return Point(steps, value, forward, links, gradient)
+
+    def gradient(self, point: Point) -> Tensor:
+        return pull_back(self.loss.gradient(point.forward) + point.penalty_gradient, point.links)
+
+    def curvature(self, point: Point) -> Tensor:
+        curvature = self.loss.curvature(point.forward)
+        curvature.diagonal().add_(self._ridge)
+        for penalty in self._in_force():
+            at = penalty.positions.view(-1)
+            curvature[at.unsqueeze(1), at] += penalty.curvature(point.forward.theta, self.lambdas)
+        return pull_back(curvature, point.links)
+
+    def _in_force(self) -> Sequence[Penalty]:
+        return self.penalties if self.lambdas.any() else ()

@@ -1,0 +1,1 @@
+"""The audit: a search for violations that needs only a scoring function."""

@@ -1,0 +1,1 @@
+"""Proofs and refutations from what a model is made of."""

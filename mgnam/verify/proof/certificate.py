@@ -1,0 +1,96 @@
+"""The outcome of an attempt to prove a model's constraints."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from mgnam.constraints import Bounds, Kind
+from mgnam.verify.counterexample import Counterexample
+from mgnam.verify.proof.slopes import Requirement
+
+Status = Literal["proved", "refuted", "unknown"]
+
+
+class OutsideDomainWarning(UserWarning):
+    """Rows lie outside the domain on which the model's constraints are proved."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The outcome for one feature or pair. `over` is the lesser feature of a pair."""
+
+    kind: Kind
+    feature: str
+    over: str | None
+    status: Status
+    boxes: int = 0  # examined; none where the signs of the weights settle it
+    counterexample: Counterexample | None = None
+    # Points, by feature, where the slope was found negative.
+    witnesses: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        outcome = f"{Requirement(self.kind, self.feature, self.over)}: {self.status}."
+        return f"{outcome} {self.counterexample}" if self.counterexample else outcome
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Whether a model obeys its constraints on `domain`, whatever its other features hold.
+
+    "proved" means that no comparison inside the domain goes the wrong way by more than `slack`, in
+    units of the score. "refuted" comes with a counterexample. "unknown" means neither was shown.
+    """
+
+    findings: tuple[Finding, ...]
+    domain: Bounds  # infinite for a model that holds by construction
+    slack: float
+    notes: tuple[str, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        found = {finding.status for finding in self.findings}
+        return "refuted" if "refuted" in found else "unknown" if "unknown" in found else "proved"
+
+    @property
+    def everywhere(self) -> bool:
+        """Whether the proof holds on all real inputs."""
+        return self.status == "proved" and bool(np.isinf(list(self.domain.values())).all())
+
+    @property
+    def counterexamples(self) -> list[Counterexample]:
+        """One for each refuted feature or pair, worst first."""
+        found = (finding.counterexample for finding in self.findings if finding.counterexample)
+        return sorted(found, key=lambda counterexample: -counterexample.gap)
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        """The worst counterexample, if the model is refuted."""
+        return next(iter(self.counterexamples), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, in which an infinite end of the domain is None."""
+        fields = ("kind", "feature", "over", "status")
+        return {
+            "status": self.status,
+            "domain": {
+                name: [end if np.isfinite(end) else None for end in ends]
+                for name, ends in self.domain.items()
+            },
+            "everywhere": self.everywhere,
+            "slack": self.slack,
+            "findings": [{key: getattr(found, key) for key in fields} for found in self.findings],
+            "counterexamples": [asdict(found) for found in self.counterexamples],
+            "notes": list(self.notes),
+        }
+
+    def __str__(self) -> str:
+        if not self.findings:
+            return "There are no constraints to prove."
+        ranges = (f"{low:g} <= {name} <= {high:g}" for name, (low, high) in self.domain.items())
+        domain = "all real inputs" if self.everywhere else ", ".join(ranges)
+        failures = [str(finding) for finding in self.findings if finding.status != "proved"]
+        heading = f"{self.status.capitalize()} for {domain} (slack {self.slack:g})."
+        return "\n".join([heading, *failures, *self.notes])
