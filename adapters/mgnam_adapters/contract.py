@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -52,8 +52,31 @@ class Library:
 class Training:
     """All that a method may see.
 
-    `X` holds raw features: numbers as float64 and categories as pandas ``category``, either with
-    missing values. A classifier's `y` is 0 or 1. `constraints` has bounds for each of its features.
+    Parameters
+    ----------
+    X
+        Raw features: numbers as float64 and categories as pandas ``category``, either with missing
+        values.
+    y
+        The target: 0 or 1 for a classifier, and the rate for one unit where rows have exposure.
+    constraints
+        The dataset's, with bounds for each of their features.
+    task
+        "classification" or "regression".
+    weights
+        One per row, in any unit, exposure included. None means equal weights.
+    seed
+        For every random choice.
+    threads
+        How many the method may use.
+    loss
+        A regression's loss: "squared", "poisson", "gamma" or "tweedie". A classifier's is "log".
+    special_values
+        By feature, the codes that stand for no amount and keep a risk of their own.
+    groups
+        A label per row. Validation rows never share one with the rows fitted on.
+    times
+        A number per row. Validation rows come after the rows fitted on.
     """
 
     X: pd.DataFrame
@@ -63,6 +86,27 @@ class Training:
     weights: np.ndarray | None = None
     seed: int = 0
     threads: int = 1
+    loss: str = "log"
+    special_values: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.task == "classification":
+            object.__setattr__(self, "loss", "log")
+        elif self.loss == "log":
+            object.__setattr__(self, "loss", "squared")
+
+    @property
+    def relative_weights(self) -> np.ndarray | None:
+        """The weights with mean 1, so that their unit cannot change a penalty's strength."""
+        return None if self.weights is None else self.weights / self.weights.mean(dtype=float)
+
+    def take(self, rows: np.ndarray) -> Training:
+        """The same problem on some of its rows, given by position."""
+        per_row = {name: getattr(self, name) for name in ("y", "weights", "groups", "times")}
+        taken = {name: values[rows] for name, values in per_row.items() if values is not None}
+        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), **taken)
 
 
 class Model(ABC):
