@@ -26,8 +26,8 @@ from mgnam_bench.deploy.folder import (
 from mgnam_bench.deploy.manifest import Manifest
 from mgnam_bench.deploy.running import plain_complaints, warn
 from mgnam_bench.report.text import listed
-from mgnam_bench.run import provenance
-from mgnam_bench.run.trial import findings, storable
+from mgnam_bench.store import provenance
+from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.study import Study, load_study
 from mgnam_bench.tables.checks import check_dataset
 from mgnam_bench.tables.dataset import Dataset

@@ -12,10 +12,10 @@ from scipy.special import expit
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Adapter, Model
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
+from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.deploy.columns import as_in_training
 from mgnam_bench.deploy.manifest import FORMAT, Manifest
 from mgnam_bench.deploy.trust import is_remembered, remember
-from mgnam_bench.run.trial import finite_scores
 from mgnam_bench.store.files import sha256
 from mgnam_bench.tables.table import Table
 from mgnam_bench.tables.writing import existing_parent

@@ -15,11 +15,11 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.verify.proof.certificate import OutsideDomainWarning
+from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.deploy.cautions import Cautions
 from mgnam_bench.deploy.folder import SavedModel, is_part_of_model, load_model
 from mgnam_bench.deploy.reasons import reason_columns
 from mgnam_bench.deploy.running import plain_complaints, warn
-from mgnam_bench.run.trial import finite_scores
 from mgnam_bench.tables.cells import fold
 from mgnam_bench.tables.reading import Chunk, read_chunks
 from mgnam_bench.tables.schema import TableSchema

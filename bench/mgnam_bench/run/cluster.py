@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from distributed import Client, Future, as_completed
 
 from mgnam.errors import InputError
-from mgnam_bench.run.provenance import Versions, versions
 from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.run.worker import Worker
+from mgnam_bench.store.provenance import Versions, versions
 from mgnam_bench.tables.dataset import Dataset
 
 logger = logging.getLogger(__name__)

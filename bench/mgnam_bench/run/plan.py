@@ -12,9 +12,9 @@ from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe
 from mgnam_bench.datasets.load import load_dataset
-from mgnam_bench.run import provenance
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
 from mgnam_bench.run.trial import Trial
+from mgnam_bench.store import provenance
 from mgnam_bench.store.files import sha256
 from mgnam_bench.store.folder import GROUP_PREFIX, outcomes_name, parquet_bytes
 from mgnam_bench.store.records import (

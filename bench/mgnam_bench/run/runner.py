@@ -15,9 +15,9 @@ from mgnam_bench.report.text import counted
 from mgnam_bench.run.local import LocalExecutor
 from mgnam_bench.run.plan import Plan, plan_study
 from mgnam_bench.run.progress import progress
-from mgnam_bench.run.provenance import Versions
 from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.store.provenance import Versions
 from mgnam_bench.store.records import StudyLock, TrialRecord
 from mgnam_bench.study import load_study
 from mgnam_bench.tables.dataset import Dataset

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mgnam.errors import InputError
-from mgnam.verify.blackbox.audit import AuditResult, audit
+from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
-from mgnam_bench.run.provenance import Versions, versions
+from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.run.splits import Split
+from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
-from mgnam_bench.store.records import AuditLine, Counterexample, Status, TrialEntry, TrialRecord
+from mgnam_bench.store.provenance import Versions, versions
+from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
 from mgnam_bench.study import AuditSpec
 from mgnam_bench.tables.dataset import Dataset
 
 CUTOFF_ROWS = 30_000
-STORED_COUNTEREXAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -126,15 +126,6 @@ def _tuned(trial: Trial, training: Training) -> dict[str, Any]:
     return tune(trial.recipe, training, trial.tuning_trials)
 
 
-def finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
-    scores = np.asarray(model.score(X.copy(deep=False)), dtype=float)
-    if scores.shape not in ((len(X),), (len(X), 1)):
-        raise InputError(f"The model gave scores of shape {scores.shape} for {len(X)} rows.")
-    if unusable := np.count_nonzero(~np.isfinite(scores)):
-        raise InputError(f"The model gave NaN or infinite scores for {unusable} of {len(X)} rows.")
-    return scores.ravel()
-
-
 def base_rate_cutoff(model: Model, training: Training) -> float | None:
     """The probability that flags the same share of training rows as are positive, ties allowing."""
     rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
@@ -160,33 +151,6 @@ def _explanations(
         traceback.print_exc()
         warnings.warn(f"The model could not be explained: {error!r}", stacklevel=1)
         return {}
-
-
-def findings(found: AuditResult) -> dict[str, Any]:
-    lines = found.table.astype(object).where(found.table.notna(), None).to_dict("records")
-    examples = [
-        vars(example) | {"lower": _cells(example.lower), "higher": _cells(example.higher)}
-        for example in found.counterexamples[:STORED_COUNTEREXAMPLES]
-    ]
-    return {
-        "audit": [AuditLine(**line) for line in lines],
-        "rows_affected": found.rows_affected,
-        "counterexamples": [Counterexample(**example) for example in examples],
-    }
-
-
-def _cells(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: None if pd.isna(value) else value for name, value in row.items()}
-
-
-def storable(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, list | tuple):
-        return [storable(part) for part in value]
-    if isinstance(value, dict):
-        return {str(name): storable(part) for name, part in value.items()}
-    return value if isinstance(value, str | int | float | None) else repr(value)
 
 
 def _worth_telling(caught: list[warnings.WarningMessage]) -> list[str]:

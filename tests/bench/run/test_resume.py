@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from mgnam import InputError
-from mgnam_bench.run import provenance
 from mgnam_bench.run.plan import plan_study
+from mgnam_bench.store import provenance
 from mgnam_bench.study import load_study
 
 

@@ -61,7 +61,7 @@ def fitting_code() -> str:
     """A digest of the source that fits, predicts and audits."""
     packages = (Path(package.__path__[0]) for package in (mgnam, mgnam_adapters))
     files = [file for package in packages for file in sorted(package.rglob("*.py"))]
-    files.append(Path(__file__).with_name("trial.py"))
+    files.append(Path(__file__).parents[1] / "run" / "trial.py")
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 
