@@ -18,9 +18,10 @@ from mgnam.constraints import Constraints
 from mgnam.diagnostics import shapes
 from mgnam.errors import InputError
 from mgnam.estimators import model_file
-from mgnam.estimators.settings import check_settings
+from mgnam.estimators.settings import SETTINGS
 from mgnam.model.fitted import FittedModel
 from mgnam.model.schema import Columns, as_frame, has_names, read
+from mgnam.parameters import check_params
 from mgnam.training.fitting import Fit, fit_model
 from mgnam.training.layout import Architecture
 from mgnam.training.rows import Rows
@@ -58,7 +59,8 @@ class NetworkEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a DataFrame, or to an array whose columns are then called x0, x1 and so on."""
-        check_settings(self.get_params())
+        settings = {name: value for name, value in self.get_params().items() if name in SETTINGS}
+        check_params(type(self).__name__, settings, SETTINGS)
         constraints = self.constraints or Constraints()
         rows = Rows.of(X, y, sample_weight, constraints, is_classifier(self))
         constraints = rows.bounding(constraints)

@@ -8,13 +8,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.files import write_atomically
 from mgnam.training.fitting import Fit
 
 if TYPE_CHECKING:
@@ -58,7 +58,10 @@ def write(estimator: NetworkEstimator, path: str | os.PathLike[str]) -> None:
     )
     model = _STORED.dump_python(stored, mode="json")
     document = {"format": FORMAT, "sha256": _checksum(model), "model": model}
-    _replace(Path(path), json.dumps(document, indent=1) + "\n")
+    try:
+        write_atomically(Path(path), json.dumps(document, indent=1) + "\n")
+    except OSError as error:
+        raise InputError(f"Cannot write the model file {path}: {error.strerror}.") from None
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -106,17 +109,3 @@ def _plain(data: Any) -> Any:
         return json.loads(json.dumps(data, default=lambda value: value.tolist()))
     except AttributeError:
         raise InputError(f"A model file holds only numbers and text, not {data!r}.") from None
-
-
-def _replace(path: Path, text: str) -> None:
-    """Write aside and rename, so that a failure leaves an earlier model as it was."""
-    aside = path.parent / f".{uuid4().hex}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            aside.write_text(text, encoding="utf-8")
-            aside.replace(path)
-        finally:
-            aside.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write the model file {path}: {error.strerror}.") from None

@@ -23,9 +23,9 @@ from mgnam import (
     NAMClassifier,
     NAMRegressor,
     audit,
-    estimators,
-    fitting,
 )
+from mgnam.estimators import networks as estimators
+from mgnam.training import fitting
 from mgnam.training.optimizers import MAX_SECOND_ORDER_WEIGHTS
 
 CONSTRAINTS = Constraints(decreasing=["income"], strong=[("late_90", "late_30")])
@@ -289,7 +289,7 @@ def test_shapes_and_their_plot(loans, model, tmp_path):
         ({"constraints": Constraints(["incme"])}, None, "Did you mean 'income'"),
         ({"constraints": Constraints(["region"])}, None, "no order"),
         ({"constraints": {"increasing": []}}, None, "must be a Constraints"),
-        ({"enforcement": "hard"}, None, "'penalty' or 'construction'"),
+        ({"enforcement": "hard"}, None, "one of 'penalty', 'construction'"),
         ({"width": 0}, None, "`width` must be a whole number from 1"),
         ({"ridge": np.nan}, None, "`ridge` must be a number"),
         ({"groves": ["income", "region"]}, None, "list of groves"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam.constraints import Constraints
-from mgnam.estimators.settings import check_settings
+from mgnam.estimators.settings import rules_for
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
 from mgnam_adapters.shared.params import Allowed, check_params
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MODEL_FILE = "network.json"
-SHARED: dict[str, Allowed] = {"width": int, "depth": int, "ridge": float, "max_iter": int}
-STRUCTURE: dict[str, Allowed] = {"groves": list, "interactions": ("auto", None)}
+SHARED: dict[str, Allowed] = rules_for("width", "depth", "ridge", "max_iter")
+STRUCTURE: dict[str, Allowed] = rules_for("groves", "interactions")
 
 
 class NetworkModel(Model):
@@ -63,7 +63,6 @@ class _Network(Adapter):
 
     def __init__(self, **params: Any) -> None:
         check_params(self.family, params, self.allowed)
-        check_settings(params)
         super().__init__(**params)
 
     def warm_up(self) -> None:
@@ -128,7 +127,7 @@ class MNAM(_Network):
     family = "MNAM"
     transparency = "additive"
     claims = Claims(Enforcement.PENALTY, Enforcement.PENALTY, Enforcement.RELAXED)
-    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | {"max_rounds": int}
+    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | rules_for("max_rounds")
 
 
 class MGNAM(_Network):
@@ -137,7 +136,7 @@ class MGNAM(_Network):
     family = "MGNAM"
     transparency = "structured"
     claims = Claims(Enforcement.PROVED, Enforcement.PROVED, Enforcement.PROVED)
-    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | STRUCTURE | {"max_rounds": int}
+    allowed: ClassVar[Mapping[str, Allowed]] = SHARED | STRUCTURE | rules_for("max_rounds")
 
 
 class ConstructedMGNAM(_Network):

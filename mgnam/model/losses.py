@@ -1,0 +1,214 @@
+"""A loss and its link: all that fitting, scoring and judging need to know about a kind of target.
+
+A *score* is a model's output before the link, and the *mean* is what it predicts of the target.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from mgnam.errors import InputError, did_you_mean
+
+LossName = Literal["log", "squared", "poisson", "gamma", "tweedie"]
+Link = Literal["logit", "identity", "log"]
+TWEEDIE_POWER = 1.5  # the variance grows as the mean to this power
+_LEAST_MEAN = 1e-300  # keeps the score of an impossible outcome finite
+_GREATEST_EXPONENT = 700  # exp of more would overflow
+
+
+class Loss(ABC):
+    """Arrays hold one number for each row. Weights may be on any scale, or None for equal ones."""
+
+    name: ClassVar[LossName]
+    link: ClassVar[Link]
+    classifies: ClassVar[bool] = False
+    targets: ClassVar[str]  # the valid ones, in words
+
+    def __repr__(self) -> str:
+        return f"loss_named({self.name!r})"
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return loss_named, (self.name,)
+
+    @abstractmethod
+    def mean(self, score: np.ndarray) -> np.ndarray:
+        """The inverse of the link."""
+
+    @abstractmethod
+    def score(self, mean: np.ndarray) -> np.ndarray:
+        """The link."""
+
+    @abstractmethod
+    def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """Half the deviance of each row, which is zero for a perfect score."""
+
+    def gradient(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """The derivative of `value` in the score."""
+        return self.mean(score) - y
+
+    def curvature(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """The second derivative of `value` in the score. It is never negative."""
+        return self.information(score)
+
+    @abstractmethod
+    def information(self, score: np.ndarray) -> np.ndarray:
+        """The curvature to be expected if the score is right. No outlying target inflates it."""
+
+    @abstractmethod
+    def accepts(self, y: np.ndarray) -> np.ndarray:
+        """Which targets are valid."""
+
+    def check(self, y: np.ndarray, name: str = "The target y") -> None:
+        """Refuse targets that cannot be fitted. `name` begins the message."""
+        if len(invalid := y[~self.accepts(y)]):
+            raise InputError(
+                f"{name} must be {self.targets} for the {self.name} loss, but holds "
+                f"{invalid[0]:g} ({len(invalid):,} of {len(y):,} rows are invalid)."
+            )
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """The one score with the least loss."""
+        return float(self.score(np.average(y, weights=weights)))
+
+    def deviance(
+        self, y: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None
+    ) -> float:
+        """The mean deviance of these scores. For means, pass ``loss.score(means)``."""
+        return 2 * float(np.average(self.value(y, score), weights=weights))
+
+    def explained(
+        self, y: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None
+    ) -> float:
+        """The share of the best constant's deviance that the scores remove: R², or d2."""
+        total = self.deviance(y, np.full(len(y), self.best_constant(y, weights)), weights)
+        return 1 - self.deviance(y, score, weights) / total if np.ptp(y) else np.nan
+
+
+class _Log(Loss):
+    name, link, classifies, targets = "log", "logit", True, "from 0 to 1"
+
+    def mean(self, score: np.ndarray) -> np.ndarray:
+        return logistic(score)
+
+    def score(self, mean: np.ndarray) -> np.ndarray:
+        return _log(mean) - _log(1 - mean)
+
+    def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.log1p(np.exp(-np.abs(score))) + np.maximum(score, 0) - y * score
+
+    def information(self, score: np.ndarray) -> np.ndarray:
+        odds = np.exp(-np.abs(score))
+        return odds / (1 + odds) ** 2
+
+    def accepts(self, y: np.ndarray) -> np.ndarray:
+        return (y >= 0) & (y <= 1)
+
+
+class _Squared(Loss):
+    name, link, targets = "squared", "identity", "finite"
+
+    def mean(self, score: np.ndarray) -> np.ndarray:
+        return score
+
+    def score(self, mean: np.ndarray) -> np.ndarray:
+        return mean
+
+    def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.square(score - y) / 2
+
+    def information(self, score: np.ndarray) -> np.ndarray:
+        return np.ones_like(score)
+
+    def accepts(self, y: np.ndarray) -> np.ndarray:
+        return np.isfinite(y)
+
+
+class _LogLinked(Loss):
+    """A target whose variance grows as its mean to some `power`."""
+
+    link, targets = "log", "zero or more"
+    power: ClassVar[float]
+
+    def mean(self, score: np.ndarray) -> np.ndarray:
+        return _exp(score)
+
+    def score(self, mean: np.ndarray) -> np.ndarray:
+        return _log(mean)
+
+    def gradient(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return self.information(score) - y * _exp((1 - self.power) * score)
+
+    def curvature(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        p = self.power
+        return (2 - p) * self.information(score) + (p - 1) * y * _exp((1 - p) * score)
+
+    def information(self, score: np.ndarray) -> np.ndarray:
+        return _exp((2 - self.power) * score)
+
+    def accepts(self, y: np.ndarray) -> np.ndarray:
+        return np.isfinite(y) & (y >= 0)
+
+    def check(self, y: np.ndarray, name: str = "The target y") -> None:
+        super().check(y, name)
+        if not y.any():
+            raise InputError(f"{name} is zero in every row, which the {self.name} loss cannot fit.")
+
+
+class _Poisson(_LogLinked):
+    name, power = "poisson", 1
+
+    def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return y * (_log(y) - score - 1) + _exp(score)
+
+
+class _Gamma(_LogLinked):
+    name, power, targets = "gamma", 2, "above zero"
+
+    def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        excess = _log(y) - score
+        return _exp(excess) - excess - 1
+
+    def accepts(self, y: np.ndarray) -> np.ndarray:
+        return np.isfinite(y) & (y > 0)
+
+
+class _Tweedie(_LogLinked):
+    name, power = "tweedie", TWEEDIE_POWER
+
+    def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        a, b = 1 - self.power, 2 - self.power
+        return y**b / (a * b) - y * _exp(a * score) / a + _exp(b * score) / b
+
+
+LOSSES: dict[str, Loss] = {
+    loss.name: loss for loss in (_Log(), _Squared(), _Poisson(), _Gamma(), _Tweedie())
+}
+REGRESSION_LOSSES = tuple(name for name, loss in LOSSES.items() if not loss.classifies)
+
+
+def loss_named(name: str) -> Loss:
+    """The loss called "log" (two classes), "squared", "poisson", "gamma" or "tweedie"."""
+    if name not in LOSSES:
+        hint = did_you_mean(str(name), LOSSES) or f" There are {', '.join(LOSSES)}."
+        raise InputError(f"There is no loss called {name!r}.{hint}")
+    return LOSSES[name]
+
+
+def default_loss(task: str) -> Loss:
+    """The loss of a "classification" or a "regression" that names none."""
+    return LOSSES["log" if task == "classification" else "squared"]
+
+
+def logistic(z: np.ndarray) -> np.ndarray:
+    return 1 / (1 + _exp(-z))
+
+
+def _exp(x: np.ndarray) -> np.ndarray:
+    return np.exp(np.minimum(x, _GREATEST_EXPONENT))
+
+
+def _log(x: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(x, _LEAST_MEAN))
