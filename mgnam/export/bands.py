@@ -1,0 +1,84 @@
+"""Cutting a column into bands that a person can read."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+MISSING, OTHER = "missing", "any other"
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Its cells are the ranges between `edges`, then the `codes` or `levels`, then missing.
+
+    A range holds its lower edge. A category has one range, which takes every other level.
+    """
+
+    edges: tuple[float, ...] = ()
+    codes: tuple[float, ...] = ()
+    levels: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, column: pd.Series, quantiles: np.ndarray, codes: tuple[float, ...] = ()) -> Bands:
+        """Ranges start at round numbers just below the quantiles, or at each of a few values."""
+        if column.dtype.kind not in "biuf":
+            counts = column.value_counts()
+            return cls(levels=tuple(map(str, counts.index[counts > 0])))
+        values = column[~column.isin(codes)].dropna().to_numpy(float)
+        starts = np.unique(values)
+        if len(starts) > len(quantiles):
+            found = np.quantile(values, quantiles, method="lower")
+            # A value that spans several quantiles, as zero often does, gets a range to itself.
+            after = starts[np.searchsorted(starts[:-1], found[1:][np.diff(found) == 0], "right")]
+            starts = np.unique([starts[0], *found, *after])
+        return cls(tuple(_round_between(*pair) for pair in pairwise(starts.tolist())), codes)
+
+    @property
+    def ranges(self) -> int:
+        return len(self.edges) + 1
+
+    @property
+    def names(self) -> list[str]:
+        if self.levels is not None:
+            return [OTHER, *self.levels, MISSING]
+        ends = [None, *map(plain_number, self.edges), None]
+        return [
+            *(_range(*pair) for pair in pairwise(ends)),
+            *map(plain_number, self.codes),
+            MISSING,
+        ]
+
+    def cells(self, column: pd.Series) -> np.ndarray:
+        """Each row's position among `names`."""
+        if self.levels is None:
+            values = column.to_numpy(float)
+            ranged, keys = np.searchsorted(self.edges, values, "right"), pd.Index(self.codes, float)
+        else:
+            values = column.astype("str").array
+            ranged, keys = np.zeros(len(column), int), pd.Index(self.levels, "str")
+        keyed = keys.get_indexer(values)
+        cells = np.where(keyed < 0, ranged, self.ranges + keyed)
+        return np.where(column.isna(), self.ranges + len(keys), cells)
+
+
+def plain_number(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _round_between(low: float, high: float) -> float:
+    """A number of few digits that is above `low`, and at most `high`."""
+    decimals = -math.floor(math.log10(high - low))
+    nearest = round(high, decimals)
+    edge = nearest if nearest <= high else round(nearest - 10.0**-decimals, decimals)
+    return edge if low < edge <= high else high
+
+
+def _range(low: str | None, high: str | None) -> str:
+    if low is None:
+        return "any number" if high is None else f"under {high}"
+    return f"{low} or more" if high is None else f"{low} to under {high}"

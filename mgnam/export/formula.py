@@ -1,0 +1,219 @@
+"""The few operations that every exportable model is made of, preprocessing included.
+
+A formula is a graph of these nodes. Each gives one float64 per row, and NaN is a missing value.
+Only `Switch` and `Forest` may be given one. A node that is used twice is computed once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+SIGMOID_REACH = 100.0  # further out it is flat to 43 digits, and some engines refuse to underflow
+EXP_REACH = 700.0
+# Adding this and taking it off again rounds to a whole number as NumPy does: ties go to even.
+ROUNDER = 1.5 * 2**52
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return ()
+
+    @property
+    def may_be_missing(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Node):
+    """A column of numbers. Where a table holds it as text, the words `absent` mean missing."""
+
+    feature: str
+    absent: tuple[str, ...] = ()
+
+    @property
+    def may_be_missing(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Category(Node):
+    """A column of text, as its position among `levels`, then `unseen`, then `missing`."""
+
+    feature: str
+    levels: tuple[str, ...]
+    absent: tuple[str, ...] = ()
+
+    @property
+    def unseen(self) -> int:
+        return len(self.levels)
+
+    @property
+    def missing(self) -> int:
+        return len(self.levels) + 1
+
+    @property
+    def spellings(self) -> dict[str, int]:
+        """Each text that has a meaning. A column of floats writes the level 1 as 1.0."""
+        stated = dict.fromkeys(("", *self.absent), self.missing)
+        stated |= {level: position for position, level in enumerate(self.levels)}
+        floats = {f"{text}.0": at for text, at in stated.items() if text.lstrip("-").isdigit()}
+        return floats | stated
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    x: Node
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.x,)
+
+
+@dataclass(frozen=True, eq=False)
+class Switch(Unary):
+    """`missing` where x is, the result of a case that x equals, else `otherwise`, or x itself."""
+
+    missing: float = math.nan
+    cases: Mapping[float, float] = field(default_factory=dict)
+    otherwise: Node | None = None
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.x,) if self.otherwise is None else (self.x, self.otherwise)
+
+    @property
+    def may_be_missing(self) -> bool:
+        return any(map(math.isnan, (self.missing, *self.cases.values())))
+
+
+@dataclass(frozen=True, eq=False)
+class Clip(Unary):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Unary):
+    function: Literal["sigmoid", "exp"]
+
+    @property
+    def reach(self) -> float:
+        return SIGMOID_REACH if self.function == "sigmoid" else EXP_REACH
+
+
+@dataclass(frozen=True, eq=False)
+class Round(Unary):
+    """`numpy.round`, to the last bit: a tree would turn any difference into a jump."""
+
+    decimals: int
+
+    def spelled(self, x: str) -> str:
+        """As arithmetic that SQL and Python read alike."""
+        there, back = "*/" if self.decimals >= 0 else "/*"
+        power = f"1e{abs(self.decimals)}"
+        return f"((({x} {there} {power} + {ROUNDER:.0f}e0) - {ROUNDER:.0f}e0) {back} {power})"
+
+
+@dataclass(frozen=True, eq=False)
+class BrokenLine(Unary):
+    """Straight between the knots, and flat beyond them."""
+
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+
+    @property
+    def pieces(self) -> list[tuple[float, float, float]]:
+        """Start, value there and slope, for each number of knots that are at or below x."""
+        x, y = self.knots, self.values
+        sloped = [(x[k], y[k], (y[k + 1] - y[k]) / (x[k + 1] - x[k])) for k in range(len(x) - 1)]
+        return [(x[0], y[0], 0.0), *sloped, (x[-1], y[-1], 0.0)]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell(Unary):
+    """How many of the sorted `edges` are at or below x."""
+
+    edges: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Unary):
+    """The value at the position x."""
+
+    values: tuple[float, ...]
+
+    @property
+    def may_be_missing(self) -> bool:
+        return any(map(math.isnan, self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Node):
+    """Weighted nodes, added from left to right, and then the constant."""
+
+    terms: tuple[tuple[float, Node], ...] = ()
+    constant: float = 0.0
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return tuple(node for _, node in self.terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """A row goes left if x is at most the number `test`, or is in the set `test`."""
+
+    x: Node
+    test: float | frozenset[int]
+    missing_left: bool
+    left: Tree
+    right: Tree
+
+
+Tree = Branch | float
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Node):
+    """The sum of the leaves that a row reaches."""
+
+    trees: tuple[Branch, ...]
+
+    @property
+    def branches(self) -> Iterator[Branch]:
+        pending = list(self.trees)
+        while pending:
+            yield (branch := pending.pop())
+            pending += [side for side in (branch.left, branch.right) if isinstance(side, Branch)]
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return tuple(dict.fromkeys(branch.x for branch in self.branches))
+
+
+Input = Number | Category
+
+
+@dataclass(frozen=True)
+class Formula:
+    inputs: tuple[Input, ...]  # one for each feature, used or not
+    output: Node
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Every node that the output needs, each after its operands."""
+        found: dict[Node, None] = {}
+
+        def visit(node: Node) -> None:
+            if node not in found:
+                for operand in node.operands:
+                    visit(operand)
+                found[node] = None
+
+        visit(self.output)
+        return list(found)

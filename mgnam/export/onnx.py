@@ -1,0 +1,167 @@
+"""A formula as an ONNX graph, in float64 throughout."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, checker, helper, numpy_helper
+
+from mgnam.errors import InputError
+from mgnam.export import formula as f
+
+OUTPUT = "prediction"
+ML = "ai.onnx.ml"
+OPSETS = {"": 21, ML: 5}  # the first whose trees add up in float64
+IR_VERSION = 10
+AT_MOST, MEMBER = 0, 6  # modes of a tree's node
+# What a missing value becomes when a column of Python objects is fed as text.
+MISSING_OBJECTS = ("nan", "None", "<NA>")
+
+
+def to_onnx(formula: f.Formula, about: Mapping[str, str] | None = None) -> bytes:
+    """Each feature is an input of shape (rows, 1), and so is the output. `about` is metadata."""
+    features = [node.feature for node in formula.inputs]
+    if OUTPUT in features:
+        raise InputError(f"A feature is called {OUTPUT!r}, as the output is. Rename it, and refit.")
+    graph = _Graph(features)
+    for node in formula.nodes:
+        graph.names[node] = graph.compute(node)
+    # Expanding gives even a constant one value for each row.
+    ends = [graph.names[formula.output], graph.add("Shape", features[0])]
+    graph.nodes.append(helper.make_node("Expand", ends, [OUTPUT]))
+    inputs = [_column(x.feature, is_text=isinstance(x, f.Category)) for x in formula.inputs]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "mgnam", inputs, [_column(OUTPUT)], graph.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="mgnam",
+    )
+    helper.set_model_props(model, dict(about or {}))
+    checker.check_model(model)
+    return model.SerializeToString()
+
+
+class _Graph:
+    def __init__(self, features: list[str]) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.names: dict[f.Node, str] = {}
+        self._prefix = "v"
+        while any(name.startswith(self._prefix) for name in features):
+            self._prefix += "_"
+
+    def add(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        """An operand is a tensor's name, or a constant: float64, unless it is an array."""
+        names = [x if isinstance(x, str) else self._constant(x) for x in operands]
+        self.nodes.append(helper.make_node(operator, names, [name := self._name()], **attributes))
+        return name
+
+    def compute(self, node: f.Node) -> str:
+        match node:
+            case f.Number(feature):
+                return feature
+            case f.Category():
+                return self._positions(node)
+            case f.Sum(terms, constant):
+                parts = [
+                    self.names[x] if weight == 1 else self.add("Mul", self.names[x], weight)
+                    for weight, x in terms
+                ]
+                return self.add("Sum", *parts, constant)
+            case f.Forest():
+                rows = self.add("Concat", *(self.names[x] for x in node.operands), axis=1)
+                return self.add("TreeEnsemble", rows, domain=ML, n_targets=1, **_trees(node))
+        assert isinstance(node, f.Unary)
+        return self._unary(node, self.names[node.x])
+
+    def _unary(self, node: f.Unary, x: str) -> str:
+        add = self.add
+        match node:
+            case f.Switch(_, missing, cases, otherwise):
+                rest = x if otherwise is None else self.names[otherwise]
+                for value, result in cases.items():
+                    rest = add("Where", add("Equal", x, value), result, rest)
+                return add("Where", add("IsNaN", x), missing, rest)
+            case f.Clip(_, low, high):
+                return add("Clip", x, low, high)
+            case f.Call(_, function):
+                x = add("Clip", x, -node.reach, node.reach)
+                if function == "exp":
+                    return add("Exp", x)
+                # A runtime's own Sigmoid may lose the digits of a small probability.
+                return add("Div", 1, add("Add", 1, add("Exp", add("Neg", x))))
+            case f.Round(_, decimals):
+                there, back = ("Mul", "Div") if decimals >= 0 else ("Div", "Mul")
+                power = float(10 ** abs(decimals))
+                return add(back, add("Round", add(there, x, power)), power)
+            case f.BrokenLine(_, knots):
+                piece = self._cell(x, knots)
+                start, value, slope = (add("Gather", v, piece) for v in np.transpose(node.pieces))
+                return add("Add", value, add("Mul", slope, add("Sub", x, start)))
+            case f.Cell(_, edges):
+                return add("Cast", self._cell(x, edges), to=TensorProto.DOUBLE)
+        assert isinstance(node, f.Lookup)
+        return add("Gather", node.values, add("Cast", x, to=TensorProto.INT64))
+
+    def _cell(self, x: str, edges: tuple[float, ...]) -> str:
+        # A NaN at the end is never reached, and keeps the list from being empty.
+        reached = self.add("GreaterOrEqual", x, (*edges, np.nan))
+        return self.add("ReduceSum", self.add("Cast", reached, to=TensorProto.INT32), np.array([1]))
+
+    def _positions(self, node: f.Category) -> str:
+        """ONNX cannot fold letter case, so the usual cases of each level are listed."""
+        known = dict.fromkeys(MISSING_OBJECTS, node.missing)
+        for case in (str.lower, str.upper, str.title, str.capitalize, str):
+            known |= {case(text): position for text, position in node.spellings.items()}
+        positions = self.add(
+            "LabelEncoder",
+            node.feature,
+            domain=ML,
+            keys_strings=list(known),
+            values_int64s=list(known.values()),
+            default_int64=node.unseen,
+        )
+        return self.add("Cast", positions, to=TensorProto.DOUBLE)
+
+    def _constant(self, value: Any) -> str:
+        array = value if isinstance(value, np.ndarray) else np.array(value, np.float64)
+        self.constants.append(numpy_helper.from_array(array, name := self._name()))
+        return name
+
+    def _name(self) -> str:
+        return f"{self._prefix}{len(self.nodes) + len(self.constants)}"
+
+
+def _column(name: str, *, is_text: bool = False) -> Any:
+    kind = TensorProto.STRING if is_text else TensorProto.DOUBLE
+    return helper.make_tensor_value_info(name, kind, ["rows", 1])
+
+
+def _trees(forest: f.Forest) -> dict[str, Any]:
+    """The attributes of a TreeEnsemble, which lists branches and leaves apart."""
+    places = {operand: at for at, operand in enumerate(forest.operands)}
+    numbers = {branch: at for at, branch in enumerate(forest.branches)}
+    lists: dict[str, list[Any]] = defaultdict(list)
+    for branch in numbers:
+        lists["nodes_featureids"].append(places[branch.x])
+        lists["nodes_missing_value_tracks_true"].append(int(branch.missing_left))
+        is_set = isinstance(branch.test, frozenset)
+        lists["nodes_modes"].append(MEMBER if is_set else AT_MOST)
+        lists["nodes_splits"].append(0.0 if is_set else branch.test)
+        if isinstance(branch.test, frozenset):
+            lists["membership_values"] += [*sorted(branch.test), np.nan]
+        for way, side in (("true", branch.left), ("false", branch.right)):
+            lists[f"nodes_{way}leafs"].append(int(not isinstance(side, f.Branch)))
+            if isinstance(side, f.Branch):
+                lists[f"nodes_{way}nodeids"].append(numbers[side])
+            else:
+                lists[f"nodes_{way}nodeids"].append(len(lists["leaf_weights"]))
+                lists["leaf_weights"].append(side)
+    attributes: dict[str, Any] = dict(lists)
+    attributes["tree_roots"] = [numbers[tree] for tree in forest.trees]
+    attributes["leaf_targetids"] = [0] * len(lists["leaf_weights"])
+    for name in lists.keys() & {"nodes_modes", "nodes_splits", "membership_values", "leaf_weights"}:
+        kind = np.uint8 if name == "nodes_modes" else np.float64
+        attributes[name] = numpy_helper.from_array(np.array(lists[name], kind))
+    return attributes
