@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.order import Domain, Order, unrelayed_strong_pairs, unrelayed_weak_pairs
+from mgnam.order import Pair as Pair
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Kind = Literal["individual", "weak", "strong"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-Pair = tuple[str, str]  # the more important feature first
 Bounds = dict[str, tuple[float, float]]
+MAX_LINKED = 2_000  # features in one group
+
+
+class Requirement(NamedTuple):
+    """One feature or pair to check. `over` is the lesser feature of a pair."""
+
+    kind: Kind
+    feature: str
+    over: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.feature,) if self.over is None else (self.feature, self.over)
+
+    def __str__(self) -> str:
+        return f"{self.kind} monotonicity of {' over '.join(self.names)}"
 
 
 @dataclass(frozen=True)
@@ -35,7 +52,48 @@ class Group:
 
     def dominators(self, feature: str) -> tuple[str, ...]:
         """The features above `feature` through pairs of either kind, directly or not."""
-        return tuple(name for name in self.features if name in self._above[feature])
+        return tuple(name for name in self.features if self._order.dominates(name, feature))
+
+    def requirements(
+        self, domains: Mapping[str, Domain], *, additive: bool = False, most: int | None = None
+    ) -> Iterator[Requirement]:
+        """What to check, so that every pair which the order implies holds on these domains.
+
+        First come the features and the declared pairs, then each implied pair that does not follow
+        from the others. A strong chain of like features adds none. The list can grow with the
+        square of the group where features may be missing, or a model is not additive in weak pairs.
+
+        Parameters
+        ----------
+        domains
+            The values that the check gives each of the group's features.
+        additive
+            Whether the model is known to have no term that reads two of the group's features.
+        most
+            Compare a feature with only so many of the nearest, which may leave pairs unchecked.
+
+        Examples
+        --------
+        >>> [chain] = Constraints(strong=[("a", "b", "c")]).groups
+        >>> domains = {"a": Domain(0, 5), "b": Domain(0, 0), "c": Domain(0, 5)}
+        >>> print(list(chain.requirements(domains))[-1])
+        strong monotonicity of a over c
+        """
+        yield from (Requirement("individual", name) for name in self.features)
+        yield from (Requirement("weak", *pair) for pair in self.weak)
+        yield from (Requirement("strong", *pair) for pair in self.strong)
+        own = {name: domains[name] for name in self.features}
+        strong = Order(self.features, self.strong)
+        implied: dict[Kind, tuple[Iterator[Pair], set[Pair]]] = {
+            "weak": (unrelayed_weak_pairs(self._order, strong, own, additive, most), {*self.weak}),
+            "strong": (unrelayed_strong_pairs(strong, own, most), {*self.strong}),
+        }
+        for kind, (pairs, declared) in implied.items():
+            yield from (Requirement(kind, *pair) for pair in pairs if pair not in declared)
+
+    def strengthened(self) -> Group:
+        """With its weak pairs as strong ones."""
+        return Group(self.features, weak=(), strong=self.pairs)
 
     def is_binary(self, X: pd.DataFrame, bounds: Bounds) -> bool:
         """Whether every feature's domain is exactly {0, 1}, so that weak is strong (Lemma 3.6)."""
@@ -44,11 +102,8 @@ class Group:
         )
 
     @cached_property
-    def _above(self) -> dict[str, set[str]]:
-        above: dict[str, set[str]] = {name: set() for name in self.features}
-        for over, under in sorted(self.pairs, key=lambda pair: self.features.index(pair[1])):
-            above[under] |= above[over] | {over}
-        return above
+    def _order(self) -> Order:
+        return Order(self.features, self.pairs)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -68,7 +123,8 @@ class Constraints:
         ``{feature: (low, high)}``: where the constraints must hold. The data's range by default.
 
     A feature in a pair is increasing unless it is declared decreasing, and steps in its own
-    direction.
+    direction. The order is transitive: a over b and b over c puts a over c, strongly if both links
+    are strong, and otherwise weakly. Pairs may link up to 2,000 features.
 
     Examples
     --------
@@ -94,14 +150,24 @@ class Constraints:
         bounds: Mapping[str, Sequence[float]] | None = None,
     ) -> None:
         strong_pairs = _neighbours(strong, "strong")
+        also_strong = set(strong_pairs)
         vars(self).update(
             increasing=tuple(dict.fromkeys(_names(increasing, "increasing"))),
             decreasing=tuple(dict.fromkeys(_names(decreasing, "decreasing"))),
-            weak=tuple(pair for pair in _neighbours(weak, "weak") if pair not in strong_pairs),
+            weak=tuple(pair for pair in _neighbours(weak, "weak") if pair not in also_strong),
             strong=strong_pairs,
             bounds={name: _interval(name, ends) for name, ends in (bounds or {}).items()},
         )
         self._refuse_contradictions()
+        if (size := max((len(group.features) for group in self.groups), default=0)) > MAX_LINKED:
+            raise InputError(
+                f"The pairs link {size:,} features, more than the limit of {MAX_LINKED:,}. "
+                "Add up those of like importance, or split the chain."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         stated = (f"{key}={value!r}" for key, value in self.to_dict().items() if value)
@@ -123,34 +189,44 @@ class Constraints:
     @property
     def signs(self) -> dict[str, int]:
         """The direction, 1 or -1, of every monotone feature, those in pairs included."""
-        paired = (name for pair in self.strong + self.weak for name in pair)
-        names = (*self.increasing, *self.decreasing, *paired)
-        return {name: -1 if name in self.decreasing else 1 for name in names}
+        return self._signs.copy()
 
-    @property
+    @cached_property
     def groups(self) -> tuple[Group, ...]:
         """The monotone features, split into linked sets. A feature in no pair stands alone."""
-        linked = {name: frozenset([name]) for name in self.signs}
-        for over, under in self.strong + self.weak:
-            merged = linked[over] | linked[under]
-            linked.update(dict.fromkeys(merged, merged))
-        ranked = self._ranked()
-        return tuple(
-            Group(
-                features=tuple(name for name in ranked if name in members),
-                weak=tuple(pair for pair in self.weak if pair[0] in members),
-                strong=tuple(pair for pair in self.strong if pair[0] in members),
-            )
-            for members in dict.fromkeys(linked.values())
-        )
+        linked = {name: [name] for name in self._signs}
+        for pair in self.strong + self.weak:
+            smaller, larger = sorted((linked[name] for name in pair), key=len)
+            if smaller is not larger:
+                larger += smaller
+                linked.update(dict.fromkeys(smaller, larger))
+        parts: dict[str, tuple[list[Any], ...]] = {own[0]: ([], [], []) for own in linked.values()}
+        for name in self._ranked():
+            parts[linked[name][0]][0].append(name)
+        for place, pairs in enumerate((self.weak, self.strong), start=1):
+            for pair in pairs:
+                parts[linked[pair[0]][0]][place].append(pair)
+        return tuple(Group(*map(tuple, part)) for part in parts.values())
 
     def relaxed(self) -> Constraints:
-        """Strong pairs as weak ones. One with opposite directions has no weak form, and goes."""
-        signs = self.signs
+        """Strong pairs as weak ones.
+
+        One with opposite directions has no weak form, and goes. The order that it passed on stays.
+        """
+        signs, links = self._signs, self.strong + self.weak
+        order = Order(self._ranked(), links)
+        # By feature: the nearest lesser ones that run the other way.
+        opposed: dict[str, list[str]] = {}
+        for name in reversed(order.features):
+            found = (
+                opposed[lesser] if signs[lesser] == signs[name] else [lesser]
+                for lesser in order.next_below[name]
+            )
+            opposed[name] = list(dict.fromkeys(other for part in found for other in part))
         return Constraints(
             increasing=[name for name, sign in signs.items() if sign > 0],
             decreasing=self.decreasing,
-            weak=[(a, b) for a, b in self.strong + self.weak if signs[a] == signs[b]],
+            weak=[(a, c) for a, b in links for c in ([b] if signs[a] == signs[b] else opposed[b])],
             bounds=self.bounds,
         )
 
@@ -161,10 +237,16 @@ class Constraints:
         observed = {name: _range(X[name]) for name in self.signs if name not in self.bounds}
         return Constraints(**self.to_dict() | {"bounds": observed | self.bounds})
 
+    @cached_property
+    def _signs(self) -> dict[str, int]:
+        paired = (name for pair in self.strong + self.weak for name in pair)
+        signs = dict.fromkeys((*self.increasing, *self.decreasing, *paired), 1)
+        return signs | dict.fromkeys(self.decreasing, -1)
+
     def _ranked(self) -> list[str]:
         order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(self.signs, ()))
-        for over, under in self.strong + self.weak:
-            order.add(under, over)
+        for greater, lesser in self.strong + self.weak:
+            order.add(lesser, greater)
         try:
             return list(order.static_order())
         except CycleError as error:
@@ -172,16 +254,16 @@ class Constraints:
             raise InputError(f"The pairs form a cycle: {cycle}. Remove one of them.") from None
 
     def _refuse_contradictions(self) -> None:
-        if both := [name for name in self.increasing if name in self.decreasing]:
+        signs = self._signs
+        if both := [name for name in self.increasing if signs[name] < 0]:
             names = ", ".join(map(repr, both))
             raise InputError(f"Declared both increasing and decreasing: {names}.")
-        self._ranked()
-        signs = self.signs
-        for over, under in self.weak:
-            if signs[over] != signs[under]:
+        for greater, lesser in self.weak:
+            if signs[greater] != signs[lesser]:
                 raise InputError(
-                    f"The weak pair {over!r} over {under!r} has opposite directions, so there is "
-                    "no diagonal on which to compare them. Declare it strong, or negate a feature."
+                    f"The weak pair {greater!r} over {lesser!r} has opposite directions, so there "
+                    "is no diagonal on which to compare them. "
+                    "Declare it strong, or negate a feature."
                 )
 
 
