@@ -56,6 +56,7 @@ class SelectSpec(Section):
     allow_violations: bool = False
     guarantee: Literal["none", "approximate", "proved", "everywhere"] = "none"
     min_air: Annotated[float, Field(ge=0, le=1)] | None = None
+    min_four_fifths_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
     max_fpr_ratio: Annotated[float, Field(gt=0)] | None = None
     max_microseconds_per_row: Annotated[float, Field(gt=0)] | None = None
 

@@ -164,7 +164,9 @@ class _Pair:
 
     def _fairness(self, tolerance: float) -> Iterator[str]:
         for group in self.groups(judged=True):
-            for ratio in RATIOS:
+            # Where the reference is the highest group, this ratio would only repeat the AIR.
+            differs = self._means("four_fifths_ratio", group) != self._means("air", group)
+            for ratio in (*RATIOS, "four_fifths_ratio") if differs else RATIOS:
                 old, new = self._means(ratio, group)
                 if self._vanished(ratio, group):
                     yield f"{LABELS[ratio]} for {group} is no longer defined on every split"

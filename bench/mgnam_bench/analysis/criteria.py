@@ -8,6 +8,7 @@ LABELS = {
     "auc": "AUC",
     "r2": "R2",
     "air": "AIR",
+    "four_fifths_ratio": "four-fifths ratio",
     "fpr_ratio": "FPR ratio",
     "fnr_ratio": "FNR ratio",
 }

@@ -11,13 +11,19 @@ import pandas as pd
 
 from mgnam_bench.analysis.metrics import FIT_METRICS, smallest_step
 from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
-from mgnam_bench.analysis.scores_file import SCORES_FILE, ends_in_a_whole_row, read_scores
+from mgnam_bench.analysis.scores_file import (
+    SCORES_FILE,
+    TRIAL_COLUMNS,
+    TrialId,
+    damaged,
+    is_cut_short,
+    read_scores,
+)
 from mgnam_bench.analysis.scoring import score_trials
 from mgnam_bench.analysis.statistics import Sample
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.records import StudyLock, TrialEntry, TrialRecord
 
-TRIAL_COLUMNS = ["dataset", "method", "repeat"]
 Resamples = dict[tuple[str, str], np.ndarray]  # by method and metric
 
 
@@ -112,6 +118,14 @@ def load_results(path: str | Path, *, rescore: bool = False) -> Results:
 
     Scores come from `scores.csv`. A stored trial that the file lacks is scored from its
     predictions, and with `rescore` every stored trial is. A damaged trial counts as missing.
+    A file that was cut short is refused, unless the trials are there to make it whole.
+
+    Parameters
+    ----------
+    path
+        The folder, as `run_study` wrote it, or only its `scores.csv` and `study.lock.json`.
+    rescore
+        Score every stored trial afresh, and leave `scores.csv` unread.
     """
     folder = ResultFolder(Path(path))
     lock = folder.read_lock()
@@ -123,8 +137,10 @@ def load_results(path: str | Path, *, rescore: bool = False) -> Results:
 
     listed = pd.MultiIndex.from_frame(scores[TRIAL_COLUMNS])
     known = set(listed.unique())
-    if folder.has_trials and known and (finished.keys() - known or not ends_in_a_whole_row(file)):
-        known.remove(listed[-1])  # the file was cut short, perhaps among this trial's rows
+    if not ignore_file and is_cut_short(file, scores, list(finished)):
+        if not folder.has_trials:
+            raise damaged(file, "was cut short")
+        known -= set(listed[-1:])  # some of this trial's rows may be lost
     unscored = [entry for trial, entry in finished.items() if trial not in known]
     scores = scores[listed.isin(list(finished.keys() & known))]
     if folder.has_trials:
@@ -151,5 +167,5 @@ def _bring_up_to_date(lock: StudyLock, folder: ResultFolder) -> dict[str, TrialR
     return records
 
 
-def _id(entry: TrialEntry) -> tuple[str, str, int]:
+def _id(entry: TrialEntry) -> TrialId:
     return entry.dataset, entry.method, entry.repeat

@@ -9,11 +9,11 @@ from scipy.special import expit
 from mgnam.constraints import KINDS
 from mgnam_bench.analysis.metrics import fit_metrics
 from mgnam_bench.analysis.predictions import Outcomes, Predictions, cutoff
-from mgnam_bench.analysis.scores_file import SCORE_COLUMNS
+from mgnam_bench.analysis.scores_file import LAST_METRIC, SCORE_COLUMNS
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.records import DatasetRecord, StudyLock, TrialEntry, TrialRecord
 
-COST_METRICS = ("fit_seconds", "predict_seconds", "parameters")
+COST_METRICS = ("parameters", "fit_cpu_seconds", "predict_cpu_seconds", "fit_seconds", LAST_METRIC)
 
 Score = tuple[str, str | None, float]  # metric, group, value
 
@@ -34,9 +34,10 @@ def _trial_scores(
     dataset: DatasetRecord, record: TrialRecord, test: Predictions
 ) -> Iterator[Score]:
     overall = fit_metrics(dataset.task, test.y, test.score, test.weights) | _violations(record)
-    overall |= {name: cost for name in COST_METRICS if (cost := getattr(record, name)) is not None}
     yield from ((metric, None, value) for metric, value in overall.items())
     yield from _fairness(test, cutoff(dataset, record), dataset.favorable)
+    costs = ((name, None, getattr(record, name)) for name in COST_METRICS)
+    yield from (cost for cost in costs if cost[2] is not None)
 
 
 def _violations(record: TrialRecord) -> dict[str, float]:

@@ -73,7 +73,11 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
                 else f"loses {_loss_text(loser, best)}, more than the margin of {spec.margin:g}"
             )
         reason = _why_recommended(winner, best)
-        caveats = [*_accuracy_caveats(winner, best, spec.margin), *_other_caveats(winner, spec)]
+        caveats = [
+            *_accuracy_caveats(winner, best, spec.margin),
+            *_other_caveats(winner),
+            *_fairness_caveats(winner, spec),
+        ]
     leader = _most_accurate([candidate for candidate in candidates if candidate.is_complete])
     if winner and leader and leader not in passing:
         caveats.append(f"The gates have a price: it loses {_loss_text(winner, leader)}.")
@@ -167,7 +171,7 @@ def _accuracy_caveats(winner: Candidate, best: Candidate, margin: float) -> Iter
         )
 
 
-def _other_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:
+def _other_caveats(winner: Candidate) -> Iterator[str]:
     standing = winner.standing
     if not declared_kinds(winner.results, winner.dataset):
         yield "The dataset declares no constraints, so monotonicity was not checked."
@@ -177,7 +181,11 @@ def _other_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:
         yield "The audit found no violation, but that is not a proof, and it guarantees none."
     elif winner.guarantee == "proved" and not ResultFolder(winner.results.path).has_trials:
         yield "The folder has no trials, so its certificates could not be read."
-    if spec.min_air is not None or spec.max_fpr_ratio is not None:
+
+
+def _fairness_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:
+    standing = winner.standing
+    if {spec.min_air, spec.min_four_fifths_ratio, spec.max_fpr_ratio} != {None}:
         if small := [group.group for group in standing.groups if not is_judged(group)]:
             yield f"Too few rows to judge, and so left out of the gates: {', '.join(small)}."
         for group in filter(is_judged, standing.groups):
@@ -185,6 +193,12 @@ def _other_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:
                 yield f"Its AIR for {group.group} passes, but may be as low as {group.air.low:.3f}."
     if spec.min_air is None and (worst := winner.worst_group) and worst.verdict == "flagged":
         yield f"Its AIR for {worst.group} is {worst.air.mean:.3f}, and no `min_air` gate is set."
+    for group in standing.groups if spec.min_four_fifths_ratio is None else ():
+        if group.four_fifths_verdict == "flagged" != group.verdict:
+            yield (
+                f"Against the highest group, its ratio for {group.group} is "
+                f"{group.four_fifths_ratio.mean:.3f}, and no `min_four_fifths_ratio` gate is set."
+            )
 
 
 def _alternatives(

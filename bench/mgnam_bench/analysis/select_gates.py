@@ -82,6 +82,8 @@ class Candidate:
             *(() if spec.allow_violations else self._violations()),
             *self._guarantee(spec.guarantee),
             *self._fairness("air", spec.min_air),
+            *self._fairness("four_fifths_ratio", spec.min_four_fifths_ratio),
+            *self._reference(spec.min_four_fifths_ratio),
             *self._fairness("fpr_ratio", spec.max_fpr_ratio),
             *self._latency(spec.max_microseconds_per_row),
         ]
@@ -131,9 +133,15 @@ class Candidate:
             mean = getattr(group, ratio).mean
             if not self._on_every_split(ratio, group.group):
                 yield f"has no {label} for {group.group} on some splits"
-            elif round(mean, 12) < limit if ratio == "air" else round(mean, 12) > limit:
-                side = "below" if ratio == "air" else "above"
+            elif round(mean, 12) > limit if ratio == "fpr_ratio" else round(mean, 12) < limit:
+                side = "above" if ratio == "fpr_ratio" else "below"
                 yield f"has {label} {mean:.3f} for {group.group}, {side} {limit:g}"
+
+    def _reference(self, limit: float | None) -> Iterator[str]:
+        """The four-fifths rule protects a reference group too."""
+        ratios = (g.reference_four_fifths_ratio for g in filter(is_judged, self.standing.groups))
+        if limit is not None and round(lowest := min(ratios, default=1.0), 12) < limit:
+            yield f"has four-fifths ratio {lowest:.3f} for a reference group, below {limit:g}"
 
     def _latency(self, limit: float | None) -> Iterator[str]:
         if limit is None:

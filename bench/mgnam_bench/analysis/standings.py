@@ -70,6 +70,10 @@ class Disparity:
     marginal_effect: float
     smd: float
     verdict: Verdict
+    # Against the group that is favored most often. NaN in scores from before these were kept.
+    four_fifths_ratio: Estimate
+    four_fifths_verdict: Verdict
+    reference_four_fifths_ratio: float
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,11 @@ class Standing:
     @property
     def complete(self) -> bool:
         return self.splits == self.planned
+
+    def seconds(self, stage: Literal["fit", "predict"]) -> float:
+        """The mean CPU time, or wall time in results from before CPU time was kept."""
+        cpu = self.estimates[f"{stage}_cpu_seconds"]
+        return (cpu if cpu.splits else self.estimates[f"{stage}_seconds"]).mean
 
     @property
     def comparison(self) -> Comparison:
@@ -190,9 +199,11 @@ def _disparity(results: Results, dataset: str, method: str, group: str) -> Dispa
         mean, low, high = (_mean(values(name + end)) for end in ("", "_low", "_high"))
         return Estimate(mean, low, high, splits=len(values(name)))
 
-    air = ratio("air")
+    def verdict(estimate: Estimate, test: str, rows: float) -> Verdict:
+        return air_verdict(estimate.mean, median(values(test) or [math.nan]), rows)
+
+    air, four_fifths = ratio("air"), ratio("four_fifths_ratio")
     rows, reference_rows = _mean(values("group_rows")), _mean(values("reference_rows"))
-    p_value = median(values("air_p_value") or [math.nan])
     return Disparity(
         group=group,
         rows=rows,
@@ -203,7 +214,10 @@ def _disparity(results: Results, dataset: str, method: str, group: str) -> Dispa
         fnr_ratio=ratio("fnr_ratio"),
         marginal_effect=_mean(values("marginal_effect")),
         smd=_mean(values("smd")),
-        verdict=air_verdict(air.mean, p_value, min(rows, reference_rows)),
+        verdict=verdict(air, "air_p_value", min(rows, reference_rows)),
+        four_fifths_ratio=four_fifths,
+        four_fifths_verdict=verdict(four_fifths, "four_fifths_p_value", rows),
+        reference_four_fifths_ratio=_mean(values("reference_four_fifths_ratio")),
     )
 
 

@@ -56,6 +56,10 @@ def select(
     min_air: Annotated[
         float | None, typer.Option(metavar="X", help="The lowest adverse impact ratio allowed.")
     ] = None,
+    min_four_fifths_ratio: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="The same, against the group that is favored most often."),
+    ] = None,
     max_fpr_ratio: Annotated[
         float | None, typer.Option(metavar="X", help="The highest FPR ratio allowed.")
     ] = None,
@@ -64,12 +68,12 @@ def select(
     ] = None,
 ) -> None:
     """Recommend a method for each dataset. Options replace the study's [select] settings."""
+    from mgnam.files import write_atomically
     from mgnam_bench.analysis.results import load_results
     from mgnam_bench.analysis.select import SELECTION_FILE, select_method
     from mgnam_bench.cli.options import with_options
     from mgnam_bench.cli.verdicts import selection_text
     from mgnam_bench.report.text import printable
-    from mgnam_bench.store.files import write_atomically
 
     results = load_results(folder)
     spec = with_options(
@@ -78,6 +82,7 @@ def select(
         allow_violations=allow_violations,
         guarantee=guarantee,
         min_air=min_air,
+        min_four_fifths_ratio=min_four_fifths_ratio,
         max_fpr_ratio=max_fpr_ratio,
         max_microseconds_per_row=max_microseconds_per_row,
     )

@@ -31,6 +31,9 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    wait: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long that cluster may have no worker.")
+    ] = 60,
     offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Stop if a dataset or a library cannot be had.")
@@ -49,6 +52,7 @@ def run(
             repeats=repeats,
             jobs=jobs,
             scheduler=scheduler,
+            wait=wait,
             offline=offline,
             strict=strict,
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from mgnam.files import write_atomically
 from mgnam_bench.analysis.results import Results, load_results
 from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.report import tables
@@ -12,7 +13,6 @@ from mgnam_bench.report.latex import latex_table
 from mgnam_bench.report.markdown import summary
 from mgnam_bench.report.section import Section, sections
 from mgnam_bench.report.text import slug
-from mgnam_bench.store.files import write_atomically
 from mgnam_bench.store.folder import ResultFolder
 
 PAGE_FILE = "report.html"

@@ -93,5 +93,11 @@ def air_verdict(disparity: Disparity) -> Cell:
     return Cell(disparity.verdict, mark=_alert_if(disparity.verdict == "flagged"))
 
 
-def seconds(standing: Standing, metric: str) -> Cell:
-    return Cell(text.seconds(standing.estimates[metric].mean))
+def four_fifths(disparity: Disparity) -> Cell:
+    verdict = disparity.four_fifths_verdict
+    ratio = number(disparity.four_fifths_ratio.mean, 2) + _AIR_SIGNS.get(verdict, "")
+    return Cell(ratio, mark=_alert_if(verdict == "flagged"))
+
+
+def seconds(standing: Standing, stage: Literal["fit", "predict"]) -> Cell:
+    return Cell(text.seconds(standing.seconds(stage)))

@@ -85,15 +85,19 @@ def _fairness(section: Section) -> list[Finding]:
     found = []
     for group, disparities in section.groups.items():
         verdicts = {method: disparity.verdict for method, disparity in disparities.items()}
-        if flagged := [s for s in section.scored if verdicts.get(s.method) == "flagged"]:
-            found.append(
-                Finding("Flagged", f"{group}, for {_names(flagged, section.scored)}", True)
-            )
-        else:
+        against_highest = {m for m, d in disparities.items() if d.four_fifths_verdict == "flagged"}
+        flagged = [s for s in section.scored if verdicts.get(s.method) == "flagged"]
+        also = [s for s in section.scored if s.method in against_highest and s not in flagged]
+        for label, members in (("Flagged", flagged), ("Flagged against the highest group", also)):
+            if members:
+                found.append(
+                    Finding(label, f"{group}, for {_names(members, section.scored)}", True)
+                )
+        if not flagged and not also:
             order = ("not significant", "not flagged", "too few to judge", "undefined")
             groups[next(verdict for verdict in order if verdict in verdicts.values())].append(group)
     if len(found) > MAX_GROUPS:
-        more = counted(len(found) - MAX_GROUPS, "more group")
+        more = counted(len(found) - MAX_GROUPS, "more finding")
         found[MAX_GROUPS:] = [Finding("Flagged", f"{more}, in scores.csv", alert=True)]
     headings = {"not significant": "Low AIR, not significant", "undefined": "AIR undefined"}
     return found + [

@@ -58,6 +58,11 @@ class Section:
         return [kind for kind in KINDS if any(s.violations[kind].checked for s in self.scored)]
 
     @property
+    def clock(self) -> str:
+        has_cpu = any(standing.estimates["fit_cpu_seconds"].splits for standing in self.scored)
+        return "CPU seconds" if has_cpu else "seconds by the clock"
+
+    @property
     def one_test_set(self) -> bool:
         return self.record.split_kind in ("time", "fixed")
 
@@ -71,9 +76,14 @@ class Section:
 
         def urgency(group: str) -> tuple[bool, float]:
             found = groups[group].values()
-            return all(d.verdict != "flagged" for d in found), -max(d.rows for d in found)
+            verdicts = {verdict for d in found for verdict in (d.verdict, d.four_fifths_verdict)}
+            return "flagged" not in verdicts, -max(d.rows for d in found)
 
         return {group: groups[group] for group in sorted(groups, key=urgency)}
+
+    @property
+    def has_four_fifths(self) -> bool:
+        return any(d.four_fifths_ratio.splits for s in self.scored for d in s.groups)
 
     @property
     def shown_groups(self) -> list[str]:
@@ -117,6 +127,11 @@ class Section:
         rest = f" See scores.csv for {counted(hidden, 'more group')}." if hidden else ""
         if self.record.task == "regression":
             return f"SMD is the gap in mean prediction, in standard deviations.{rest}"
+        if self.has_four_fifths:
+            rest = (
+                " Four-fifths is the favorable rate over that of the highest group, as the rule is "
+                f"written: ! marks a flag, and ? too few rows.{rest}"
+            )
         threshold = self.record.threshold
         cutoff = "the base-rate cutoff" if threshold == "base-rate" else f"cutoff {threshold:g}"
         return (

@@ -41,7 +41,7 @@ def overview(section: Section) -> Table:
     if any(standing.lowest_air for standing in section.scored):
         columns |= {"AIR": cells.lowest_air, "FPR ratio": cells.fpr_ratio_at_lowest_air}
         notes += _lowest_air_notes(section)
-    columns["Fit s"] = lambda s: cells.seconds(s, "fit_seconds")
+    columns["Fit s"] = lambda s: cells.seconds(s, "fit")
     return _by_method(section, "overview", "Overview", columns, notes, left=len(columns) - 1)
 
 
@@ -51,11 +51,11 @@ def accuracy(section: Section) -> Table:
 
     metrics = [metric for metric in FIT_METRICS[section.record.task] if metric in METRIC_LABELS]
     columns = {METRIC_LABELS[metric]: estimate(metric) for metric in metrics} | {
-        "Fit s": lambda s: cells.seconds(s, "fit_seconds"),
-        "Predict s": lambda s: cells.seconds(s, "predict_seconds"),
+        "Fit s": lambda s: cells.seconds(s, "fit"),
+        "Predict s": lambda s: cells.seconds(s, "predict"),
         "Parameters": lambda s: Cell(number(s.estimates["parameters"].mean, 0)),
     }
-    notes = [section.interval_note, *_tie_note(section)]
+    notes = [section.interval_note, *_tie_note(section), f"Times are {section.clock}."]
     return _by_method(section, "accuracy", "Accuracy and cost", columns, notes, left=len(metrics))
 
 
@@ -132,6 +132,7 @@ def fairness(section: Section, group: str) -> Table:
         columns = {
             "AIR": column(lambda d: cells.with_interval(d.air, 2)),
             "Verdict": column(cells.air_verdict),
+            **({"Four-fifths": column(cells.four_fifths)} if section.has_four_fifths else {}),
             "FPR ratio": column(lambda d: cells.with_interval(d.fpr_ratio, 2)),
             "FNR ratio": column(lambda d: cells.with_interval(d.fnr_ratio, 2)),
             "Marginal effect": column(lambda d: Cell(number(d.marginal_effect, 3, "+"))),
@@ -145,6 +146,8 @@ def fairness(section: Section, group: str) -> Table:
         notes.append(
             f"It has about {sizes.unknown_rows:,.0f} of unknown group, which are left out."
         )
+    if low := [m for m, d in found.items() if d.reference_four_fifths_ratio < FOUR_FIFTHS]:
+        notes.append(f"The reference itself is under four fifths of the highest for {listed(low)}.")
     ratios = [r for d in found.values() for r in (d.air, d.fpr_ratio, d.fnr_ratio)]
     planned = max(standing.splits for standing in section.scored)
     if section.record.task == "classification" and any(r.splits < planned for r in ratios):

@@ -4,12 +4,14 @@ import logging
 import multiprocessing
 import pickle
 import threading
+import time
 import uuid
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 
-from distributed import Client, Future, as_completed
+from distributed import Client, Future
 
 from mgnam.errors import InputError
 from mgnam_bench.run.trial import Outcome, Trial
@@ -20,6 +22,7 @@ from mgnam_bench.tables.dataset import Dataset
 logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10
+POLL_SECONDS = 0.5
 _DASK_LOGGER = logging.getLogger("distributed.client")
 
 # On a Dask worker: for each of its threads, the run that it serves and the process that it uses.
@@ -27,8 +30,11 @@ _workers: dict[int, tuple[str, Worker]] = {}
 
 
 class ClusterExecutor:
-    def __init__(self, address: str) -> None:
-        self._address = address
+    def __init__(self, address: str, wait: float) -> None:
+        """`wait` is how many seconds the cluster may be without a worker."""
+        if not wait >= 0:
+            raise InputError(f"`--wait` is a number of seconds, 0 or more, not {wait:g}.")
+        self._address, self._wait = address, wait
         self._run = uuid.uuid4().hex
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -39,9 +45,7 @@ class ClusterExecutor:
     def environments(self, distributions: Iterable[str]) -> list[Versions]:
         try:
             with self._watching():
-                if not self._client.nthreads():
-                    logger.warning(f"Waiting for a worker to join {self._address}.")
-                    self._client.wait_for_workers(1)
+                self._require_a_worker()
                 return list(self._client.run(versions, list(distributions)).values())
         except ImportError as error:
             raise InputError(f"Install mgnam on every worker of the cluster: {error}.") from None
@@ -51,7 +55,7 @@ class ClusterExecutor:
     ) -> Generator[Outcome, None, None]:
         with self._watching():
             pending = self._submit(trials, datasets)
-            for future in as_completed(pending, loop=self._client.loop):
+            for future in self._as_completed(list(pending)):
                 trial = pending.pop(future)
                 try:
                     outcome = future.result()
@@ -72,6 +76,35 @@ class ClusterExecutor:
         finally:
             self._client.close()
             _DASK_LOGGER.removeFilter(_has_no_traceback)
+
+    def _as_completed(self, futures: list[Future]) -> Iterator[Future]:
+        """Dask's own waits for ever once the last worker has gone."""
+        done: SimpleQueue[Future] = SimpleQueue()
+        for future in futures:
+            future.add_done_callback(done.put)
+        remaining = len(futures)
+        while remaining:
+            try:
+                future = done.get(timeout=POLL_SECONDS)
+            except Empty:
+                self._require_a_worker()
+            else:
+                remaining -= 1
+                yield future
+
+    def _require_a_worker(self) -> None:
+        if self._client.nthreads():
+            return
+        logger.warning(f"Waiting up to {self._wait:g} s for a worker to join {self._address}.")
+        deadline = time.monotonic() + self._wait
+        while not self._client.nthreads():
+            if time.monotonic() >= deadline:
+                raise InputError(
+                    f"The cluster at {self._address} has had no worker for {self._wait:g} s. Start "
+                    "one with `dask worker`, or allow longer with `--wait`. Finished trials are "
+                    "stored: the same command runs the rest."
+                )
+            time.sleep(POLL_SECONDS)
 
     def _submit(
         self, trials: Sequence[Trial], datasets: Mapping[str, Dataset]

@@ -46,6 +46,7 @@ def run_study(
     repeats: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    wait: float = 60,
     offline: bool = False,
     strict: bool = False,
 ) -> Results:
@@ -53,10 +54,29 @@ def run_study(
 
     Trials already in the folder `out` are reused. A trial that fails does not raise: it is listed
     in the results' `failures`, and tried again by the next run.
+
+    Parameters
+    ----------
+    study
+        The path of a study file, or a built-in study's name.
+    out
+        The result folder. The default is `results/STUDY`.
+    datasets, methods, repeats
+        Each replaces the study's own setting.
+    jobs
+        How many worker processes to use on this machine. The default is one for each core.
+    scheduler
+        The address of a Dask cluster to run on instead.
+    wait
+        The seconds for which that cluster may have no worker before the run gives up.
+    offline
+        Download nothing.
+    strict
+        Raise if a dataset or a library cannot be had, rather than skip it.
     """
     settings = load_study(study, datasets=datasets, methods=methods, repeats=repeats)
     folder = ResultFolder(Path("results", settings.name) if out is None else Path(out))
-    with closing(_executor(jobs, scheduler, settings.threads)) as executor:
+    with closing(_executor(jobs, scheduler, wait, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=strict)
         with folder.claimed([*OUTPUTS, SELECTION_FILE]) as previous:
             _complete(plan, folder, previous, executor)
@@ -66,7 +86,7 @@ def run_study(
             return write_report(folder.path, figures=figures)
 
 
-def _executor(jobs: int | None, scheduler: str | None, threads: int) -> Executor:
+def _executor(jobs: int | None, scheduler: str | None, wait: float, threads: int) -> Executor:
     if scheduler is None:
         return LocalExecutor(jobs, threads)
     if jobs is not None:
@@ -75,7 +95,7 @@ def _executor(jobs: int | None, scheduler: str | None, threads: int) -> Executor
         raise InputError(f"`--scheduler` needs Dask: {dask.install_command}")
     from mgnam_bench.run.cluster import ClusterExecutor
 
-    return ClusterExecutor(scheduler)
+    return ClusterExecutor(scheduler, wait)
 
 
 def _complete(

@@ -1,16 +1,20 @@
 """One trial, as a worker runs it: tune, fit, predict, audit and explain."""
 
 import dataclasses
+import os
 import random
 import time
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Model, Training, Unsupported
@@ -90,15 +94,13 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
 
     tuned = _tuned(trial, training)
     adapter = dataclasses.replace(trial.recipe, params={**trial.recipe.params, **tuned}).create()
-    started = time.perf_counter()
-    model = adapter.fit(training)
-    fit_seconds = time.perf_counter() - started
+    with _timed("fit") as fit_time:
+        model = adapter.fit(training)
 
     training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
     cutoff = base_rate_cutoff(model, training)  # also pays the model's first-call costs
-    started = time.perf_counter()
-    scores = finite_scores(model, X_test)
-    predict_seconds = time.perf_counter() - started
+    with _timed("predict") as predict_time:
+        scores = finite_scores(model, X_test)
 
     settings = trial.audit.model_dump() | {"seed": trial.seed}
     found = audit(model.score, dataset.X, dataset.constraints, rows=X_test, **settings)
@@ -108,14 +110,35 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         "ok",
         params={name: storable(value) for name, value in adapter.params.items()},
         tuned={name: storable(value) for name, value in tuned.items()},
-        fit_seconds=fit_seconds,
-        predict_seconds=predict_seconds,
         parameters=model.parameters,
         base_rate_cutoff=cutoff,
         certificate=storable(model.certificate),
+        **fit_time,
+        **predict_time,
         **findings(found),
     )
     return Outcome(record, {f"{name}.parquet": parquet_bytes(f) for name, f in frames.items()})
+
+
+@contextmanager
+def _timed(stage: str) -> Iterator[dict[str, float]]:
+    """Gives the record's fields for a stage's time, filled in when it ends."""
+    seconds: dict[str, float] = {}
+    others = _cpu_of_children()
+    wall, cpu = time.perf_counter(), time.process_time()
+    yield seconds
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    seconds[f"{stage}_seconds"] = wall
+    seconds[f"{stage}_cpu_seconds"] = cpu + max(_cpu_of_children() - others, 0)
+
+
+def _cpu_of_children() -> float:
+    """A method may fit in processes of its own, which have ended or wait for more work."""
+    seconds = sum(os.times()[2:4])
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
 
 
 def _tuned(trial: Trial, training: Training) -> dict[str, Any]:

@@ -52,7 +52,9 @@ class Worker:
         if trial.family != self._family:
             self._stop()
             self._family = trial.family
-        with tempfile.NamedTemporaryFile(prefix="mgnam-", suffix=".log") as log:
+        # Not a NamedTemporaryFile, which Windows lets no other process open.
+        with tempfile.TemporaryDirectory(prefix="mgnam-", ignore_cleanup_errors=True) as folder:
+            (log := Path(folder, LOG_FILE)).touch()
             try:
                 if trial.entry.method not in self._warm:
                     self._call(trial.threads, log, WARM_UP_SECONDS, warm_up, trial.recipe)
@@ -62,8 +64,9 @@ class Worker:
                 )
             except TrialFailed as failure:
                 outcome = Outcome(trial.record("failed", reason=str(failure)))
-            log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
-            text = log.read()
+            with log.open("rb") as file:
+                file.seek(max(0, log.stat().st_size - LOG_BYTES))
+                text = file.read()
         if outcome.record.status == "failed":
             text += f"\n{outcome.record.reason}\n".encode()
         return Outcome(outcome.record, outcome.files | ({LOG_FILE: text} if text else {}))
@@ -73,13 +76,13 @@ class Worker:
             self._closed = True
             self._stop()
 
-    def _call(self, threads: int, log: IO[bytes], seconds: float, *call: Any) -> Any:
+    def _call(self, threads: int, log: Path, seconds: float, *call: Any) -> Any:
         try:
             with self._guard:
                 if self._closed:
                     raise TrialFailed("The run was stopped.")
                 self._executor = self._executor or _start(threads)
-                future = self._executor.submit(_logged, log.name, seconds, *call)
+                future = self._executor.submit(_logged, log, seconds, *call)
             return future.result(timeout=seconds + 1)  # a moment to log where it hangs
         except TimeoutError:
             reason = f"It ran past the time limit of {seconds:g} s."
@@ -110,11 +113,9 @@ def _start(threads: int) -> loky.ProcessPoolExecutor:
     )
 
 
-def _logged(log: str, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
+def _logged(log: Path, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
     """Send all output to the log, native libraries' and a crash's stack included."""
-    with Path(log).open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
+    _send_output_to(log)
     # New streams, as the last method may have closed its own. A crash loses no finished line.
     sys.stdout, sys.stderr = map(_stream, (1, 2))
     faulthandler.enable(2)
@@ -132,6 +133,13 @@ def _logged(log: str, seconds: float, function: Callable[..., Any], *arguments: 
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
             sys.stderr.flush()
+        _send_output_to(Path(os.devnull))  # Windows cannot delete a file that is open
+
+
+def _send_output_to(path: Path) -> None:
+    with path.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
 
 
 def _stream(descriptor: int) -> IO[str]:

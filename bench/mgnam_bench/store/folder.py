@@ -13,7 +13,8 @@ import pandas as pd
 from pydantic import ValidationError
 
 from mgnam.errors import InputError
-from mgnam_bench.store.files import sha256, write_atomically
+from mgnam.files import write_atomically
+from mgnam_bench.store.files import sha256
 from mgnam_bench.store.records import FORMAT, DatasetRecord, StudyLock, TrialEntry, TrialRecord
 
 LOCK_FILE = "study.lock.json"

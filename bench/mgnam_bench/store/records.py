@@ -127,6 +127,8 @@ class TrialRecord(BaseModel):
     libraries: dict[str, str | None] = {}  # on the worker
     fit_seconds: float | None = None
     predict_seconds: float | None = None
+    fit_cpu_seconds: float | None = None  # over all threads; other work on the machine adds none
+    predict_cpu_seconds: float | None = None
     parameters: int | None = None
     base_rate_cutoff: float | None = None  # flags as many training rows as are positive
     certificate: dict[str, Any] | None = None

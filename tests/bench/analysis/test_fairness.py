@@ -174,3 +174,46 @@ def test_bad_input_is_named(change, message):
     good = {"y": [0, 1], "probability": [0.1, 0.9], "group": ["male", "x"], "reference": "male"}
     with pytest.raises(InputError, match=message):
         disparities(**good | change)
+
+
+def test_the_four_fifths_ratio_is_against_the_highest_group_that_can_be_judged():
+    data = rows(ref=[800, 200, 0, 0], top=[900, 100, 0, 0], low=[650, 350, 0, 0], few=[5, 0, 0, 0])
+    found = disparities(*data, "ref")
+    assert found.four_fifths_ratio.to_dict() == pytest.approx(
+        {"few": 1 / 0.9, "low": 0.65 / 0.9, "top": 1}
+    )
+    low = found.loc["low"]
+    assert (low.verdict, low.four_fifths_verdict) == ("not flagged", "flagged")
+    assert (low.highest_group, low.reference_four_fifths_ratio) == ("top", pytest.approx(8 / 9))
+    assert low.four_fifths_p_value == pytest.approx(
+        chi2_contingency([[900, 100], [650, 350]], correction=False).pvalue
+    )
+
+
+@pytest.mark.parametrize("moved", ["y", "probability", "group", "weights"])
+@pytest.mark.parametrize("first_label", [0, 500])
+def test_series_in_different_orders_are_refused(moved, first_label):
+    y, probability, group = rows(a=[30, 9, 8, 20], b=[20, 25, 5, 30])
+    table = pd.DataFrame({"y": y, "probability": probability, "group": group, "weights": 1.0})
+    table.index += first_label
+    columns = dict(table.items()) | {moved: table[moved][::-1]}
+    with pytest.raises(InputError, match=f"{moved}.* different orders"):
+        disparities(**columns, reference="a")
+
+
+def test_fresh_predictions_beside_labelled_rows_are_paired_by_position():
+    y, probability, group = rows(a=[30, 9, 8, 20], b=[20, 25, 5, 30])
+    found = disparities(pd.Series(y, range(900, 900 + len(y))), pd.Series(probability), group, "a")
+    pd.testing.assert_frame_equal(found, disparities(y, probability, group, "a"))
+
+
+@pytest.mark.parametrize("kind", ["String", "Categorical", "Int64"])
+def test_polars_series_give_what_arrays_give(kind):
+    pl = pytest.importorskip("polars")
+    y, probability, group = rows(a=[30, 9, 8, 20], b=[20, 25, 5, 30], unknown=[7, 0, 0, 0])
+    codes = {"a": 1, "b": 2} if kind == "Int64" else {"a": "a", "b": "b"}
+    group = [codes.get(name) for name in group]
+    series = pl.Series(y == 1), pl.Series(probability), pl.Series(group, dtype=getattr(pl, kind))
+    pd.testing.assert_frame_equal(
+        disparities(*series, codes["a"]), disparities(y, probability, group, codes["a"])
+    )

@@ -107,6 +107,8 @@ def test_skips_are_not_failures(result_folder):
         lambda text: "",
         lambda text: text.replace("value", "amount"),
         lambda text: text + "loans,sharp,x,auc,,1\n",
+        lambda text: text.replace(",auc,,", ",auc\n", 1),
+        lambda text: text.replace("sharp", "\0" * 9, 2).replace("\n", "\0", 2),
         lambda text: text + text.splitlines()[-1],
     ],
 )
@@ -165,3 +167,22 @@ def test_the_rows_probe_alone_can_break_a_promise(result_folder):
     found = by_method(result_folder(methods={"a": method}, repeats=1))["a"].violations
     assert found["strong"].breaks_promise
     assert not found["weak"].found
+
+
+@pytest.mark.parametrize("groups_last", [False, True], ids=["today's order", "the first order"])
+def test_without_trials_a_file_cut_anywhere_is_refused(result_folder, groups_last):
+    path = result_folder(methods={"a": {}, "b": {}}, repeats=1, groups=("g", "x", "y", "z"))
+    scores = write_report(path, figures=False).scores
+    shutil.rmtree(path / "trials")
+    if groups_last:
+        scores = scores.assign(last=scores.group.notna()).sort_values(["method", "last"])
+    text = scores.iloc[:, :6].to_csv(index=False)
+    ends = [at + 1 for at, char in enumerate(text[:-1]) if char == "\n"]
+    rows_each = len(scores) // 2
+    # Between trials, between groups, before the last row, and inside a number.
+    for end in (*ends[:: rows_each // 6], ends[rows_each], *ends[-24:], len(text) - 2):
+        (path / "scores.csv").write_text(text[:end])
+        with pytest.raises(InputError, match=r"scores\.csv was cut short"):
+            load_results(path)
+    (path / "scores.csv").write_text(text)
+    assert len(load_results(path).scores) == len(scores)

@@ -194,3 +194,18 @@ def test_on_compas_none_reaches_four_fifths(select, real):
     assert selection["recommended"] is None
     for method in selection["methods"]:
         assert "for race=African-American, below 0.8" in why(selection, method)
+
+
+def test_the_four_fifths_gate_sees_what_air_against_the_reference_hides(select, published):
+    def method(auc, ratio, reference=1):
+        fairness = {"air": 0.9, "four_fifths_ratio": ratio, "four_fifths_p_value": 0.001}
+        return {"scores": fairness | {"auc": auc, "reference_four_fifths_ratio": reference}}
+
+    folder = published({"a": method(0.9, 0.7), "b": method(0.8, 1, 0.7), "c": method(0.7, 0.85)})
+    ungated = select(folder, "--min-air", 0.8)
+    assert ungated["recommended"] == "a"
+    assert "its ratio for sex=female is 0.700" in ungated["printed"]
+    gated = select(folder, "--min-four-fifths-ratio", 0.8)
+    assert gated["recommended"] == "c"
+    assert "four-fifths ratio 0.700 for sex=female, below 0.8" in why(gated, "a")
+    assert "for a reference group" in why(gated, "b")

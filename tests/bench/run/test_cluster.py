@@ -88,3 +88,24 @@ def test_jobs_and_a_scheduler_do_not_mix(study, cli):
     finished = cli("run", study.path, "--scheduler", "127.0.0.1:1", "--jobs", 2)
     assert finished.returncode == 2
     assert "start more workers" in finished.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("at_first", [0, 1], ids=["from the start", "after the last one left"])
+def test_a_cluster_without_workers_ends_the_wait(study, cli, at_first):
+    study.write({"probe": {"seconds": 60}})
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=at_first, processes=False, **local) as cluster,
+        ThreadPoolExecutor() as background,
+    ):
+        arguments = ("--out", study.out, "--scheduler", cluster.scheduler_address, "--wait", 0.1)
+        running = background.submit(cli, "run", study.path, *arguments)
+        if at_first:
+            study.wait_for_fits(1)
+            cluster.sync(cluster.workers[0].close, executor_wait=False)
+        finished = running.result(timeout=60)
+    for fit in study.fits:  # its worker lives on in this process
+        psutil.Process(fit).kill()
+    assert finished.returncode == 2
+    assert "has had no worker for 0.1 s" in finished.stderr

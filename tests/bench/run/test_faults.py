@@ -140,3 +140,19 @@ def test_a_full_disk_stops_the_run_with_one_message_and_loses_nothing(study):
     assert "Traceback" not in errors
     study.wait_for_workers_to_end()
     assert_resumes(study)
+
+
+@pytest.mark.slow
+def test_a_watcher_ends_with_a_process_that_is_not_its_parent():
+    """As on Windows, the watcher's `os.getppid()` never changes."""
+    watched = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    script = f"from mgnam_bench.run.lifeline import *; print(flush=True); exit_after({watched.pid})"
+    with (
+        watched,
+        subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as watcher,
+    ):
+        watcher.stdout.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            watcher.wait(0.3)
+        watched.kill()
+        assert watcher.wait(30) == 1
