@@ -1,15 +1,15 @@
 """Study files: what to compare, on which data, and how."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.tables.spec import DatasetSpec, Section
+from mgnam_bench.tables.sections import Section, read_toml
+from mgnam_bench.tables.spec import DatasetSpec
 
 BUILT_IN_STUDIES = {
     path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))
@@ -122,17 +122,14 @@ def load_study(
 ) -> Study:
     """Read a study file or a built-in study. The other arguments replace its settings."""
     path = _locate(source)
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{source} is not a study file (TOML, in UTF-8): {error}.") from None
+    table = read_toml(path, "a study file")
     if datasets is not None and isinstance(stated := table.get("datasets", {}), dict):
         table["datasets"] = {name: stated.get(name, {}) for name in datasets}
     if repeats is not None:
         table["repeats"] = repeats
-    study = _validate(table, source)
+    study = Study.checked(table, source)
     if methods is not None:
-        study = _validate(table | {"methods": [study.method(name) for name in methods]}, source)
+        study = Study.checked(table | {"methods": [study.method(name) for name in methods]}, source)
     study._path = path.resolve()
     return study
 
@@ -146,35 +143,3 @@ def _locate(source: str | Path) -> Path:
         f"{str(source)!r} is neither a study file nor a built-in study "
         f"({', '.join(BUILT_IN_STUDIES)}).{did_you_mean(str(source), BUILT_IN_STUDIES)}"
     )
-
-
-def _validate(table: dict[str, Any], source: str | Path) -> Study:
-    try:
-        return Study.model_validate(table)
-    except ValidationError as error:
-        raise InputError(f"{source}: {_first_problem(error, table)}") from None
-
-
-def _first_problem(error: ValidationError, table: dict[str, Any]) -> str:
-    """One message. A value that may take several types fails once for each, so join those."""
-    problems = [(_key_path(problem["loc"], table), problem) for problem in error.errors()]
-    where, first = problems[0]
-    if first["type"] == "missing":
-        return f"`{'.'.join(map(str, first['loc']))}` is missing."
-    if first["type"] == "value_error":
-        return f"{f'in `{where}`: ' if where else ''}{first['ctx']['error']}"
-    wanted = dict.fromkeys(
-        problem["msg"].removeprefix("Input ") for key, problem in problems if key == where
-    )
-    return f"`{where}` is {first['input']!r}: {', or '.join(wanted)}."
-
-
-def _key_path(location: Sequence[str | int], table: Any) -> str:
-    """The keys of `location` that stand in the file; pydantic adds the names of types to them."""
-    path = ""
-    for step in location:
-        if isinstance(table, dict) and step in table:
-            path, table = f"{path}.{step}", table[step]
-        elif isinstance(table, list) and isinstance(step, int) and step < len(table):
-            path, table = f"{path}[{step}]", table[step]
-    return path.removeprefix(".")

@@ -10,7 +10,7 @@ from rich.table import Table
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe, method_names
-from mgnam_bench.datasets.builtin import BUILT_IN_DATASETS
+from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, declaration
 from mgnam_bench.study import BUILT_IN_STUDIES, load_study
 
 PIPED_WIDTH = 200  # a row to a line, for grep
@@ -21,7 +21,7 @@ def print_catalogue() -> None:
     if not console.is_terminal:
         console.width = PIPED_WIDTH
     studies = ((name, load_study(path).description) for name, path in BUILT_IN_STUDIES.items())
-    datasets = ((name, dataset.description) for name, dataset in BUILT_IN_DATASETS.items())
+    datasets = ((name, declaration(name).description) for name in BUILT_IN_DATASETS)
     console.print(_table(["study", ""], studies))
     console.print(_table(["dataset", ""], datasets))
     console.print(_table(["method", *KINDS, "library"], map(_method_row, method_names())))

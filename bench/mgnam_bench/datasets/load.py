@@ -1,57 +1,94 @@
 """From a `[datasets.NAME]` table of a study to a dataset."""
 
 import os
+import pkgutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.datasets.builtin import BUILT_IN_DATASETS, BuiltIn
+import pandas as pd
+
+from mgnam.errors import InputError
+from mgnam_adapters import usercode
+from mgnam_bench.datasets import sources
+from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declared_in
 from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
+from mgnam_bench.tables.limits import require_shape
 from mgnam_bench.tables.prepare import prepare_dataset
 from mgnam_bench.tables.reading import read_table
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.tables.spec import DatasetSpec, Source
 from mgnam_bench.tables.table import Table
 
 
 def load_dataset(name: str, spec: DatasetSpec, folder: Path, *, offline: bool = False) -> Dataset:
-    """The table at `spec.path`, relative to `folder`; without one, the built-in of that name."""
-    if spec.path is None and name not in BUILT_IN_DATASETS:
-        raise InputError(
-            f"Dataset {name!r} has no `path`, and is not a built-in "
-            f"({', '.join(BUILT_IN_DATASETS)}).{did_you_mean(name, BUILT_IN_DATASETS)}"
-        )
+    """The dataset that `spec` describes. Its paths start from `folder`."""
     try:
-        return _load(name, spec, Path(folder), offline or _offline_by_environment())
+        dataset = _load(name, complete(name, spec, Path(folder)), offline or _offline_by_default())
     except DatasetUnavailable:
         raise
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
+    changed = sorted(spec.model_fields_set - {"use"})
+    if changed and declared_in(name, spec) in BUILT_IN_DATASETS:
+        note = f"This study changes the built-in's settings: {', '.join(changed)}."
+        return replace(dataset, notes=(*dataset.notes, note))
+    return dataset
 
 
-def _load(name: str, spec: DatasetSpec, folder: Path, offline: bool) -> Dataset:
-    notes: tuple[str, ...] = ()
-    if spec.path is None:
-        built_in = BUILT_IN_DATASETS[name]
-        notes = built_in.notes
-        if changed := sorted(spec.model_fields_set):
-            notes += (f"This study changes the built-in's settings: {', '.join(changed)}.",)
-        table, spec = Table(built_in.table(offline), name), _with_defaults(spec, built_in)
-    else:
-        table = read_table(folder / spec.path.expanduser(), spec.file_format)
+def _load(name: str, spec: DatasetSpec, offline: bool) -> Dataset:
+    unchecked: list[str] = []
     test_table = None
+    if spec.source is None:
+        assert spec.path is not None
+        table = read_table(spec.path, spec.file_format)
+    else:
+        found = [sources.find(spec.source, file, offline=offline) for file in spec.source.files]
+        unchecked = list(_unchecked(spec.source, found))
+        training, test = (
+            [rows for file, rows in zip(spec.source.files, found, strict=True) if file.test == side]
+            for side in (False, True)
+        )
+        table = _prepared(name, spec.source, training)
+        if test:
+            test_table = _prepared(f"{name}'s test rows", spec.source, test)
     if spec.test_path is not None:
-        test_table = read_table(folder / spec.test_path.expanduser(), spec.file_format)
-    return replace(prepare_dataset(name, table, spec, test_table), notes=notes)
+        test_table = read_table(spec.test_path, spec.file_format)
+    dataset = prepare_dataset(name, table, spec, test_table)
+    return replace(dataset, warnings=(*unchecked, *dataset.warnings))
 
 
-def _with_defaults(spec: DatasetSpec, built_in: BuiltIn) -> DatasetSpec:
-    stated = spec.model_dump(exclude_unset=True)
-    nested = {
-        key: built_in.settings.get(key, {}) | stated.get(key, {})
-        for key in ("constraints", "fairness")
-    }
-    return DatasetSpec.model_validate(built_in.settings | stated | nested)
+def _unchecked(source: Source, found: list[pd.DataFrame]) -> Iterator[str]:
+    for file, rows in zip(source.files, found, strict=True):
+        if file.fingerprint is None:
+            yield (
+                f"{file.name} is neither checked nor cached. If its {len(rows):,} rows are the "
+                f'right ones, add: fingerprint = "{sources.fingerprint(rows)}"'
+            )
 
 
-def _offline_by_environment() -> bool:
+def _prepared(name: str, source: Source, parts: list[pd.DataFrame]) -> Table:
+    published = [pd.concat(parts, ignore_index=True)] if parts else []
+    if isinstance(source.columns, dict):
+        published = [rows.rename(columns=source.columns) for rows in published]
+    rows = published[0] if source.prepare is None else _call(source.prepare, published)
+    require_shape(name, *rows.shape)
+    return Table(rows.rename(columns=str).set_axis(pd.RangeIndex(1, len(rows) + 1)), name)
+
+
+def _call(reference: str, arguments: list[pd.DataFrame]) -> pd.DataFrame:
+    if usercode.is_file_reference(reference):
+        function = usercode.run_source(reference, usercode.read_source(reference, Path()))
+    else:
+        try:
+            function = pkgutil.resolve_name(reference)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"`prepare` names {reference!r}, but: {error}.") from None
+    with usercode.users_errors(reference):
+        rows = function(*arguments)
+    if not isinstance(rows, pd.DataFrame):
+        raise InputError(f"{reference} must return a pandas DataFrame, not {type(rows).__name__}.")
+    return rows
+
+
+def _offline_by_default() -> bool:
     return os.environ.get("MGNAM_OFFLINE", "").strip().lower() not in ("", "0", "false", "no")

@@ -23,7 +23,7 @@ def friedman_signal(X: pd.DataFrame) -> np.ndarray:
     return ((smooth + steps) / 5).to_numpy()
 
 
-def friedman(offline: bool) -> pd.DataFrame:
+def friedman() -> pd.DataFrame:
     from scipy.special import ndtr
 
     random = np.random.RandomState(0)
@@ -46,7 +46,7 @@ def friedman(offline: bool) -> pd.DataFrame:
     )
 
 
-def demo(offline: bool) -> pd.DataFrame:
+def demo() -> pd.DataFrame:
     """Loans whose true risk obeys the constraints, and flattens as late payments add up."""
     random = np.random.RandomState(0)
     strain = random.gamma(shape=1.2, scale=0.8, size=DEMO_ROWS)

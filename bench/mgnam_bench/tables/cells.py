@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mgnam.errors import InputError
+from mgnam.errors import InputError, did_you_mean
 from mgnam_bench.tables.limits import MAX_VALUE
 from mgnam_bench.tables.spec import Cell, Mark
 
@@ -22,6 +22,7 @@ EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over
 # Only among numbers: as a label, "NA" may well be North America.
 NOT_AVAILABLE = ("na", "n/a", "#n/a", "<na>", "nan", "null")
 _DECISIVE_LEAD = 3  # columns
+_CURRENCIES = "$€£¥₹"
 _TRUTH = {"true": "1", "false": "0"}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -85,9 +86,24 @@ def to_labels(
     )
 
 
-def to_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()) -> pd.Series:
+def find_level(labels: pd.Series, wanted: Cell, subject: str) -> str:
+    """The column's own spelling of a label that a setting names."""
+    levels = {fold(level): level for level in labels.cat.categories}
+    text = label(wanted)
+    if (found := levels.get(fold(text))) is not None:
+        return found
+    hint = did_you_mean(text, levels.values()) or f" It holds {quoted(levels.values())}."
+    raise InputError(f"{subject} {text!r} does not occur in column {labels.name!r}.{hint}")
+
+
+def to_numbers(
+    column: pd.Series, decimal: Mark, missing: Sequence[Cell] = (), special: Sequence[float] = ()
+) -> pd.Series:
     """Float64, with NaN for what is missing. Any other word is an error."""
     numbers, words = parse_numbers(column, decimal, missing)
+    if len(words) and special:  # A code has no unit, so it may stand bare among percentages.
+        codes = parse_numbers(words, decimal)[0].where(lambda number: number.isin(special))
+        numbers, words = numbers.fillna(codes), words[codes.isna()]
     if len(words):
         raise InputError(_stray_words(words, decimal))
     if (huge := numbers.abs() > MAX_VALUE).any():
@@ -96,6 +112,23 @@ def to_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()) -
             f"{MAX_VALUE:g}. Correct it, or list it in `missing_values`, in quotation marks."
         )
     return numbers
+
+
+def unit(column: pd.Series) -> str:
+    """The sign that a column of numbers is written with: "%", a currency's, or "" for none."""
+    if not is_text(column):
+        return ""
+    signed = column[column.str.contains(f"[%\uff05{_CURRENCIES}]")].str.replace("\uff05", "%")
+    if signed.empty:
+        return ""
+    first = {sign: signed[signed.str.contains(sign, regex=False)] for sign in f"%{_CURRENCIES}"}
+    found = [sign for sign, cells in first.items() if len(cells)]
+    if len(found) > 1:
+        raise InputError(
+            f"Column {column.name!r} mixes units: it has {example(first[found[0]])} and "
+            f"{example(first[found[1]])}. Write all of the column in one."
+        )
+    return "".join(found)
 
 
 def holds_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()) -> bool:
@@ -201,7 +234,7 @@ def _plain(text: pd.Series) -> pd.Series:
     for pattern, replacement in (
         ("[\u2212\u2013]", "-"),
         ("\u2019", "'"),
-        (" ?[$€£¥₹] ?| ?%$", ""),
+        (f" ?[{_CURRENCIES}] ?| ?%$", ""),
         (r"^\((.+)\)$", r"-\1"),
         ("^(.+)-$", r"-\1"),
     ):

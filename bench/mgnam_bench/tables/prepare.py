@@ -1,19 +1,23 @@
 """From a table's cells and a study's settings to a dataset."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mgnam.errors import InputError, did_you_mean
+from mgnam.errors import InputError
+from mgnam.special import Codes, codes_by_feature, without_codes
 from mgnam_bench.tables import cells
 from mgnam_bench.tables.dataset import Dataset, SplitKind
 from mgnam_bench.tables.dates import time_ranks
+from mgnam_bench.tables.groups import band_names, reference_group
 from mgnam_bench.tables.limits import MAX_LEVELS, require_within
 from mgnam_bench.tables.roles import Roles, assign_roles
 from mgnam_bench.tables.schema import ColumnSchema, TableSchema
-from mgnam_bench.tables.spec import Cell, DatasetSpec
+from mgnam_bench.tables.spec import DatasetSpec
 from mgnam_bench.tables.table import Table
+from mgnam_bench.tables.target import loss_of, read_target
 
 
 def prepare_dataset(
@@ -25,7 +29,7 @@ def prepare_dataset(
         table = _with_test_rows(table, test_table, roles)
         in_test = np.append(in_test, np.ones(len(test_table.cells), dtype=np.int64))
 
-    y, positive = read_target(table, roles.target, spec, roles.missing[roles.target])
+    y, classes = read_target(table, roles.target, spec, roles.missing[roles.target])
     warnings = roles.warnings
     if not (labelled := ~np.isnan(y)).all():
         warnings = [
@@ -40,98 +44,44 @@ def prepare_dataset(
         )
 
     X = pd.DataFrame({name: _feature(table, name, roles) for name in roles.features}, copy=False)
-    groups = {name: _labels(table, name, roles) for name in roles.references}
-    split_kind, split_values = _split(table, roles, spec, in_test)
+    special = _special_values(X, spec, roles)
+    schema = _schema(table, X, special, classes, spec, roles)
+    groups = {c.name: c.read(table.cells[c.name], table.decimal) for c in schema.groups}
+    split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
     return Dataset(
         name=name,
         task=spec.task,
         X=X.reset_index(drop=True),
         y=y,
-        constraints=roles.constraints.bounded_by(X),
+        constraints=roles.constraints.bounded_by(without_codes(X, special)),
         target=roles.target,
-        positive=positive,
-        weights=None if roles.weight is None else _weights(table, roles.weight, roles),
+        positive=None if classes is None else classes[1],
+        weights=_multiplier(table, schema.weight, "weight", allow_zero=True),
+        loss=loss_of(spec).name,
+        exposure=_multiplier(table, schema.exposure, "exposure", allow_zero=False),
+        special_values=special,
         groups=pd.DataFrame({name: labels.astype("str").array for name, labels in groups.items()}),
         references={
-            name: _level(groups[name], value, "The reference group")
-            for name, value in roles.references.items()
+            name: reference_group(groups[name], wanted, roles.bands.get(name, []))
+            for name, wanted in roles.references.items()
         },
         favorable=spec.fairness.favorable,
+        favorable_stated="favorable" in spec.fairness.model_fields_set,
         threshold=spec.fairness.threshold,
         split_kind=split_kind,
         split_values=split_values,
+        labels=roles.labels,
+        rationale=roles.rationale,
+        notes=tuple(spec.notes),
         warnings=tuple(warnings),
-        schema=_schema(X, spec, roles),
+        schema=schema,
     )
-
-
-def read_target(
-    table: Table, name: str, spec: DatasetSpec, missing: list[Cell]
-) -> tuple[np.ndarray, str | None]:
-    """The target as numbers, NaN where it is unknown, and the label that is coded as 1."""
-    column = table.cells[name]
-    if column.isna().all():
-        raise InputError(f"The target {name!r} has no values.")
-    if spec.task == "regression":
-        if spec.positive is not None:
-            raise InputError("A regression has no `positive` label. Remove it, or change `task`.")
-        return cells.to_numbers(column, table.decimal, missing).to_numpy(), None
-
-    numeric = cells.holds_numbers(column, table.decimal, missing)
-    if (distinct := column.nunique()) > MAX_LEVELS:
-        raise InputError(
-            f"The target {name!r} has {distinct:,} values, and a classifier takes two. "
-            'For an amount, set `task = "regression"`.'
-        )
-    labels = cells.to_labels(column, table.decimal, missing)
-    if numeric or len(labels.cat.categories) > 2:
-        labels = cells.to_labels(column, table.decimal, [*missing, *cells.NOT_AVAILABLE])
-    _require_two_classes(labels, numeric)
-    wanted = _usual_positive(labels) if spec.positive is None else spec.positive
-    positive = _level(labels, wanted, "The `positive` label")
-    return np.where(labels.isna(), np.nan, labels == positive), positive
-
-
-def _require_two_classes(labels: pd.Series, numeric: bool) -> None:
-    counts = labels.value_counts()
-    if len(counts) < 2:
-        raise InputError(
-            f"The target {labels.name!r} has only one class, {cells.quoted(counts.index) or 'none'}"
-            ". A classifier needs rows of two."
-        )
-    if len(counts) > 2:
-        third = labels[labels == counts.index[2]]
-        remedy = ' For an amount, set `task = "regression"`.' if numeric else ""
-        raise InputError(
-            f"The target {labels.name!r} has {len(counts):,} values, and a classifier takes two: "
-            f"beside {cells.quoted(counts.index[:2])} there is {cells.example(third)}. Correct "
-            f"it, or list it in `missing_values` to leave such rows out.{remedy}"
-        )
-
-
-def _usual_positive(labels: pd.Series) -> str:
-    levels = [cells.fold(level) for level in labels.cat.categories]
-    if levels in (["0", "1"], ["false", "true"]):
-        return levels[1]
-    raise InputError(
-        f"The target {labels.name!r} holds {cells.quoted(labels.cat.categories)}. "
-        "Set `positive` to the one whose probability is to be predicted."
-    )
-
-
-def _level(labels: pd.Series, wanted: Cell, subject: str) -> str:
-    levels = {cells.fold(level): level for level in labels.cat.categories}
-    text = cells.label(wanted)
-    if (found := levels.get(cells.fold(text))) is not None:
-        return found
-    hint = did_you_mean(text, levels.values()) or f" It holds {cells.quoted(levels.values())}."
-    raise InputError(f"{subject} {text!r} does not occur in column {labels.name!r}.{hint}")
 
 
 def _feature(table: Table, name: str, roles: Roles) -> pd.Series:
     column, missing = table.cells[name], roles.missing[name]
     if name not in roles.categorical and cells.holds_numbers(column, table.decimal, missing):
-        return cells.to_numbers(column, table.decimal, missing)
+        return cells.to_numbers(column, table.decimal, missing, roles.special[name])
     return _labels(table, name, roles)
 
 
@@ -147,19 +97,40 @@ def _labels(table: Table, name: str, roles: Roles) -> pd.Series:
     return cells.to_labels(column, table.decimal, roles.missing[name])
 
 
-def _weights(table: Table, name: str, roles: Roles) -> np.ndarray:
-    weights = cells.to_numbers(table.cells[name], table.decimal, roles.missing[name])
-    if len(bad := weights[~(weights >= 0)]):
-        problem = "is missing" if bad.isna().iloc[0] else "is negative"
-        raise InputError(f"The weight {name!r} {problem} in row {bad.index[0]}. Use 0 or more.")
-    return weights.to_numpy()
+def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
+    stated = spec.special_values
+    codes = codes_by_feature(
+        stated if isinstance(stated, list) else {name: roles.special[name] for name in X}, X
+    )
+    for name, own in codes.items():
+        if both := set(map(cells.label, own)) & set(map(cells.label, roles.missing[name])):
+            raise InputError(
+                f"Column {name!r} has {min(both)} in both `missing_values` and `special_values`. "
+                "Keep it in one."
+            )
+    return codes
+
+
+def _multiplier(
+    table: Table, column: ColumnSchema | None, role: str, *, allow_zero: bool
+) -> np.ndarray | None:
+    if column is None:
+        return None
+    values = column.read(table.cells[column.name], table.decimal)
+    if len(bad := values[~(values >= 0 if allow_zero else values > 0)]):
+        problem = "missing" if bad.isna().iloc[0] else "negative" if bad.iloc[0] else "zero"
+        remedy = (
+            "Use 0 or more." if allow_zero else "Correct or remove rows where it is not above 0."
+        )
+        raise InputError(f"The {role} {column.name!r} is {problem} in row {bad.index[0]}. {remedy}")
+    return values.to_numpy()
 
 
 def _split(
-    table: Table, roles: Roles, spec: DatasetSpec, in_test: np.ndarray
+    table: Table, roles: Roles, spec: DatasetSpec, in_test: np.ndarray | None
 ) -> tuple[SplitKind, np.ndarray | None]:
     if roles.split is None:
-        return ("random", None) if spec.test_path is None else ("fixed", in_test)
+        return ("random", None) if in_test is None else ("fixed", in_test)
     column = table.cells[roles.split]
     labels = cells.to_labels(column, table.decimal, roles.missing[roles.split])
     if len(unknown := labels[labels.isna()]):
@@ -194,13 +165,43 @@ def _with_decimal_point(table: Table, column: pd.Series) -> pd.Series:
     return text.mask(numbers.notna() & text.str.contains("[.,]"), numbers.astype("str"))
 
 
-def _schema(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> TableSchema:
-    features = [
-        ColumnSchema(
+def _schema(
+    table: Table,
+    X: pd.DataFrame,
+    special: Codes,
+    classes: list[str] | None,
+    spec: DatasetSpec,
+    roles: Roles,
+) -> TableSchema:
+    def column(name: str, levels: list[str] | None = None, **rest: Any) -> ColumnSchema:
+        return ColumnSchema(
             name=name,
-            levels=list(column.cat.categories) if column.dtype == "category" else None,
+            levels=levels,
             missing_values=roles.missing[name],
+            unit=cells.unit(table.cells[name]) if levels is None else None,
+            label=roles.labels.get(name),
+            **rest,
         )
-        for name, column in X.items()
-    ]
-    return TableSchema(file_format=spec.file_format, features=features)
+
+    def feature(name: str) -> ColumnSchema:
+        levels = list(X[name].cat.categories) if X[name].dtype == "category" else None
+        return column(name, levels, special_values=special.get(name, []))
+
+    def group(name: str) -> ColumnSchema:
+        if (cuts := roles.bands.get(name)) is None:
+            return column(name, list(_labels(table, name, roles).cat.categories))
+        values = column(name).read(table.cells[name], table.decimal)
+        return column(
+            name, band_names(cuts, values), bands=cuts, special_values=roles.special[name]
+        )
+
+    return TableSchema(
+        file_format=spec.file_format,
+        features=list(map(feature, X)),
+        target=column(roles.target, classes),
+        weight=column(roles.weight) if roles.weight else None,
+        exposure=column(roles.exposure) if roles.exposure else None,
+        time=column(roles.split) if roles.split and spec.split_by_time else None,
+        date_order=spec.date_order,
+        groups=list(map(group, roles.references)),
+    )

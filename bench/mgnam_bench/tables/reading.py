@@ -11,8 +11,8 @@ import pyarrow.parquet
 from mgnam.errors import InputError
 from mgnam_bench.tables import cells, files, grid
 from mgnam_bench.tables.limits import require_shape
-from mgnam_bench.tables.schema import ColumnSchema, TableSchema
-from mgnam_bench.tables.spec import FileFormat, Mark
+from mgnam_bench.tables.schema import TableSchema
+from mgnam_bench.tables.spec import FileFormat
 from mgnam_bench.tables.table import UNNAMED, Table
 
 _TOTALS = ("total", "totals", "grand total", "sum", "total:")
@@ -45,19 +45,13 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
         names = table.find_all((feature.name for feature in schema.features), "The model")
         decimal = decimal or cells.decimal_mark(frame[names], point_is_usual=point_is_usual)
         X = {
-            feature.name: _as_in_training(frame[name], feature, decimal or ".")
+            feature.name: feature.read(frame[name], decimal or ".")
             for name, feature in zip(names, schema.features, strict=True)
         }
         shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
         yield Chunk(shown, pd.DataFrame(X))
     levels = {cells.fold(level) for feature in schema.features for level in feature.levels or ()}
     _refuse_totals(path, frame, labels=levels)
-
-
-def _as_in_training(column: pd.Series, feature: ColumnSchema, decimal: Mark) -> pd.Series:
-    if feature.levels is None:
-        return cells.to_numbers(column, decimal, feature.missing_values)
-    return cells.to_labels(column, decimal, feature.missing_values, known=feature.levels)
 
 
 def _open(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
@@ -9,23 +10,37 @@ from mgnam_bench.tables.limits import MAX_GROUP_SIZE, require_within
 from mgnam_bench.tables.spec import Cell, DatasetSpec
 from mgnam_bench.tables.table import UNNAMED, Table
 
+Value = TypeVar("Value")
+
 
 @dataclass(frozen=True)
 class Roles:
     target: str
     weight: str | None
+    exposure: str | None
     split: str | None
-    references: dict[str, Cell]  # by group column
+    references: dict[str, Cell | None]  # by group column; None for the largest group
+    bands: dict[str, list[float]]
     features: list[str]
     categorical: list[str]
     missing: dict[str, list[Cell]]  # for every column
+    special: dict[str, list[float]]  # for every column
+    labels: dict[str, str]
     constraints: Constraints
+    rationale: dict[str, str]
     warnings: list[str]
 
     @property
     def columns(self) -> list[str]:
         """Every column that is used."""
-        used = (self.target, self.weight, self.split, *self.references, *self.features)
+        used = (
+            self.target,
+            self.weight,
+            self.exposure,
+            self.split,
+            *self.references,
+            *self.features,
+        )
         return [name for name in dict.fromkeys(used) if name is not None]
 
 
@@ -37,19 +52,24 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     if (target := find("target")) is None:
         raise InputError("`target` is missing. Set it to the column to predict.")
     weight, split = find("weight"), find("split_by_group") or find("split_by_time")
-    references = {
-        table.find(name, "`fairness.groups`"): value for name, value in spec.fairness.groups.items()
-    }
-    if target in (weight, split, *references):
-        raise InputError(f"The target {target!r} cannot also be a weight, a group or a split.")
+    exposure = find("exposure")
+    bands = _by_column(table, spec.fairness.bands, "fairness.bands")
+    named = _by_column(table, spec.fairness.groups, "fairness.groups")
+    references = {name: named.get(name) for name in (*named, *bands)}
+    if target in (with_roles := (weight, exposure, split, *references)):
+        raise InputError(
+            f"The target {target!r} cannot also be a weight, an exposure, a group or a split."
+        )
+    if exposure is not None and exposure == weight:
+        raise InputError(f"`exposure` weights each row by {exposure!r} already. Remove `weight`.")
 
     reasons = dict.fromkeys(table.find_all(spec.drop, "`drop`"), "is listed in `drop`")
     reasons[target] = "is the target"
     warnings = []
     if spec.features is None:
         listed = list(table.cells.columns)
-        has_role = "is a weight, group or split column, and no `features` list names it"
-        reasons |= {n: has_role for n in (weight, split, *references) if n and n not in reasons}
+        has_role = "is a weight, exposure, group or split column, and no `features` list names it"
+        reasons |= {n: has_role for n in with_roles if n and n not in reasons}
         unusable = {n: why for n in listed if n not in reasons and (why := _unusable(table, n))}
         warnings = [f"Column {name!r} {why}, and is left out." for name, why in unusable.items()]
         reasons |= unusable
@@ -59,21 +79,31 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     if not features:
         raise InputError(f"No column of {table.source} is left to be a feature.")
 
+    is_feature = set(features)
+
     def constrained(name: str) -> str:
-        if (found := table.find(name, "A constraint")) in features:
+        if (found := table.find(name, "A constraint")) in is_feature:
             return found
         why = reasons.get(found, "is not listed in `features`")
         raise InputError(f"A constraint names {found!r}, which is not a feature: it {why}.")
 
+    constraints = _constraints(spec, constrained)
+    signs = constraints.signs
+    rationale = _by_column(table, spec.constraints.rationale, "constraints.rationale")
     return Roles(
         target=target,
         weight=weight,
+        exposure=exposure,
         split=split,
         references=references,
+        bands={name: sorted(set(cuts)) for name, cuts in bands.items()},
         features=features,
         categorical=table.find_all(spec.categorical, "`categorical`"),
-        missing=_missing_codes(table, spec),
-        constraints=_constraints(spec, constrained),
+        missing=_codes(table, spec.missing_values, "missing_values"),
+        special=_codes(table, spec.special_values, "special_values"),
+        labels=_by_column(table, spec.labels, "labels"),
+        constraints=constraints,
+        rationale={name: why for name, why in rationale.items() if name in signs},
         warnings=warnings,
     )
 
@@ -84,11 +114,16 @@ def _unusable(table: Table, name: str) -> str | None:
     return "is empty" if table.cells[name].isna().all() else None
 
 
-def _missing_codes(table: Table, spec: DatasetSpec) -> dict[str, list[Cell]]:
-    if isinstance(spec.missing_values, list):
-        return dict.fromkeys(table.cells.columns, spec.missing_values)
-    stated = {table.find(n, "`missing_values`"): codes for n, codes in spec.missing_values.items()}
-    return {name: stated.get(name, []) for name in table.cells.columns}
+def _by_column(table: Table, stated: dict[str, Value], key: str) -> dict[str, Value]:
+    return {table.find(name, f"`{key}`"): value for name, value in stated.items()}
+
+
+def _codes(
+    table: Table, stated: list[Value] | dict[str, list[Value]], key: str
+) -> dict[str, list[Value]]:
+    if isinstance(stated, list):
+        return dict.fromkeys(table.cells.columns, stated)
+    return {name: [] for name in table.cells.columns} | _by_column(table, stated, key)
 
 
 def _constraints(spec: DatasetSpec, find: Callable[[str], str]) -> Constraints:

@@ -11,9 +11,9 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam_bench.tables import association, cells, suspicions
 from mgnam_bench.tables.limits import MAX_LEVELS
-from mgnam_bench.tables.prepare import read_target
 from mgnam_bench.tables.spec import DatasetSpec
 from mgnam_bench.tables.table import UNNAMED, Table
+from mgnam_bench.tables.target import read_target
 
 _MOST_LABELS = 10  # A numeric target with more values is taken for an amount.
 _MOST_SUGGESTIONS = 8
@@ -55,7 +55,8 @@ def settle_target(table: Table, spec: DatasetSpec) -> DatasetSpec:
 def study_text(name: str, table: Table, spec: DatasetSpec, methods: Sequence[str]) -> str:
     """`spec` comes from `settle_target`."""
     assert spec.target is not None
-    y, positive = read_target(table, spec.target, spec, list(spec.missing_values))
+    y, classes = read_target(table, spec.target, spec, list(spec.missing_values))
+    positive = None if classes is None else classes[1]
     known = ~np.isnan(y)
     survey = _survey(replace(table, cells=table.cells[known].drop(columns=spec.target)), spec)
     groups = _likely_groups(survey)

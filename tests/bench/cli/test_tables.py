@@ -12,7 +12,7 @@ from mgnam_bench.datasets.simulated import demo
 from mgnam_bench.study import load_study
 
 GUIDE = Path(__file__).parents[3] / "docs" / "choose-a-model.md"
-LOANS = demo(offline=True).head(2_500)
+LOANS = demo().head(2_500)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from mgnam_bench.run.splits import draw_split
 from mgnam_bench.tables.checks import check_dataset
 from mgnam_bench.tables.suspicions import special_codes
 
-LOANS = demo(offline=True).rename(columns={"default": "y"})
+LOANS = demo().rename(columns={"default": "y"})
 ROW = np.arange(len(LOANS))
 COIN = np.random.default_rng(0).integers(2, size=len(LOANS))
 SOUND = {
