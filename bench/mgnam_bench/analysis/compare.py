@@ -8,7 +8,7 @@ from statistics import fmean, median
 from mgnam.constraints import KINDS, Kind
 from mgnam.errors import InputError
 from mgnam_bench.analysis.compare_setup import changed_settings, changed_versions, require_same_data
-from mgnam_bench.analysis.criteria import ACCURACY, LABELS
+from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.fairness import MIN_GROUP_ROWS, RATIOS
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.statistics import Estimate
@@ -20,7 +20,7 @@ Change = tuple[float, float]  # old, new
 
 @dataclass(frozen=True)
 class Tolerances:
-    max_accuracy_drop: float  # in mean AUC, or in R2 for a regression
+    max_accuracy_drop: float  # in mean AUC, R2 or D2
     max_fairness_drop: float  # in a ratio's parity
     max_slowdown: float  # times the old median
 
@@ -111,7 +111,7 @@ class _Pair:
 
     def change(self, tolerances: Tolerances) -> MethodChange:
         record = (self.old.lock.datasets | self.new.lock.datasets)[self.dataset]
-        metric, difference = ACCURACY[record.task], Estimate(math.nan)
+        metric, difference = accuracy_metric(record), Estimate(math.nan)
         regressions = list(self._lost_trials())
         if self.shared:
             old, new = (r.sample(self.dataset, self.method, metric) for r in (self.old, self.new))

@@ -17,10 +17,10 @@ def require_same_data(old: Results, new: Results) -> None:
         raise InputError(f"{refusal} they have no dataset in common.")
     for name in (name for name in before if name in after):
         was, now = before[name], after[name]
-        if (was.fingerprint, was.task) != (now.fingerprint, now.task):
+        if (was.fingerprint, was.loss) != (now.fingerprint, now.loss):
             raise InputError(
-                f"{refusal} the data of {name!r} differ, in rows, features, target or weights. "
-                "Run both on the same table."
+                f"{refusal} the data of {name!r} differ, in rows, features, target, weights "
+                "or loss. Run both on the same table."
             )
         splits = zip(was.splits, now.splits, strict=False)
         if any(one.fingerprint != other.fingerprint for one, other in splits):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from mgnam_bench.analysis.predictions import Predictions
 from mgnam_bench.store.records import DatasetRecord
@@ -26,10 +25,10 @@ class Curves:
 
 
 def curves(dataset: DatasetRecord, repeats: Iterable[Predictions]) -> Curves:
-    classifies = dataset.task == "classification"
+    classifies = dataset.objective.classifies
     bins, rocs, airs = [], [], defaultdict(list)
     for test in repeats:
-        prediction = expit(test.score) if classifies else test.score
+        prediction = dataset.objective.mean(test.score)
         order = np.argsort(prediction, kind="stable")
         ranked = prediction[order], test.y[order], test.weights[order]
         bins.append(_calibration_sums(*ranked))

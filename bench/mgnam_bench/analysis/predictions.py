@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mgnam_adapters.contract import Task
 from mgnam_bench.analysis.fairness import GroupedRows
-from mgnam_bench.analysis.metrics import metrics_from_means, row_terms
+from mgnam_bench.analysis.metrics import Metrics
 from mgnam_bench.store.folder import GROUP_PREFIX, ResultFolder
 from mgnam_bench.store.records import DatasetRecord, TrialEntry, TrialRecord
 
@@ -57,18 +56,18 @@ class Outcomes:
 
 def cutoff(dataset: DatasetRecord, record: TrialRecord) -> float | None:
     """The probability at or above which a row is predicted positive; None for a regression."""
-    if dataset.task == "regression":
+    if not dataset.objective.classifies:
         return None
     return record.base_rate_cutoff if dataset.threshold == "base-rate" else dataset.threshold
 
 
-def mean_row_terms(task: Task, repeats: Sequence[Predictions]) -> np.ndarray:
+def mean_row_terms(metrics: Metrics, repeats: Sequence[Predictions]) -> np.ndarray:
     """One method's terms on the one test set, averaged over its repeats."""
-    return np.mean([row_terms(task, test.y, test.score, test.weights) for test in repeats], axis=0)
+    return np.mean([metrics.row_terms(t.y, t.score, t.weights) for t in repeats], axis=0)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def bootstrap(task: Task, terms: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+def bootstrap(metrics: Metrics, terms: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Each metric by method and resample, from `terms` by method, term and row.
 
     The draws depend only on the number of rows, so they are paired across methods and folders.
@@ -78,4 +77,4 @@ def bootstrap(task: Task, terms: np.ndarray, weights: np.ndarray) -> dict[str, n
         drawn = rng.integers(rows, size=(_RESAMPLES_AT_ONCE, rows))
         reweighted = np.stack([np.bincount(picks, minlength=rows) for picks in drawn]) * weights
         means.append(terms @ reweighted.T / reweighted.sum(axis=1))
-    return metrics_from_means(task, np.concatenate(means, axis=-1).swapaxes(0, 1))
+    return metrics.from_means(np.concatenate(means, axis=-1).swapaxes(0, 1))

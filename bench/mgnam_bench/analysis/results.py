@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from mgnam_bench.analysis.metrics import FIT_METRICS, smallest_step
+from mgnam_bench.analysis.metrics import metrics_of, smallest_step
 from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
 from mgnam_bench.analysis.scores_file import (
     SCORES_FILE,
@@ -74,7 +74,7 @@ class Results:
             test_ratio = fmean(split.test_rows / split.train_rows for split in record.splits)
             grain = smallest_step(metric, record.splits[0].test_rows, record.splits[0].train_mean)
             return Sample(values, test_ratio, grain=grain)
-        if metric not in FIT_METRICS[record.task]:
+        if metric not in metrics_of(record.objective).names:
             return Sample(values, None)
         if dataset not in self._resamples:
             self._resamples[dataset] = self._bootstrap(dataset)
@@ -105,11 +105,12 @@ class Results:
         if not (finished := self.finished(dataset)):
             return {}
         record = self.lock.datasets[dataset]
+        metrics = metrics_of(record.objective)
         outcomes, terms = Outcomes(ResultFolder(self.path), record), []
         for entries in finished.values():
             repeats = [outcomes.predictions(entry) for entry in entries]
-            terms.append(mean_row_terms(record.task, repeats))
-        drawn = bootstrap(record.task, np.stack(terms), repeats[0].weights)
+            terms.append(mean_row_terms(metrics, repeats))
+        drawn = bootstrap(metrics, np.stack(terms), repeats[0].weights)
         return {(m, metric): drawn[metric][i] for i, m in enumerate(finished) for metric in drawn}
 
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 import pandas as pd
-from scipy.special import expit
 
 from mgnam.constraints import KINDS
-from mgnam_bench.analysis.metrics import fit_metrics
+from mgnam_bench.analysis.metrics import metrics_of
 from mgnam_bench.analysis.predictions import Outcomes, Predictions, cutoff
 from mgnam_bench.analysis.scores_file import LAST_METRIC, SCORE_COLUMNS
 from mgnam_bench.store.folder import ResultFolder
@@ -33,9 +32,11 @@ def score_trials(
 def _trial_scores(
     dataset: DatasetRecord, record: TrialRecord, test: Predictions
 ) -> Iterator[Score]:
-    overall = fit_metrics(dataset.task, test.y, test.score, test.weights) | _violations(record)
+    overall = metrics_of(dataset.objective).measure(test.y, test.score, test.weights) | _violations(
+        record
+    )
     yield from ((metric, None, value) for metric, value in overall.items())
-    yield from _fairness(test, cutoff(dataset, record), dataset.favorable)
+    yield from _fairness(dataset, test, cutoff(dataset, record))
     costs = ((name, None, getattr(record, name)) for name in COST_METRICS)
     yield from (cost for cost in costs if cost[2] is not None)
 
@@ -54,14 +55,15 @@ def _violations(record: TrialRecord) -> dict[str, float]:
     return scores
 
 
-def _fairness(test: Predictions, threshold: float | None, favorable: int) -> Iterator[Score]:
+def _fairness(
+    dataset: DatasetRecord, test: Predictions, threshold: float | None
+) -> Iterator[Score]:
+    prediction = dataset.objective.mean(test.score)
     for labels, groups in test.groups:
-        if threshold is None:
-            gaps = groups.score_gaps(test.score)
-        else:
-            probability = expit(test.score)
-            cells = groups.confusion(test.y, probability >= threshold)
-            gaps = groups.decision_gaps(cells, favorable) | groups.score_gaps(probability)
+        gaps = groups.score_gaps(prediction)
+        if threshold is not None:
+            cells = groups.confusion(test.y, prediction >= threshold)
+            gaps |= groups.decision_gaps(cells, dataset.favorable)
         for code, label in enumerate(labels):
             if code != groups.reference and gaps["group_rows"][code]:
                 yield from ((metric, label, float(gaps[metric][code])) for metric in sorted(gaps))

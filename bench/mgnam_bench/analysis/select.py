@@ -7,7 +7,7 @@ from typing import get_args
 from pydantic import BaseModel
 
 from mgnam_adapters.claims import Guarantee, Transparency
-from mgnam_bench.analysis.criteria import ACCURACY, LABELS
+from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.select_gates import GUARANTEES, Candidate, declared_kinds, is_judged
 from mgnam_bench.analysis.standings import standings
@@ -87,7 +87,7 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
     return Selection(
         recommended=winner.name if winner else None,
         reason=reason,
-        metric=ACCURACY[results.lock.datasets[dataset].task],
+        metric=accuracy_metric(results.lock.datasets[dataset]),
         settings=spec,
         methods={
             candidate.name: Judgement(

@@ -8,7 +8,7 @@ from typing import get_args
 
 from mgnam.constraints import Constraints, Kind
 from mgnam_adapters.claims import Guarantee
-from mgnam_bench.analysis.criteria import ACCURACY, LABELS
+from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.fairness import MIN_GROUP_ROWS
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.standings import Disparity, Standing
@@ -46,7 +46,7 @@ class Candidate:
 
     @property
     def metric(self) -> str:
-        return ACCURACY[self.results.lock.datasets[self.dataset].task]
+        return accuracy_metric(self.results.lock.datasets[self.dataset])
 
     @property
     def accuracy(self) -> float:

@@ -10,7 +10,7 @@ from typing import Literal
 from mgnam.constraints import KINDS, Kind
 from mgnam_adapters.claims import Guarantee
 from mgnam_bench.analysis.fairness import Verdict, air_verdict
-from mgnam_bench.analysis.metrics import FIT_METRICS, HIGHER_IS_BETTER
+from mgnam_bench.analysis.metrics import HIGHER_IS_BETTER, NEITHER_IS_BETTER, metrics_of
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.scoring import COST_METRICS
 from mgnam_bench.analysis.statistics import ALPHA, Estimate, holm
@@ -97,7 +97,7 @@ class Standing:
 
     @property
     def comparison(self) -> Comparison:
-        """On the metric that ranks the methods: AUC, or RMSE for a regression."""
+        """On the metric that ranks the methods: AUC, RMSE, or D2 with a log link."""
         return next(iter(self.comparisons.values()))
 
     @property
@@ -121,7 +121,7 @@ def standings(results: Results, dataset: str) -> list[Standing]:
     for trial in results.lock.trials:
         if trial.dataset == dataset:
             statuses[trial.method].append(trial.status)
-    metrics = FIT_METRICS[results.lock.datasets[dataset].task]
+    metrics = metrics_of(results.lock.datasets[dataset].objective).names
     comparisons = {metric: against_best(results, dataset, metric) for metric in metrics}
     return [
         Standing(
@@ -151,7 +151,7 @@ def against_best(results: Results, dataset: str, metric: str) -> dict[str, Compa
     samples = {method: results.sample(dataset, method, metric) for method in results.lock.methods}
     comparisons = dict.fromkeys(samples, Comparison("untested", Estimate(math.nan)))
     scored = {method: sample for method, sample in samples.items() if sample.values}
-    if not scored:
+    if not scored or metric in NEITHER_IS_BETTER:
         return comparisons
     sign = 1 if metric in HIGHER_IS_BETTER else -1
     best = max(

@@ -45,9 +45,9 @@ def name(standing: Standing) -> str:
 
 
 def decimals_of(section: Section, metric: str) -> int:
-    """Errors in the target's units get four digits; everything else has three decimals."""
-    if metric not in ("rmse", "mae"):
-        return 3
+    """Errors in the target's units get four digits."""
+    if metric not in ("rmse", "mae", "deviance"):
+        return 4 if metric == "d2" else 3  # of claim counts, a good model explains only 0.03
     return text.decimals_for(min(s.estimates[metric].mean for s in section.scored), 4)
 
 

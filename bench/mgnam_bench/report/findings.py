@@ -79,7 +79,7 @@ def _constraints(section: Section) -> list[Finding]:
 def _fairness(section: Section) -> list[Finding]:
     if not section.groups:
         return [Finding("Not checked", "no groups to compare")]
-    if section.record.task == "regression":
+    if not section.record.objective.classifies:
         return [Finding("Not judged", "a regression has no AIR; see the SMD")]
     groups: dict[str, list[str]] = defaultdict(list)
     found = []

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from mgnam.constraints import KINDS, Kind
 from mgnam_bench.analysis.fairness import FOUR_FIFTHS
-from mgnam_bench.analysis.metrics import FIT_METRICS, HIGHER_IS_BETTER
+from mgnam_bench.analysis.metrics import HIGHER_IS_BETTER, Metrics, metrics_of
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.standings import Disparity, Standing, standings
 from mgnam_bench.report.text import counted, listed, sentence
@@ -32,9 +32,13 @@ class Section:
     standings: list[Standing]
 
     @property
+    def metrics(self) -> Metrics:
+        return metrics_of(self.record.objective)
+
+    @property
     def metric(self) -> str:
         """The one that ranks the methods."""
-        return FIT_METRICS[self.record.task][0]
+        return self.metrics.names[0]
 
     @property
     def scored(self) -> list[Standing]:
@@ -125,7 +129,7 @@ class Section:
     def fairness_note(self) -> str:
         hidden = len(self.groups) - len(self.shown_groups)
         rest = f" See scores.csv for {counted(hidden, 'more group')}." if hidden else ""
-        if self.record.task == "regression":
+        if not self.record.objective.classifies:
             return f"SMD is the gap in mean prediction, in standard deviations.{rest}"
         if self.has_four_fifths:
             rest = (

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from mgnam.constraints import KINDS, Kind
 from mgnam_bench.analysis.fairness import FOUR_FIFTHS, MIN_GROUP_ROWS
-from mgnam_bench.analysis.metrics import FIT_METRICS
 from mgnam_bench.analysis.standings import Disparity, Standing
 from mgnam_bench.report import cells, text
 from mgnam_bench.report.cells import Cell, Mark
@@ -31,7 +30,7 @@ class Table:
 
 def overview(section: Section) -> Table:
     """Accuracy, fairness and time, narrow enough for a terminal."""
-    first, second = FIT_METRICS[section.record.task][:2]
+    first, second = section.metrics.names[:2]
     columns: dict[str, Callable[[Standing], Cell]] = {
         METRIC_LABELS[first]: lambda s: cells.mean(section, s, first),
         "Rank": lambda s: Cell(NO_VALUE if s.verdict == "untested" else s.verdict),
@@ -49,7 +48,11 @@ def accuracy(section: Section) -> Table:
     def estimate(metric: str) -> Callable[[Standing], Cell]:
         return lambda standing: cells.mean(section, standing, metric)
 
-    metrics = [metric for metric in FIT_METRICS[section.record.task] if metric in METRIC_LABELS]
+    metrics = [
+        metric  # the scores of earlier releases lack Gini and KS
+        for metric in section.metrics.names
+        if metric in METRIC_LABELS and any(s.estimates[metric].splits for s in section.scored)
+    ]
     columns = {METRIC_LABELS[metric]: estimate(metric) for metric in metrics} | {
         "Fit s": lambda s: cells.seconds(s, "fit"),
         "Predict s": lambda s: cells.seconds(s, "predict"),
@@ -128,7 +131,7 @@ def fairness(section: Section, group: str) -> Table:
         return lambda standing: cell(found[standing.method]) if standing.method in found else Cell()
 
     columns = {"SMD": column(lambda d: Cell(number(d.smd, 2, "+")))}
-    if section.record.task == "classification":
+    if section.record.objective.classifies:
         columns = {
             "AIR": column(lambda d: cells.with_interval(d.air, 2)),
             "Verdict": column(cells.air_verdict),
@@ -150,7 +153,7 @@ def fairness(section: Section, group: str) -> Table:
         notes.append(f"The reference itself is under four fifths of the highest for {listed(low)}.")
     ratios = [r for d in found.values() for r in (d.air, d.fpr_ratio, d.fnr_ratio)]
     planned = max(standing.splits for standing in section.scored)
-    if section.record.task == "classification" and any(r.splits < planned for r in ratios):
+    if section.record.objective.classifies and any(r.splits < planned for r in ratios):
         notes.append(
             "A ratio is undefined where a group lacks the rows for its rate, or the reference's "
             "rate is zero. Means are over the splits that define it."

@@ -12,6 +12,7 @@ from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe
 from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.run.code import code_digest
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
 from mgnam_bench.run.trial import Trial
 from mgnam_bench.store import provenance
@@ -108,7 +109,7 @@ def _method(study: Study, spec: MethodSpec, strict: bool) -> _Method:
         guarantees={kind: adapter.claims.guarantee(kind) for kind in KINDS},
         transparency=adapter.transparency,
         libraries=provenance.versions({*provenance.COMMON_LIBRARIES, *own}),
-        code=provenance.digest([provenance.fitting_code(), recipe.source]),
+        code=code_digest(recipe),
     )
     return _Method(recipe, record, reason)
 
@@ -179,8 +180,10 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         "explain": study.explain and repeat == 0,
     }
     data, names = table.record, (table.dataset.name, name, repeat)
-    given = (data.fingerprint, data.task, data.constraints, data.splits[repeat].fingerprint)
-    key = provenance.digest([names, given, method.record.model_dump(), settings])
+    given = (data.fingerprint, data.loss, data.constraints, data.splits[repeat].fingerprint)
+    # Our version names all of our source. The method's `code` stands for the part that it runs.
+    how = method.record.model_dump(exclude={"libraries": {"mgnam"}})
+    key = provenance.digest([names, given, how, settings])
     readable = "_".join(re.sub(r"[^A-Za-z0-9]+", "-", str(part)).strip("-")[:40] for part in names)
     entry = TrialEntry(
         dataset=table.dataset.name,

@@ -126,6 +126,8 @@ def _complete(
         ):
             for outcome in finished:
                 trial = trials[outcome.record.key]
+                ours = lock.libraries["mgnam"]
+                outcome.record.other_source = outcome.record.libraries.get("mgnam", ours) != ours
                 folder.write_trial(trial.entry, outcome.record, outcome.files)
                 _enter(trial, outcome.record)
                 _note_versions(lock, outcome.record.libraries)  # of workers that joined late
@@ -143,7 +145,8 @@ def _reuse(trial: Trial, folder: ResultFolder, environments: list[Versions]) -> 
     record = folder.read_trial(trial.entry)
     if not record or record.status == "failed":
         return False
-    if not any(record.libraries.items() <= environment.items() for environment in environments):
+    needed = {n: v for n, v in record.libraries.items() if n != "mgnam" or record.other_source}
+    if not any(needed.items() <= environment.items() for environment in environments):
         return False
     _enter(trial, record)
     return True

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from mgnam.model.losses import loss_named
 from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
@@ -153,14 +154,14 @@ def base_rate_cutoff(model: Model, training: Training) -> float | None:
     """The probability that flags the same share of training rows as are positive, ties allowing."""
     rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
     scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
-    if training.task != "classification":
+    if not (loss := loss_named(training.loss)).classifies:
         return None
     weights = np.ones(len(training.y)) if training.weights is None else training.weights
     levels, level_of_row = np.unique(scores, return_inverse=True)
     flagged = np.cumsum(np.bincount(level_of_row, weights[rows])[::-1])[::-1] / weights[rows].sum()
     cutoff = levels[np.abs(flagged - np.average(training.y, weights=weights)).argmin()]
     # Just under its probability, so that rounding cannot spare the rows with this very score.
-    return float(np.exp(-np.logaddexp(0, -cutoff)) * (1 - 1e-13))
+    return float(loss.mean(cutoff) * (1 - 1e-13))
 
 
 def _explanations(

@@ -69,7 +69,7 @@ class ResultFolder:
             stored = json.loads(file.read_bytes())
             if (version := stored["format"]) <= FORMAT:
                 return StudyLock.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise DamagedLock(f"{file} is damaged. Run the study again to rewrite it.") from None
         raise InputError(
             f"{file} has format {version}, and this release reads up to {FORMAT}. Upgrade mgnam."

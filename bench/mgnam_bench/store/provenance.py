@@ -58,7 +58,7 @@ def _version(distribution: str) -> str | None:
 
 @cache
 def fitting_code() -> str:
-    """A digest of the source that fits, predicts and audits."""
+    """A digest of all source that fits, predicts or audits, to tell two installations apart."""
     packages = (Path(package.__path__[0]) for package in (mgnam, mgnam_adapters))
     files = [file for package in packages for file in sorted(package.rglob("*.py"))]
     files.append(Path(__file__).parents[1] / "run" / "trial.py")

@@ -6,9 +6,10 @@ needs a new `FORMAT` with a migration.
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from mgnam.constraints import Kind
+from mgnam.model.losses import Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
 from mgnam_bench.study import AuditSpec, SelectSpec, TuningSpec
@@ -29,10 +30,13 @@ class DatasetRecord(BaseModel):
     fingerprint: str  # of the features, target and weights
     outcomes: str  # the file that holds each row's target, weight and groups
     task: Task
+    loss: LossName = Field(default_factory=lambda known: default_loss(known["task"]).name)
     rows: int
     features: list[str]
     target: str
     positive: str | None
+    weighting: str | None = None  # in words; "" for none, and None where it was not recorded
+    split_by: str | None = None  # the column of a split by group or time
     constraints: dict[str, Any]  # the arguments of Constraints
     references: dict[str, str]
     favorable: Literal[0, 1]
@@ -42,6 +46,10 @@ class DatasetRecord(BaseModel):
     notes: list[str] = []
     warnings: list[str] = []
 
+    @property
+    def objective(self) -> Loss:
+        return loss_named(self.loss)
+
 
 class MethodRecord(BaseModel):
     use: str
@@ -50,7 +58,7 @@ class MethodRecord(BaseModel):
     guarantees: dict[Kind, Guarantee]
     transparency: Transparency
     libraries: dict[str, str | None]  # None: not installed
-    code: str  # a digest of the source that fits
+    code: str  # a digest of the code that its trials run
 
 
 class TrialEntry(BaseModel):
@@ -125,6 +133,7 @@ class TrialRecord(BaseModel):
     params: dict[str, Any] = {}  # as fitted, after any tuning
     tuned: dict[str, Any] = {}  # the values that tuning chose
     libraries: dict[str, str | None] = {}  # on the worker
+    other_source: bool = False  # the worker's mgnam was not the one that the key was made from
     fit_seconds: float | None = None
     predict_seconds: float | None = None
     fit_cpu_seconds: float | None = None  # over all threads; other work on the machine adds none

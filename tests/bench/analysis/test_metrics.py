@@ -5,7 +5,12 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
-from mgnam_bench.analysis.metrics import fit_metrics
+from mgnam.model.losses import loss_named
+from mgnam_bench.analysis.metrics import metrics_of
+
+
+def fit_metrics(loss, *rows):
+    return metrics_of(loss_named(loss)).measure(*rows)
 
 
 @pytest.fixture(params=["equal", "unequal"])
@@ -19,9 +24,12 @@ def test_classification_agrees_with_scikit_learn_on_tied_scores(weights):
     y = 1.0 * (score + rng.logistic(size=500) > 0)
     probability, weighted = expit(score), {"sample_weight": weights}
     accuracy = metrics.accuracy_score(y, probability >= 0.5, **weighted)
-    assert fit_metrics("classification", y, score, weights) == pytest.approx(
+    false, true, _ = metrics.roc_curve(y, score, **weighted)
+    assert fit_metrics("log", y, score, weights) == pytest.approx(
         {
             "auc": metrics.roc_auc_score(y, score, **weighted),
+            "gini": 2 * metrics.roc_auc_score(y, score, **weighted) - 1,
+            "ks": np.abs(true - false).max(),
             "accuracy": accuracy,
             "error": 1 - accuracy,
             "log_loss": metrics.log_loss(y, probability, **weighted),
@@ -35,7 +43,7 @@ def test_regression_agrees_with_scikit_learn_far_from_zero(weights):
     rng = np.random.default_rng(0)
     y = 1e9 + rng.normal(size=500)
     score, weighted = y + rng.normal(size=500), {"sample_weight": weights}
-    assert fit_metrics("regression", y, score, weights) == pytest.approx(
+    assert fit_metrics("squared", y, score, weights) == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(y, score, **weighted),
             "mae": metrics.mean_absolute_error(y, score, **weighted),
@@ -45,11 +53,33 @@ def test_regression_agrees_with_scikit_learn_far_from_zero(weights):
 
 
 def test_a_confident_mistake_has_a_finite_loss():
-    found = fit_metrics("classification", np.array([0.0, 1]), np.array([800.0, 900]), np.ones(2))
+    found = fit_metrics("log", np.array([0.0, 1]), np.array([800.0, 900]), np.ones(2))
     assert (found["log_loss"], found["auc"]) == (400, 1)
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("task", "metric"), [("classification", "auc"), ("regression", "r2")])
-def test_a_constant_target_leaves_the_metric_undefined(task, metric):
-    assert math.isnan(fit_metrics(task, np.ones(3), np.arange(3.0), np.ones(3))[metric])
+@pytest.mark.parametrize(
+    ("loss", "metric"), [("log", "auc"), ("log", "ks"), ("squared", "r2"), ("poisson", "d2")]
+)
+def test_a_constant_target_leaves_the_metric_undefined(loss, metric):
+    assert math.isnan(fit_metrics(loss, np.ones(3), np.arange(3.0), np.ones(3))[metric])
+
+
+@pytest.mark.parametrize(("loss", "power"), [("poisson", 1), ("tweedie", 1.5), ("gamma", 2)])
+def test_log_link_losses_agree_with_scikit_learn_on_a_resample_too(weights, loss, power):
+    rng = np.random.default_rng(0)
+    score = rng.normal(size=500)
+    y, predicted = rng.poisson(np.exp(score)) + 0.1 * (loss == "gamma"), np.exp(score)
+    own = metrics_of(loss_named(loss))
+    terms = own.row_terms(y, score, weights)
+    for drawn in (weights, weights * rng.poisson(1, 500)):
+        weighted = {"sample_weight": drawn}
+        assert own.from_means(terms @ drawn / drawn.sum()) == pytest.approx(
+            {
+                "d2": metrics.d2_tweedie_score(y, predicted, power=power, **weighted),
+                "deviance": metrics.mean_tweedie_deviance(y, predicted, power=power, **weighted),
+                "predicted_over_observed": (predicted @ drawn) / (y @ drawn),
+                "rmse": metrics.root_mean_squared_error(y, predicted, **weighted),
+                "mae": metrics.mean_absolute_error(y, predicted, **weighted),
+            }
+        )

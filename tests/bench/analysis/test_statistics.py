@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from mgnam_bench.analysis.metrics import row_terms
+from mgnam.model.losses import loss_named
+from mgnam_bench.analysis.metrics import metrics_of
 from mgnam_bench.analysis.predictions import bootstrap
 from mgnam_bench.analysis.statistics import Sample, holm
 
@@ -92,12 +93,11 @@ def test_equally_good_methods_are_called_different_about_five_percent_of_the_tim
 
 def auc_difference(y, scores):
     weights = np.ones(len(y))
-    terms = np.stack([row_terms("classification", y, score, weights) for score in scores])
+    metrics = metrics_of(loss_named("log"))
+    terms = np.stack([metrics.row_terms(y, score, weights) for score in scores])
     one, other = (
         Sample({0: term[0].mean()}, None, resamples)
-        for term, resamples in zip(
-            terms, bootstrap("classification", terms, weights)["auc"], strict=True
-        )
+        for term, resamples in zip(terms, bootstrap(metrics, terms, weights)["auc"], strict=True)
     )
     return (one - other).estimate()
 

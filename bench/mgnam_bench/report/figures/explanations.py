@@ -29,7 +29,7 @@ Frames = Mapping[str, pd.DataFrame]  # by method
 
 def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawing]:
     constraints = Constraints(**section.record.constraints)
-    unit = "Log-odds" if section.record.task == "classification" else "Prediction"
+    unit = section.metrics.score_unit
     if rates := evidence.frames("marginal_rates"):
         yield marginal_rates(next(iter(rates.values())))
     if frames := evidence.frames("importance"):
