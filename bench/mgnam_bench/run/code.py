@@ -92,8 +92,9 @@ def _imported(node: ast.AST, package: str) -> Iterator[str]:
         case ast.Import(names):
             for alias in names:
                 yield alias.name
-                # `import mgnam.sums` reaches every public name of `mgnam` too.
-                yield from _lazy_names(alias.name.partition(".")[0]).values()
+                yield from _lazy_names(alias.name).values() if alias.asname else ()
+        case ast.Attribute(ast.Name(name), attribute) if name in PACKAGES:
+            yield _lazy_names(name).get(attribute, f"{name}.{attribute}")
         case ast.ImportFrom(module, names, level) if package or not level:
             origin = resolve_name("." * level + (module or ""), package)
             yield origin
