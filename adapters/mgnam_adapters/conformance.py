@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import KINDS, Constraints
+from mgnam.model.losses import loss_named
 from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Adapter, Model, Task, Training, Unsupported
 from mgnam_adapters.registry import Recipe
+from mgnam_adapters.shared.prepared import Prepared
 
 ROWS = 400
 SIGNAL = "signal [x<1], y:z"  # some libraries reject these characters in a name
@@ -45,6 +47,8 @@ def check_adapter(method: Adapter | type[Adapter] | str, **params: Any) -> dict[
         adapter = Recipe.find(method, params).create()
     else:
         adapter = method(**params) if isinstance(method, type) else method
+    if not isinstance(adapter, Prepared):
+        adapter = Prepared(adapter, type(adapter).__name__)
     declined: dict[str, str] = {}
     fits = [_fit_hardest(adapter, task, declined) for task in ("classification", "regression")]
     _require(any(fits), f"It fits nothing: {declined}")
@@ -56,6 +60,12 @@ def check_adapter(method: Adapter | type[Adapter] | str, **params: Any) -> dict[
         except Unsupported as reason:
             declined["saving"] = str(reason)
     _repeats_itself(next(filter(None, fits)))
+    log_linked = [name for name in adapter.losses if loss_named(name).link == "log"]
+    if fits[1] and (log_linked or adapter.inner.takes_special_values):
+        try:
+            _fits_amounts_with_codes(adapter, next(iter(log_linked), "squared"))
+        except Unsupported as reason:
+            declined["amounts with special values"] = str(reason)
     return declined
 
 
@@ -188,8 +198,8 @@ def _contributions_add_up(fit: Fit) -> None:
     scores = fit.model.score(fit.X)
     adds_up = np.ptp(scores - parts.to_numpy().sum(axis=1)) <= 1e-4 * max(1, np.ptp(scores))
     _require(adds_up, "`contributions` must add up to the score, less a constant.")
-    named = {name for term in parts for name in term.split(" + ")}
-    _require(named <= set(fit.X), f"`contributions` must name features, not {named - set(fit.X)}.")
+    unknown = {name for term in fit.model.terms(fit.X) or () for name in term} - set(fit.X)
+    _require(not unknown, f"`contributions` must name features, not {unknown}.")
 
 
 RULES = (
@@ -213,6 +223,24 @@ def _repeats_itself(fit: Fit) -> None:
     again = fit.adapter.fit(fit.training).score(fit.X)
     same = np.array_equal(again, fit.model.score(fit.X))
     _require(same, "Two fits with one `training.seed` differ.")
+
+
+def _fits_amounts_with_codes(adapter: Adapter, loss: str) -> None:
+    """Two codes share a count: one marks the greatest amounts, and one the least."""
+    plain = _plain_training("regression")
+    high, low = (np.arange(ROWS) % 6 == remainder for remainder in (0, 1))
+    X = plain.X.assign(minor=plain.X["minor"].mask(high, -9).mask(low, 9999))
+    y = 50 * np.exp(plain.y / 10 + high - low)
+    training = replace(plain, X=X, y=y, loss=loss, special_values={"minor": (-9, 9999)})
+    fit = Fit(adapter, training, adapter.fit(training))
+    means = loss_named(loss).mean(fit.model.score(X))
+    is_calibrated = abs(means.mean() / y.mean() - 1) < 0.1
+    _require(is_calibrated, f"With the {loss} loss, `score` must be before the link.")
+    are_apart = means[high].mean() > 1.5 * means[low].mean()
+    _require(are_apart, "Each special value must keep a risk of its own.")
+    _contributions_add_up(fit)
+    with suppress(Unsupported):
+        _survives_saving(fit)
 
 
 def _require(holds: Any, problem: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -13,12 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Claims, Transparency
+from mgnam_adapters.terms import Terms, term_named, term_names
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
 Task = Literal["classification", "regression"]
+EVERY_LOSS = ("log", "squared", "poisson", "gamma", "tweedie")
 
 
 class Unsupported(InputError):
@@ -27,7 +30,17 @@ class Unsupported(InputError):
 
 @dataclass(frozen=True)
 class Library:
-    """A package that a method needs, and the extra of this project that installs it."""
+    """A package that a method needs, and the extra of this project that installs it.
+
+    Parameters
+    ----------
+    distribution
+        Its name for pip. A build without GPU code, such as ``xgboost-cpu``, counts as the same.
+    module
+        Its name for ``import``.
+    extra
+        The extra of this project that installs it, if any.
+    """
 
     distribution: str
     module: str
@@ -36,10 +49,10 @@ class Library:
     @property
     def version(self) -> str | None:
         """The installed version, or None. Imports nothing."""
-        try:
-            return metadata.version(self.distribution)
-        except metadata.PackageNotFoundError:
-            return None
+        for name in (self.distribution, f"{self.distribution}-cpu"):
+            with suppress(metadata.PackageNotFoundError):
+                return metadata.version(name)
+        return None
 
     @property
     def install_command(self) -> str:
@@ -114,7 +127,7 @@ class Model(ABC):
 
     @abstractmethod
     def score(self, X: pd.DataFrame) -> np.ndarray:
-        """One float64 per row, before the link: log-odds, or a regression's prediction."""
+        """One float64 per row, before the link: log-odds, a prediction, or the log of a mean."""
 
     def save(self, folder: Path) -> None:
         """Write what `Adapter.load` needs into an existing, empty folder."""
@@ -138,9 +151,29 @@ class Model(ABC):
         """
         return None
 
+    def terms(self, X: pd.DataFrame) -> Terms | None:
+        """The values of `contributions`, by the tuple of each term's features."""
+        if (parts := self.contributions(X)) is None:
+            return None
+        return {term_named(name, X.columns): part.to_numpy(float) for name, part in parts.items()}
+
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Readable parts of the model for the report, over the range of the rows `X`."""
         return {}
+
+
+class TermModel(Model):
+    """A model that knows its terms by their features, and names them only to show them."""
+
+    @abstractmethod
+    def terms(self, X: pd.DataFrame) -> Terms | None: ...
+
+    def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
+        import pandas as pd
+
+        if (terms := self.terms(X)) is None:
+            return None
+        return pd.DataFrame(dict(zip(term_names(terms), terms.values(), strict=True)), X.index)
 
 
 class Adapter(ABC):
@@ -148,11 +181,34 @@ class Adapter(ABC):
 
     Creating one must be cheap: the harness does so to plan a study and to list methods. So import
     heavy libraries inside `fit` and `load`, and name them in `libraries`.
+
+    Parameters
+    ----------
+    **params
+        Values that replace those of `defaults`. The result is kept in `params`.
+
+    Attributes
+    ----------
+    libraries : tuple of Library
+        The packages that it needs.
+    claims : Claims
+        How it enforces each kind of monotonicity.
+    transparency : str
+        "linear", "additive", "structured" or "opaque".
+    losses : tuple of str
+        The values of `Training.loss` that it fits. It is skipped on any other.
+    takes_special_values : bool
+        Whether `fit` reads `Training.special_values`. If not, each code reaches it as a missing
+        value, with an unconstrained column of 0 and 1 that marks it.
+    defaults, search_space : dict
+        By parameter: its default, and the values that tuning may try.
     """
 
     libraries: tuple[Library, ...] = ()
     claims: Claims = Claims()
     transparency: Transparency = "opaque"
+    losses: tuple[str, ...] = ("log", "squared")
+    takes_special_values: bool = False
     defaults: ClassVar[Mapping[str, Any]] = {}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
 

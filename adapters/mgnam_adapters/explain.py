@@ -2,16 +2,20 @@
 
 import itertools
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.diagnostics.diminishing import diminishing_effects
+from mgnam.special import codes_by_feature, without_codes
 from mgnam.verify.blackbox.axes import Axis
 from mgnam_adapters.contract import Model, Training
+from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.importance import importance, sample_rows
-from mgnam_adapters.shared.on_sums import JOINER
+from mgnam_adapters.terms import JOINER, Term, term_names
 
 MAX_CURVE_FEATURES = 12
 CURVE_POINTS = 20
@@ -22,13 +26,26 @@ MAX_GROVE_CELLS = 1024
 
 
 def explain(model: Model, training: Training, X_test: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The frames that apply to this model and data, with the model's own `internals`."""
-    ranked = importance(model, training, X_test)
+    """The frames that apply to this model and data, with the model's own `internals`.
+
+    Parameters
+    ----------
+    model
+        Any fitted method.
+    training
+        What it was fitted on. Curves and tables run over these rows' ordinary values.
+    X_test
+        The rows to explain.
+    """
+    sizes, source = importance(model, training, X_test)
+    ranked = {"feature": term_names(sizes), "importance": list(sizes.values()), "source": source}
+    codes = codes_by_feature(training.special_values, training.X)
+    ordinary = replace(training, X=without_codes(training.X, codes))
     frames = {
-        "importance": ranked,
-        "dependence": dependence(model, training, X_test, _curve_features(training, ranked)),
-        "groves": groves(model, training),
-        "marginal_rates": marginal_rates(training),
+        "importance": pd.DataFrame(ranked),
+        "dependence": dependence(model, ordinary, X_test, _curve_features(ordinary, sizes)),
+        "groves": groves(model, ordinary),
+        "marginal_rates": marginal_rates(ordinary),
         **model.internals(training.X),
     }
     return {name: frame for name, frame in frames.items() if not frame.empty}
@@ -41,7 +58,7 @@ def dependence(
     rows = sample_rows(X_test, AVERAGED_ROWS, training.seed)
     records = []
     for feature in features:
-        points = curve_points(training.X[feature])
+        points = curve_points(training.X[feature], CURVE_POINTS)
         moved = _repeated(rows, len(points))
         moved[feature] = np.tile(points, len(rows))
         scores = model.score(moved).reshape(len(rows), len(points))
@@ -49,14 +66,6 @@ def dependence(
         for curve, values in curves:
             records += [(feature, x, curve, y) for x, y in zip(points, values, strict=True)]
     return pd.DataFrame(records, columns=["feature", "x", "curve", "score"])
-
-
-def curve_points(column: pd.Series, count: int = CURVE_POINTS) -> np.ndarray:
-    """Every value if there are few, else quantiles that leave out the extreme hundredths."""
-    values = column.dropna().to_numpy(np.float64)
-    if len(distinct := np.unique(values)) <= count:
-        return distinct
-    return np.unique(np.quantile(values, np.linspace(0.01, 0.99, count), method="nearest"))
 
 
 def groves(model: Model, training: Training) -> pd.DataFrame:
@@ -88,11 +97,10 @@ def marginal_rates(training: Training) -> pd.DataFrame:
     return effects.rates[["feature", "level", "rows", "rate"]]
 
 
-def _curve_features(training: Training, ranked: pd.DataFrame) -> list[str]:
+def _curve_features(training: Training, ranked: Iterable[Term]) -> list[str]:
     """The numeric features to draw: the constrained ones, then the most important."""
     numeric = training.X.select_dtypes("number").dropna(axis="columns", how="all").columns
-    terms = ([term] if term in numeric else term.split(JOINER) for term in ranked["feature"])
-    order = dict.fromkeys([*training.constraints.signs, *itertools.chain(*terms), *numeric])
+    order = dict.fromkeys([*training.constraints.signs, *itertools.chain(*ranked), *numeric])
     return [name for name in order if name in numeric][:MAX_CURVE_FEATURES]
 
 

@@ -12,6 +12,8 @@ from typing import Any
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam_adapters.contract import Adapter
+from mgnam_adapters.shared.on_sums import pairwise
+from mgnam_adapters.shared.prepared import Prepared
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
 
 ENTRY_POINT_GROUP = "mgnam.methods"
@@ -32,6 +34,9 @@ BUILT_IN_METHODS = {
     "lightgbm": "boosters.lightgbm:LightGBM",
     "lightgbm-monotone": "boosters.lightgbm:MonotoneLightGBM",
     "lightgbm-pairwise": "boosters.lightgbm:MonotoneLightGBM",
+    "catboost-monotone": "boosters.catboost:MonotoneCatBoost",
+    "catboost-pairwise": "boosters.catboost:MonotoneCatBoost",
+    "scorecard": "scorecard.adapter:Scorecard",
     "ebm-monotone": "ebm.adapter:MonotoneEBM",
     "ebm-pairwise": "ebm.adapter:MonotoneEBM",
     "lmn": "lmn.adapter:LMN",
@@ -71,6 +76,9 @@ class Recipe:
 
     def create(self) -> Adapter:
         """The method with its parameters. This runs a user's file, but imports no model library."""
+        return Prepared(self._own_adapter(), self.use)
+
+    def _own_adapter(self) -> Adapter:
         if self.use in BUILT_IN_METHODS:
             return _built_in(self.use)(**self.params)
         if is_file_reference(self.use):
@@ -90,8 +98,6 @@ class Recipe:
 
 
 def _built_in(name: str) -> type[Adapter]:
-    from mgnam_adapters.shared.on_sums import pairwise
-
     module, attribute = BUILT_IN_METHODS[name].split(":")
     adapter = getattr(importlib.import_module(f"mgnam_adapters.methods.{module}"), attribute)
     return pairwise(adapter) if name.endswith("-pairwise") else adapter

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from mgnam.folds import Fold
+from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Adapter, Training, Unsupported
 from mgnam_adapters.registry import Recipe
-from mgnam_adapters.shared.folds import Fold, validation_folds
+from mgnam_adapters.shared.folds import validation_folds
 
 
 def tune(recipe: Recipe, training: Training, trials: int) -> dict[str, Any]:
@@ -49,21 +51,10 @@ def _draw(
 
 
 def _validation_loss(adapter: Adapter, training: Training, folds: list[Fold]) -> float:
-    """Log loss or squared error, summed over the validation rows."""
-    total = 0.0
+    """The study's loss, summed over the validation rows."""
+    total, loss = 0.0, loss_named(training.loss)
     for fit_rows, validation_rows in folds:
-        held_out = _subset(training, validation_rows)
-        score, y = adapter.fit(_subset(training, fit_rows)).score(held_out.X), held_out.y
-        classifies = training.task == "classification"
-        losses = np.logaddexp(0, score) - y * score if classifies else (score - y) ** 2
+        held_out = training.take(validation_rows)
+        losses = loss.value(held_out.y, adapter.fit(training.take(fit_rows)).score(held_out.X))
         total += losses.sum() if held_out.weights is None else losses @ held_out.weights
     return total if np.isfinite(total) else np.inf
-
-
-def _subset(training: Training, rows: np.ndarray) -> Training:
-    return replace(
-        training,
-        X=training.X.iloc[rows].reset_index(drop=True),
-        y=training.y[rows],
-        weights=None if training.weights is None else training.weights[rows],
-    )

@@ -6,6 +6,8 @@ from mgnam_adapters.registry import Recipe
 QUICK = {
     "xgboost": {"n_estimators": 20, "early_stopping_rounds": 3, "learning_rate": 0.3},
     "lightgbm": {"n_estimators": 20, "early_stopping_rounds": 3, "learning_rate": 0.3},
+    "catboost": {"n_estimators": 20, "early_stopping_rounds": 3, "learning_rate": 0.3},
+    "scorecard": {"max_n_prebins": 8},
     "ebm": {"outer_bags": 1, "max_rounds": 30, "interactions": 2, "smoothing_rounds": 0},
     "lattice": {"rounds": 1, "epochs": 40, "keypoints": 5},
     "lmn": {"layers": [8], "epochs": 50, "learning_rate": 0.1},

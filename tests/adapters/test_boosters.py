@@ -100,7 +100,7 @@ def test_lightgbms_advanced_method_skips_categories_where_it_would_crash():
         ("lightgbm-monotone", {"linear_trees": True}, "Did you mean 'linear_tree'"),
         ("xgboost-monotone", {"booster": "gblinear"}, "one of 'gbtree', 'dart'"),
         ("xgboost", {"max_depth": "deep"}, "must be a whole number"),
-        ("xgboost", {"n_estimators": 0}, "must be above 0"),
+        ("xgboost", {"n_estimators": 0}, "at least 1"),
         ("lightgbm", {"subsample": 80}, "at most 1"),
         ("xgboost", {"monotone_constraints": [1]}, "by feature name"),
         ("lightgbm-monotone", {"objective": "quantile"}, "cannot be monotone"),

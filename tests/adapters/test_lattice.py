@@ -190,8 +190,8 @@ def test_a_grid_of_counts_shares_one_whole_step_and_covers_the_domain(highs, ste
     [
         ({"keypoint": 5}, "Did you mean 'keypoints'"),
         ({"keypoints": 1}, "at least 2"),
-        ({"steps": 0}, "must be positive"),
-        ({"lattice_rank": 30}, "at most 10"),
+        ({"steps": 0}, "at least 1"),
+        ({"lattice_rank": 30}, "from 1 to 10"),
     ],
 )
 def test_bad_parameters_are_refused(params, message):

@@ -12,10 +12,11 @@ from mgnam import Constraints, audit
 from mgnam.errors import InputError
 from mgnam_adapters import Training
 from mgnam_adapters.methods.ebm.adapter import MonotoneEBM
-from mgnam_adapters.methods.ebm.model import EBMModel, fit_library_model
+from mgnam_adapters.methods.ebm.model import EBMModel
 from mgnam_adapters.methods.lmn.adapter import LMN
 from mgnam_adapters.methods.xnn.adapter import XNN
-from mgnam_adapters.shared.descent_torch import Scale
+from mgnam_adapters.shared.targets import OutputScale
+from mgnam_adapters.shared.torch_model import Scale
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.datasets.simulated import friedman_signal
 from mgnam_bench.tables.spec import DatasetSpec
@@ -26,6 +27,12 @@ needs_extra = pytest.mark.skipif(
 )
 QUICK_EBM = {"outer_bags": 2, "max_rounds": 60}
 DIRECTIONS = {"increasing": ["up"], "decreasing": ["down"]}
+
+
+def fit_library_model(training, params):
+    from mgnam_adapters.methods.ebm import fitting  # it imports the library
+
+    return fitting.fit_library_model(training, params)
 
 
 def opposing(task="classification", seed=0):
@@ -80,7 +87,7 @@ def test_lmn_would_break_with_the_packages_default_norm(monkeypatch):
 def test_ebm_tables_score_as_the_library_does(task, tmp_path):
     training = opposing(task)
     ebm, encoder = fit_library_model(training, QUICK_EBM)
-    EBMModel.of(ebm, encoder).save(tmp_path)
+    EBMModel.of(ebm, encoder, OutputScale()).save(tmp_path)
     model = MonotoneEBM().load(tmp_path)
     on_cuts = training.X.assign(free=np.resize(ebm.bins_[2][0], len(training.X)))
     X = pd.concat([opposing(seed=1).X, on_cuts])
@@ -109,7 +116,7 @@ def test_ebm_would_break_if_monotonized_after_a_fit_with_pairs():
     training = opposing()
     ebm, encoder = fit_library_model(replace(training, constraints=Constraints()), QUICK_EBM)
     ebm.monotonize(0, increasing=True).monotonize(1, increasing=False)
-    assert violations(EBMModel.of(ebm, encoder).score, training.X) > 0
+    assert violations(EBMModel.of(ebm, encoder, OutputScale()).score, training.X) > 0
 
 
 @needs_extra
@@ -134,7 +141,7 @@ def test_ebm_is_the_same_on_two_threads():
         (MonotoneEBM, {"interactions": [[0, 1]]}, "must be a whole number"),
         (MonotoneEBM, {"monotone_constraints": [0]}, "has no parameter"),
         (MonotoneEBM, {"outer_bags": 0}, "at least 1"),
-        (LMN, {"layers": [7]}, "must be even"),
+        (LMN, {"layers": [7]}, "multiple of 2"),
         (LMN, {"layers": []}, "positive whole numbers"),
         (XNN, {"l1": -1}, "at least 0"),
         (XNN, {"layer": [4]}, "Did you mean 'layers'"),

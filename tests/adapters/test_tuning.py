@@ -37,7 +37,7 @@ ROWS = 50
 
 def constant(**params):
     recipe = Recipe("constant.py:Constant", params, SOURCE)
-    fits = sys.modules[type(recipe.create()).__module__].FITS
+    fits = sys.modules[type(recipe.create().inner).__module__].FITS
     fits.clear()
     return recipe, fits
 

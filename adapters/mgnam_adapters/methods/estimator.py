@@ -15,21 +15,24 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from mgnam.errors import InputError
-from mgnam_adapters.contract import Adapter, Library, Model, Training, Unsupported
+from mgnam.model.losses import loss_named
+from mgnam.parameters import check_params
+from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training, Unsupported
 from mgnam_adapters.shared.encoding import Encoder
 from mgnam_adapters.shared.files import read_json, write_json
-from mgnam_adapters.shared.params import check_params
 
 ENCODER_FILE = "encoder.json"
 ESTIMATOR_FILE = "estimator.pickle"
 # Keeps a certain prediction's log-odds finite, and its rounding error under the audit's tolerance.
 LEAST_PROBABILITY = 1e-9
+LEAST_MEAN = 1e-30
 
 
 class EstimatorAdapter(Adapter):
     """Fits an estimator on a frame of finite numbers in raw units. It claims nothing."""
 
     libraries = (Library("scikit-learn", "sklearn"),)
+    losses = EVERY_LOSS
 
     def __init__(self, found: Any, label: str, params: Mapping[str, Any]) -> None:
         """`found` is an estimator, its class, or a function that returns one."""
@@ -43,24 +46,27 @@ class EstimatorAdapter(Adapter):
         if hasattr(estimator, "get_params"):
             unseeded = _unseeded(estimator.get_params())
             estimator.set_params(**dict.fromkeys(unseeded, training.seed % 2**32))
-        weights = {} if training.weights is None else {self._weight_key(): training.weights}
-        y = training.y.astype(int) if training.task == "classification" else training.y
+        relative = training.relative_weights
+        weights = {} if relative is None else {self._weight_key(): relative}
+        loss = loss_named(training.loss)
+        y = training.y.astype(int) if loss.classifies else training.y
         encoder = Encoder.fit(training.X)
         estimator.fit(_frame(encoder, training.X), y, **weights)
-        return EstimatorModel(encoder, estimator, output)
+        return EstimatorModel(encoder, estimator, output, loss.link == "log")
 
     def load(self, folder: Path) -> Model:
         """This unpickles, so it runs whatever code the folder holds."""
         stored = read_json(folder / ENCODER_FILE)
         estimator = pickle.loads((folder / ESTIMATOR_FILE).read_bytes())
-        return EstimatorModel(Encoder.from_dict(stored["encoder"]), estimator, stored["output"])
+        encoder = Encoder.from_dict(stored["encoder"])
+        return EstimatorModel(encoder, estimator, stored["output"], stored.get("log_link", False))
 
     def _output(self, training: Training) -> str:
         """The name of the estimator's method that gives scores."""
         estimator = self.estimator
         offered = [n for n in ("predict_proba", "decision_function") if hasattr(estimator, n)]
         has_tags = hasattr(estimator, "__sklearn_tags__")
-        if training.task == "regression":
+        if not loss_named(training.loss).classifies:
             if offered or (has_tags and is_classifier(estimator)):
                 raise Unsupported(f"{self.label} is a classifier, and the task is regression.")
             return "predict"
@@ -87,17 +93,29 @@ class EstimatorModel(Model):
     encoder: Encoder
     estimator: Any
     output: str
+    log_link: bool = False  # it predicts a mean, of which the score is the logarithm
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         given = getattr(self.estimator, self.output)(_frame(self.encoder, X))
         values = np.asarray(given, dtype=np.float64).reshape(len(X), -1)[:, -1]
+        if self.log_link:
+            if (values < 0).any():
+                raise Unsupported(
+                    f"The estimator predicts a mean of {values.min():.3g}, and the study's loss "
+                    "takes none below zero. Give it a Poisson, gamma or Tweedie loss of its own."
+                )
+            return np.log(np.maximum(values, LEAST_MEAN))
         if self.output != "predict_proba":
             return values
         probability = np.clip(values, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return np.log(probability) - np.log1p(-probability)
 
     def save(self, folder: Path) -> None:
-        stored = {"encoder": self.encoder.to_dict(), "output": self.output}
+        stored = {
+            "encoder": self.encoder.to_dict(),
+            "output": self.output,
+            "log_link": self.log_link,
+        }
         write_json(folder / ENCODER_FILE, stored)
         try:
             (folder / ESTIMATOR_FILE).write_bytes(cloudpickle.dumps(self.estimator))

@@ -1,4 +1,4 @@
-"""Logistic regression, or for a regression task least squares, with a ridge."""
+"""A linear model with a ridge: logistic regression, least squares or a log-link GLM."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mgnam.errors import InputError
+from mgnam.parameters import check_params, number, positive
 from mgnam_adapters.claims import Claims, Enforcement
-from mgnam_adapters.contract import Adapter, Library, Model, Training
+from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, TermModel, Training
 from mgnam_adapters.shared.files import read_json, write_json
-from mgnam_adapters.shared.params import check_params
+from mgnam_adapters.terms import Terms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 Caps = dict[str, list[float]]  # by feature: the lowest and highest value
 
 MODEL_FILE = "linear.json"
-SIGN_BOUNDS = {1: (0, None), 0: (None, None), -1: (None, 0)}
 
 
 class Linear(Adapter):
@@ -35,6 +34,7 @@ class Linear(Adapter):
 
     libraries = (Library("scipy", "scipy.optimize"),)
     transparency = "linear"
+    losses = EVERY_LOSS
     defaults: ClassVar[Mapping[str, Any]] = {"C": 1.0, "fence": 3.0}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "C": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
@@ -43,22 +43,19 @@ class Linear(Adapter):
     signed: ClassVar[bool] = False
 
     def __init__(self, **params: Any) -> None:
-        check_params("The linear model", params, {"C": float, "fence": float})
+        check_params("The linear model", params, {"C": positive(), "fence": number(0)})
         super().__init__(**params)
-        if self.params["C"] <= 0:
-            raise InputError(f"The linear model's `C` must be above 0, not {self.params['C']}.")
-        if (fence := self.params["fence"]) < 0:
-            raise InputError(f"The linear model's `fence` must be at least 0, not {fence}.")
 
     def fit(self, training: Training) -> Model:
         from mgnam_adapters.shared.encoding import Encoder
+        from mgnam_adapters.shared.glm import fit_glm
 
         caps = _caps(training, self.params["fence"]) if self.params["fence"] else {}
         X = _capped(training.X, caps)
         encoder = Encoder.fit(X, standardize=True)
         signs = encoder.signs(training.constraints) if self.signed else (0,) * len(encoder.columns)
-        solution = _solve(encoder.transform(X), training, signs, self.params["C"])
-        return LinearModel(caps, encoder, solution[1:], float(solution[0]))
+        solution = fit_glm(encoder.transform(X), training, signs, self.params["C"])
+        return LinearModel(caps, encoder, *solution)
 
     def load(self, folder: Path) -> Model:
         from mgnam_adapters.shared.encoding import Encoder
@@ -77,7 +74,7 @@ class SignedLinear(Linear):
 
 
 @dataclass(frozen=True)
-class LinearModel(Model):
+class LinearModel(TermModel):
     caps: Caps
     encoder: Encoder
     coefficients: np.ndarray
@@ -96,9 +93,8 @@ class LinearModel(Model):
     def parameters(self) -> int:
         return len(self.coefficients) + 1
 
-    def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
-        parts = self.encoder.by_feature(self._matrix(X) * self.coefficients)
-        return parts.set_axis(X.index)
+    def terms(self, X: pd.DataFrame) -> Terms:
+        return self.encoder.terms(self._matrix(X) * self.coefficients)
 
     def _matrix(self, X: pd.DataFrame) -> np.ndarray:
         return self.encoder.transform(_capped(X, self.caps))
@@ -124,33 +120,3 @@ def _capped(X: pd.DataFrame, caps: Caps) -> pd.DataFrame:
     for name, (low, high) in caps.items():
         capped[name] = X[name].astype(float).clip(low, high)
     return capped
-
-
-def _solve(matrix: np.ndarray, training: Training, signs: Sequence[int], C: float) -> np.ndarray:
-    """The intercept, then the coefficients. Scikit-learn's solvers take no signs."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
-    y, rows = training.y, len(matrix)
-    shares = np.full(rows, 1.0) if training.weights is None else training.weights
-    shares = shares / shares.sum()
-    classifies = training.task == "classification"
-    # A standardized target makes the solver's tolerances mean the same in any unit.
-    centre, scale = (0.0, 1.0) if classifies else (y.mean(), y.std() or 1.0)
-    y = (y - centre) / scale
-
-    def objective(solution: np.ndarray) -> tuple[float, np.ndarray]:
-        coefficients, ridge = solution[1:], 1 / (C * rows)
-        z = matrix @ coefficients + solution[0]
-        losses = np.logaddexp(0, z) - y * z if classifies else (z - y) ** 2 / 2
-        slopes = shares * ((expit(z) if classifies else z) - y)
-        value = shares @ losses + ridge * (coefficients @ coefficients) / 2
-        return value, np.append(slopes.sum(), slopes @ matrix + ridge * coefficients)
-
-    bounds = [SIGN_BOUNDS[sign] for sign in (0, *signs)]
-    options = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000, "maxcor": 30}
-    start = np.zeros(len(bounds))
-    fitted = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    solution = fitted.x * scale
-    solution[0] += centre
-    return solution

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam.constraints import Constraints
 from mgnam.estimators.settings import rules_for
+from mgnam.parameters import Allowed, check_params
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Library, Model, Training
-from mgnam_adapters.shared.params import Allowed, check_params
 
 if TYPE_CHECKING:
     import numpy as np

@@ -1,71 +1,68 @@
-"""What the rivals trained by gradient descent share: their settings, targets and batches."""
+"""What the rivals trained by gradient descent share: their settings, objective and batches."""
 
 from __future__ import annotations
 
-import importlib
 import itertools
-import math
-from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from mgnam.errors import InputError
-from mgnam_adapters.contract import Adapter, Model, Training
-from mgnam_adapters.shared.params import check_params
+import numpy as np
 
-if TYPE_CHECKING:
-    import numpy as np
+from mgnam.model.losses import Loss, loss_named
+from mgnam.parameters import Allowed, Rule, check_params, positive, whole
+from mgnam_adapters.contract import EVERY_LOSS, Adapter, Training
+from mgnam_adapters.shared.targets import OutputScale, average_score, row_weights, standardized
 
-    from mgnam_adapters.shared.descent_torch import TorchModel
+SCHEDULE: dict[str, Allowed] = {
+    "learning_rate": positive(),
+    "batch_size": whole(1),
+    "epochs": whole(1),
+    "steps": whole(1),
+}
+
+
+def widths(multiple: int = 1) -> Rule:
+    """The rule for a list of layers."""
+
+    def accepts(sizes: Any) -> bool:
+        is_list = isinstance(sizes, list | tuple) and len(sizes) > 0
+        return is_list and all(type(n) is int and n > 0 and n % multiple == 0 for n in sizes)
+
+    each = f", each a multiple of {multiple}" if multiple > 1 else ""
+    return Rule(f"a list of positive whole numbers{each}", accepts)
 
 
 class DescentAdapter(Adapter):
-    """Takes the parameters in `defaults`: numbers or lists of sizes, positive unless in `least`."""
-
-    least: ClassVar[Mapping[str, float]] = {}
+    losses = EVERY_LOSS
+    known: ClassVar[Mapping[str, Allowed]]  # its parameters besides those of the schedule
 
     def __init__(self, **params: Any) -> None:
-        method = type(self).__name__
-        check_params(method, params, {name: type(value) for name, value in self.defaults.items()})
-        for name, value in params.items():
-            if isinstance(value, list | tuple):
-                if not value or not all(type(size) is int and size > 0 for size in value):
-                    raise InputError(f"{method}'s `{name}` must list positive whole numbers.")
-            elif value < self.least[name] if name in self.least else value <= 0:
-                wanted = f"at least {self.least[name]}" if name in self.least else "positive"
-                raise InputError(f"{method}'s `{name}` must be {wanted}, not {value!r}.")
+        check_params(type(self).__name__, params, {**self.known, **SCHEDULE})
         super().__init__(**params)
 
 
 @dataclass(frozen=True)
-class OutputScale:
-    """A score is `offset + scale * output`, so that an output of 0 predicts the average."""
+class Objective:
+    """The loss as a function of a network's outputs, where an output of 0 predicts the average."""
 
-    offset: float
-    scale: float
+    loss: Loss
+    y: np.ndarray  # standardized
+    weights: np.ndarray
+    start: float
+    output: OutputScale
 
     @classmethod
-    def of(cls, training: Training) -> OutputScale:
-        weights = relative_weights(training)
-        mean = float((weights * training.y).mean())
-        if training.task == "classification":
-            rate = min(max(mean, 1e-6), 1 - 1e-6)
-            return cls(math.log(rate / (1 - rate)), 1.0)
-        return cls(mean, math.sqrt((weights * (training.y - mean) ** 2).mean()) or 1.0)
+    def of(cls, training: Training) -> Objective:
+        plain, unit = standardized(training)
+        start = average_score(plain)
+        output = OutputScale(unit.score(start), unit.scale)
+        return cls(loss_named(training.loss), plain.y, row_weights(training), start, output)
 
-    def score(self, output: Any) -> Any:
-        return self.offset + self.scale * output
-
-
-def relative_weights(training: Training) -> np.ndarray:
-    """Row weights with mean 1, so that their unit does not change the penalties' share."""
-    import numpy as np
-
-    if training.weights is None:
-        return np.ones(len(training.y))
-    return training.weights / np.mean(training.weights, dtype=np.float64)
+    def slopes(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The gradient of a batch's mean loss in its outputs, for a library to carry backwards."""
+        scores = self.start + outputs.astype(np.float64)
+        return self.weights[rows] * self.loss.gradient(self.y[rows], scores) / len(rows)
 
 
 def count_steps(rows: int, params: Mapping[str, Any]) -> int:
@@ -75,26 +72,7 @@ def count_steps(rows: int, params: Mapping[str, Any]) -> int:
 
 def batches(rows: int, params: Mapping[str, Any], seed: int) -> Iterator[np.ndarray]:
     """The rows of each step. Batches have one size, so a compiled step is traced once."""
-    import numpy as np
-
     size = min(params["batch_size"], rows)
     random = np.random.default_rng(seed)
     epochs = (random.permutation(rows)[rows % size :].reshape(-1, size) for _ in itertools.count())
     return itertools.islice(itertools.chain.from_iterable(epochs), count_steps(rows, params))
-
-
-class TorchAdapter(DescentAdapter):
-    """A network in torch. `model_type` imports it, so that creating the adapter stays cheap."""
-
-    @abstractmethod
-    def model_type(self) -> type[TorchModel]: ...
-
-    def warm_up(self) -> None:
-        self.model_type()
-        importlib.import_module("torch._dynamo")  # an optimizer's first use takes seconds to do so
-
-    def fit(self, training: Training) -> Model:
-        return self.model_type().fit(training, self.params)
-
-    def load(self, folder: Path) -> Model:
-        return self.model_type().load(folder)

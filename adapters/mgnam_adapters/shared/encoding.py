@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
+from mgnam_adapters.terms import Terms
 
 # Rarer levels count as unseen, which bounds the matrix's width.
 MAX_INDICATED_LEVELS = 100
@@ -96,6 +97,10 @@ class Encoder:
         """Add up a value per row and column, such as a contribution, into one per feature."""
         sources = np.array(self.sources, dtype=object)
         return pd.DataFrame({f: values[:, sources == f].sum(axis=1) for f in self.features})
+
+    def terms(self, values: np.ndarray) -> Terms:
+        """`by_feature`, as a model's terms."""
+        return {(name,): part.to_numpy() for name, part in self.by_feature(values).items()}
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam_adapters.contract import Library, Model, Training
+from mgnam_adapters.terms import Term, Terms
 
 SHAP = Library("shap", "shap", "explain")
 EXACT_ROWS = 1000
@@ -18,14 +19,16 @@ CELLS_PER_CALL = 2_000_000
 MAX_SAMPLED_FEATURES = 100
 
 
-def importance(model: Model, training: Training, X_test: pd.DataFrame) -> pd.DataFrame:
-    """One row per feature or term, largest first. Empty where neither source applies."""
+def importance(
+    model: Model, training: Training, X_test: pd.DataFrame
+) -> tuple[dict[Term, float], str]:
+    """Each term's size, largest first, and the source. Empty where neither source applies."""
     rows = sample_rows(X_test, EXACT_ROWS, training.seed)
-    parts, source = model.contributions(rows), "model"
-    if parts is None:
-        parts, source = _sampled_shapley_values(model, training, rows[:SAMPLED_ROWS]), "shap"
-    sizes = (parts - parts.mean()).abs().mean().sort_values(ascending=False, kind="stable")
-    return pd.DataFrame({"feature": sizes.index, "importance": sizes.to_numpy(), "source": source})
+    terms, source = model.terms(rows), "model"
+    if terms is None:
+        terms, source = _sampled_shapley_values(model, training, rows[:SAMPLED_ROWS]), "shap"
+    sizes = {term: float(np.abs(values - values.mean()).mean()) for term, values in terms.items()}
+    return dict(sorted(sizes.items(), key=lambda item: -item[1])), source
 
 
 def sample_rows(X: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
@@ -33,10 +36,10 @@ def sample_rows(X: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
     return X.iloc[np.random.default_rng(seed).permutation(len(X))[:count]].reset_index(drop=True)
 
 
-def _sampled_shapley_values(model: Model, training: Training, rows: pd.DataFrame) -> pd.DataFrame:
+def _sampled_shapley_values(model: Model, training: Training, rows: pd.DataFrame) -> Terms:
     """Kernel SHAP. The library's other explainers for any model first compile for many seconds."""
     if SHAP.version is None or rows.shape[1] > MAX_SAMPLED_FEATURES:
-        return pd.DataFrame()
+        return {}
     import shap
 
     # Every row plays the same coalitions, as the outputs of one game. The model is then called
@@ -50,7 +53,8 @@ def _sampled_shapley_values(model: Model, training: Training, rows: pd.DataFrame
             nsamples=4 * len(everyone) + 16,
             l1_reg=False,  # the default sets all but ten features to zero
         )
-    return pd.DataFrame(values.reshape(len(everyone), -1).T, columns=rows.columns)
+    by_feature = zip(rows.columns, values.reshape(len(everyone), -1), strict=True)
+    return {(name,): column for name, column in by_feature}
 
 
 def _coalition_values(

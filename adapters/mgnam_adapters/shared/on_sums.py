@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Model, Training
-from mgnam_adapters.shared.files import read_json, write_json
+from mgnam_adapters.shared.derived import INNER_FOLDER, DerivedModel
+from mgnam_adapters.shared.files import read_json
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
-    from mgnam.sums import SumPlan
+    from mgnam.sums import SumPlan  # noqa: F401
 
 SUMS_FILE = "sums.json"
-INNER_FOLDER = "inner"
-JOINER = " + "
 
 
 def pairwise(monotone: type[Adapter]) -> type[Adapter]:
-    """The method that fits `monotone` on sums. It takes the same parameters."""
+    """The method that fits `monotone` on dominance sums, and so keeps pairs too.
+
+    Parameters
+    ----------
+    monotone
+        An adapter's class. The result takes the same parameters, and claims pairs only if this
+        one is individually monotone on all inputs.
+    """
 
     class Pairwise(OnSums):
         inner_type = monotone
@@ -40,6 +45,7 @@ class OnSums(Adapter):
         self.inner = self.inner_type(**params)
         self.params = self.inner.params
         self.libraries = self.inner.libraries
+        self.losses = self.inner.losses
         self.transparency = self.inner.transparency
         # The sums only pass on a guarantee that the inner method really has.
         if self.inner.claims.guarantee("individual") == "everywhere":
@@ -67,45 +73,13 @@ class OnSums(Adapter):
         return ModelOnSums(plan, self.inner.load(folder / INNER_FOLDER))
 
 
-@dataclass(frozen=True)
-class ModelOnSums(Model):
-    plan: SumPlan
-    inner: Model
+class ModelOnSums(DerivedModel["SumPlan"]):
+    """A group's sums mix its features, so together they make one term."""
 
-    def score(self, X: pd.DataFrame) -> np.ndarray:
-        return self.inner.score(self.plan.apply(X))
-
-    def save(self, folder: Path) -> None:
-        write_json(folder / SUMS_FILE, self.plan.to_dict())
-        (folder / INNER_FOLDER).mkdir()
-        self.inner.save(folder / INNER_FOLDER)
-
-    @property
-    def parameters(self) -> int | None:
-        return self.inner.parameters
-
-    def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        """A group's sums mix its features, so together they make one term."""
-        import pandas as pd
-
-        parts = self.inner.contributions(self.plan.apply(X))
-        if parts is None:
-            return None
-        merged: dict[str, pd.Series] = {}
-        for term in parts:
-            name = self._in_users_features(term)
-            merged[name] = merged.get(name, 0.0) + parts[term]
-        return pd.DataFrame(merged)
+    plan_file = SUMS_FILE
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """The inner model's parts, with each sum named by its formula."""
         formulas = {total.name: total.formula for total in self.plan.sums}
-        frames = self.inner.internals(self.plan.apply(X))
         renamed = {"term": formulas, "feature": formulas}
-        return {name: frame.replace(renamed) for name, frame in frames.items()}
-
-    def _in_users_features(self, term: str) -> str:
-        origins = self.plan.origins
-        columns = [term] if term in origins else term.split(JOINER)
-        features = (name for column in columns for name in origins.get(column, [column]))
-        return JOINER.join(dict.fromkeys(features))
+        return {name: frame.replace(renamed) for name, frame in super().internals(X).items()}

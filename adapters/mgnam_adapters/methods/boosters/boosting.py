@@ -1,29 +1,34 @@
-"""What XGBoost and LightGBM share: checked parameters, early stopping and the fitted model."""
+"""What the boosters share: checked parameters, early stopping and the fitted model."""
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.model.losses import LOSSES, TWEEDIE_POWER, loss_named
+from mgnam.parameters import Allowed, check_params, positive, whole
 from mgnam_adapters.claims import Claims, Enforcement
-from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
+from mgnam_adapters.contract import EVERY_LOSS, Adapter, Model, TermModel, Training, Unsupported
 from mgnam_adapters.shared.files import read_json, write_json
-from mgnam_adapters.shared.params import Allowed, check_params
+from mgnam_adapters.shared.targets import OutputScale, within_reach
+from mgnam_adapters.terms import Terms
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mgnam.folds import Fold
     from mgnam_adapters.shared.encoding import Encoder
-    from mgnam_adapters.shared.folds import Fold
 
 SETTINGS_FILE = "booster.json"
-ROUNDS_WITHOUT_STOPPING = 100  # both libraries' own default
+ROUNDS_WITHOUT_STOPPING = 100  # XGBoost's and LightGBM's own default
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 # Scikit-learn parameters that the study decides, the same way for every method.
 SET_BY_THE_STUDY = {
@@ -32,18 +37,18 @@ SET_BY_THE_STUDY = {
     "enable_categorical": "List the dataset's `categorical` columns.",
     "missing": "List the dataset's `missing_values`.",
 }
-# The common mistakes, caught before a study starts. The libraries check the rest as they fit.
-RANGES: tuple[tuple[str, Callable[[float], bool], tuple[str, ...]], ...] = (
-    ("above 0", lambda x: x > 0, ("n_estimators", "learning_rate")),
-    ("at least 0", lambda x: x >= 0, ("early_stopping_rounds", "reg_alpha", "reg_lambda")),
-    ("at least 2", lambda x: x >= 2, ("num_leaves", "max_bin")),
-    ("above 0 and at most 1", lambda x: 0 < x <= 1, ("subsample", "colsample_bytree")),
-)
+ROUNDS: dict[str, Allowed] = {
+    "n_estimators": whole(1),
+    "early_stopping_rounds": whole(0),
+    "learning_rate": positive(),
+}
+# Parameters that are stated in a power of the target's unit, under squared error.
+UNITS = {"reg_alpha": 1, "max_delta_step": 1, "gamma": 2, "min_split_gain": 2}
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Training rows as both libraries take them: by position, since each rejects some names."""
+    """Training rows as the libraries take them: by position, since they reject some names."""
 
     matrix: np.ndarray
     y: np.ndarray
@@ -89,9 +94,8 @@ class Booster(Adapter):
     library_name: ClassVar[str]
     trees: ClassVar[type[Trees]]
     known: ClassVar[Mapping[str, Allowed]]
-    classification_objectives: ClassVar[tuple[str, ...]]  # the default first
-    regression_objectives: ClassVar[tuple[str, ...]]  # the same
-    log_link_objectives: ClassVar[tuple[str, ...]]
+    losses = EVERY_LOSS
+    objectives: ClassVar[Mapping[str, tuple[str, ...]]]  # for each loss, the default first
     monotone: ClassVar[bool] = False
 
     def __init__(self, **params: Any) -> None:
@@ -115,20 +119,29 @@ class Booster(Adapter):
         from mgnam_adapters.shared.encoding import Encoder
         from mgnam_adapters.shared.folds import validation_folds
 
-        encoder = Encoder.fit(training.X)
-        problem = self._problem(training, encoder)
+        encoder, objective = Encoder.fit(training.X), self._objective(training)
+        training, unit = self._within_reach(training, objective)
+        problem = self._problem(training, encoder, self._settings(training, objective, unit))
         rounds, patience = self.params["n_estimators"], self.params["early_stopping_rounds"]
         if patience and (folds := validation_folds(training)):
             rounds = self.trees.best_rounds(problem, folds, rounds, patience)
-        log_link = problem.settings["objective"] in self.log_link_objectives
-        return BoostedModel(encoder, self.trees.grow(problem, rounds), log_link)
+        elif patience:
+            rounds = min(rounds, ROUNDS_WITHOUT_STOPPING)
+        log_link = training.loss == "squared" and objective in self._log_link_objectives
+        return BoostedModel(encoder, self.trees.grow(problem, rounds), log_link, unit)
 
     def load(self, folder: Path) -> Model:
         from mgnam_adapters.shared.encoding import Encoder
 
         stored = read_json(folder / SETTINGS_FILE)
         encoder = Encoder.from_dict(stored["encoder"])
-        return BoostedModel(encoder, self.trees.load(folder), stored["log_link"])
+        output = OutputScale(**stored.get("output", {}))
+        return BoostedModel(encoder, self.trees.load(folder), stored["log_link"], output)
+
+    @property
+    def _log_link_objectives(self) -> list[str]:
+        linked = (name for name, loss in LOSSES.items() if loss.link == "log")
+        return [objective for name in linked for objective in self.objectives[name]]
 
     @property
     def _is_dart(self) -> bool:
@@ -141,75 +154,98 @@ class Booster(Adapter):
     def _check(self, params: Mapping[str, Any]) -> None:
         for name in params.keys() & SET_BY_THE_STUDY.keys():
             raise InputError(f"`{name}` is not a parameter here. {SET_BY_THE_STUDY[name]}")
-        objectives = (
-            self.classification_objectives + self.regression_objectives + self.log_link_objectives
-        )
+        objectives = tuple(name for names in self.objectives.values() for name in names)
         check_params(self.library_name, params, {**self.known, "objective": objectives})
-        for wanted, holds, names in RANGES:
-            for name in (name for name in names if name in params and not holds(params[name])):
-                raise InputError(
-                    f"{self.library_name}'s `{name}` must be {wanted}, not {params[name]}."
-                )
 
-    def _problem(self, training: Training, encoder: Encoder) -> Problem:
+    def _within_reach(self, training: Training, objective: str) -> tuple[Training, OutputScale]:
+        plain, unit = within_reach(training)
+        is_study_loss = objective == self.objectives[training.loss][0]
+        if is_study_loss or unit == OutputScale():
+            return plain, unit
+        warnings.warn(
+            f"The target has mean {unit.offset:.3g} and deviation {unit.scale:.3g}, which "
+            f"{self.library_name} may not resolve. With the objective {objective!r}, rescale it "
+            "yourself.",
+            stacklevel=2,
+        )
+        return training, OutputScale()
+
+    def _settings(self, training: Training, objective: str, unit: OutputScale) -> dict[str, Any]:
         own = ("n_estimators", "early_stopping_rounds")
         settings = {name: value for name, value in self.params.items() if name not in own}
         settings.setdefault("random_state", training.seed % 2**31)
-        settings |= {"objective": self._objective(training), "n_jobs": training.threads}
+        if training.loss == "tweedie" and "tweedie_variance_power" in self.known:
+            settings.setdefault("tweedie_variance_power", TWEEDIE_POWER)
+        if unit != OutputScale():
+            settings |= {n: settings[n] / unit.scale**p for n, p in UNITS.items() if n in settings}
+            if "base_score" in settings:
+                loss = loss_named(training.loss)
+                start = (loss.score(settings["base_score"]) - unit.offset) / unit.scale
+                settings["base_score"] = float(loss.mean(start))
+        return settings | {"objective": objective, "n_jobs": training.threads}
+
+    def _problem(self, training: Training, encoder: Encoder, settings: dict[str, Any]) -> Problem:
         signs = training.constraints.signs
         if self.monotone and signs:
             # XGBoost leaves the rest free after a short tuple, and rejects lists.
             settings["monotone_constraints"] = tuple(signs.get(f, 0) for f in encoder.features)
         if allowed := settings.get("interaction_constraints"):
             settings["interaction_constraints"] = _positions(allowed, encoder.features)
-        weights = training.weights
         return Problem(
             matrix=encoder.codes(training.X),
             y=training.y,
             # The least weight of a leaf and the ridge are stated for weights that average 1.
-            weights=None if weights is None else weights / weights.mean(),
+            weights=training.relative_weights,
             is_category=[name in encoder.levels for name in encoder.features],
             settings=settings,
         )
 
     def _objective(self, training: Training) -> str:
-        suitable = self.classification_objectives
-        if training.task == "regression":
-            suitable = self.regression_objectives + self.log_link_objectives
+        suitable = list(self.objectives[training.loss])
+        if training.loss == "squared":
+            suitable += self._log_link_objectives
         objective = self.params.get("objective", suitable[0])
         if objective not in suitable:
-            raise Unsupported(f"The objective {objective!r} is not for {training.task}.")
+            raise Unsupported(
+                f"The objective {objective!r} is not for {training.task} with the "
+                f"{training.loss} loss."
+            )
         return objective
 
 
 @dataclass(frozen=True)
-class BoostedModel(Model):
+class BoostedModel(TermModel):
     encoder: Encoder
     trees: Trees
-    log_link: bool
+    log_link: bool  # the objective has one and the study's loss has not, so a score is a mean
+    output: OutputScale
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         margins = self.trees.margins(self.encoder.codes(X)) if len(X) else np.empty(0)
-        margins = margins.astype(np.float64)
+        margins = self.output.score(margins.astype(np.float64))
         return np.exp(margins) if self.log_link else margins
 
     def save(self, folder: Path) -> None:
         stored = {"encoder": self.encoder.to_dict(), "log_link": self.log_link}
-        write_json(folder / SETTINGS_FILE, stored)
+        write_json(folder / SETTINGS_FILE, stored | {"output": asdict(self.output)})
         self.trees.save(folder)
 
     @property
     def parameters(self) -> int:
         return self.trees.leaves
 
-    def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        import pandas as pd
-
+    def terms(self, X: pd.DataFrame) -> Terms | None:
         # Through a log link the trees' values multiply: they do not add up to the prediction.
         values = None if self.log_link else self.trees.tree_values(self.encoder.codes(X))
         if values is None:
             return None
-        return pd.DataFrame(values[:, :-1], X.index, self.encoder.features, dtype=np.float64)
+        scaled = self.output.scale * values.astype(np.float64)
+        return {(name,): scaled[:, at] for at, name in enumerate(self.encoder.features)}
+
+
+def within_float32(matrix: np.ndarray) -> np.ndarray:
+    """XGBoost and CatBoost cast to float32, which a huge value would overflow."""
+    return np.clip(matrix, -FLOAT32_MAX, FLOAT32_MAX)
 
 
 def _positions(sets: list[Any], features: tuple[str, ...]) -> list[list[int]]:

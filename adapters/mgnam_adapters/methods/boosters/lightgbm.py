@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mgnam.errors import InputError
+from mgnam.model.losses import loss_named
+from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library, Model, Training, Unsupported
-from mgnam_adapters.methods.boosters.boosting import Booster, Problem, Trees
-from mgnam_adapters.shared.params import Allowed
+from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees
 
 if TYPE_CHECKING:
     import lightgbm
 
-    from mgnam_adapters.shared.folds import Fold
+    from mgnam.folds import Fold
 
 MODEL_FILE = "lightgbm.txt"
 # Left alone, LightGBM times two ways of summing and takes the faster, so results could vary.
@@ -27,30 +28,27 @@ CONSTRAINT_BREAKERS = ("linear_tree", "path_smooth", "zero_as_missing", "quant_t
 LEAF_RESETTING_OBJECTIVES = ("regression_l1", "l1", "mae", "quantile", "mape")
 
 # One spelling each: an alias would slip past the checks on what breaks constraints.
-PARAMETERS: dict[str, Allowed] = {
-    "n_estimators": int,
-    "early_stopping_rounds": int,
-    "num_leaves": int,
+PARAMETERS: dict[str, Allowed] = ROUNDS | {
+    "num_leaves": whole(2),
     "max_depth": int,
     "min_child_samples": int,
     "subsample_freq": int,
     "subsample_for_bin": int,
     "random_state": int,
-    "max_bin": int,
+    "max_bin": whole(2),
     "min_data_in_bin": int,
     "min_data_per_group": int,
     "max_cat_threshold": int,
     "max_cat_to_onehot": int,
     "num_grad_quant_bins": int,
     "verbose": int,
-    "learning_rate": float,
     "min_split_gain": float,
     "min_child_weight": float,
-    "subsample": float,
-    "colsample_bytree": float,
+    "subsample": positive(1),
+    "colsample_bytree": positive(1),
     "colsample_bynode": float,
-    "reg_alpha": float,
-    "reg_lambda": float,
+    "reg_alpha": number(0),
+    "reg_lambda": number(0),
     "max_delta_step": float,
     "scale_pos_weight": float,
     "monotone_penalty": float,
@@ -127,9 +125,13 @@ class LightGBM(Booster):
     libraries = (Library("lightgbm", "lightgbm"),)
     trees = LightGBMTrees
     known = PARAMETERS
-    classification_objectives = ("binary",)
-    regression_objectives = ("regression", "l2", "huber", "fair", *LEAF_RESETTING_OBJECTIVES)
-    log_link_objectives = ("poisson", "gamma", "tweedie")
+    objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "log": ("binary",),
+        "squared": ("regression", "l2", "huber", "fair", *LEAF_RESETTING_OBJECTIVES),
+        "poisson": ("poisson",),
+        "gamma": ("gamma",),
+        "tweedie": ("tweedie",),
+    }
     defaults: ClassVar[Mapping[str, Any]] = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
@@ -156,7 +158,7 @@ class LightGBM(Booster):
                 "LightGBM's `advanced` monotone method crashes on categorical features. "
                 "Use `basic`."
             )
-        if "class_weight" in self.params and training.task == "regression":
+        if "class_weight" in self.params and not loss_named(training.loss).classifies:
             raise Unsupported("`class_weight` is not for regression.")
         return super().fit(training)
 

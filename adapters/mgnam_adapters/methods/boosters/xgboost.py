@@ -13,41 +13,37 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mgnam.errors import InputError
+from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library
-from mgnam_adapters.methods.boosters.boosting import Booster, Problem, Trees
-from mgnam_adapters.shared.params import Allowed
+from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
 
 if TYPE_CHECKING:
     import xgboost
 
-    from mgnam_adapters.shared.folds import Fold
+    from mgnam.folds import Fold
 
 MODEL_FILE = "xgboost.json"
-FLOAT32_MAX = float(np.finfo(np.float32).max)
 # These losses reset each leaf to a quantile after the tree is grown, whatever its constraints.
 LEAF_RESETTING_OBJECTIVES = ("reg:absoluteerror", "reg:quantileerror")
 
-PARAMETERS: dict[str, Allowed] = {
-    "n_estimators": int,
-    "early_stopping_rounds": int,
+PARAMETERS: dict[str, Allowed] = ROUNDS | {
     "max_depth": int,
     "max_leaves": int,
-    "max_bin": int,
+    "max_bin": whole(2),
     "max_cat_threshold": int,
     "max_cat_to_onehot": int,
     "num_parallel_tree": int,
     "random_state": int,
     "verbosity": int,
-    "learning_rate": float,
     "gamma": float,
     "min_child_weight": float,
     "max_delta_step": float,
-    "subsample": float,
-    "colsample_bytree": float,
+    "subsample": positive(1),
+    "colsample_bytree": positive(1),
     "colsample_bylevel": float,
     "colsample_bynode": float,
-    "reg_alpha": float,
-    "reg_lambda": float,
+    "reg_alpha": number(0),
+    "reg_lambda": number(0),
     "scale_pos_weight": float,
     "base_score": float,
     "huber_slope": float,
@@ -119,9 +115,13 @@ class XGBoost(Booster):
     libraries = (Library("xgboost", "xgboost"),)
     trees = XGBoostTrees
     known = PARAMETERS
-    classification_objectives = ("binary:logistic",)
-    regression_objectives = ("reg:squarederror", "reg:pseudohubererror", *LEAF_RESETTING_OBJECTIVES)
-    log_link_objectives = ("count:poisson", "reg:gamma", "reg:tweedie")
+    objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "log": ("binary:logistic",),
+        "squared": ("reg:squarederror", "reg:pseudohubererror", *LEAF_RESETTING_OBJECTIVES),
+        "poisson": ("count:poisson",),
+        "gamma": ("reg:gamma",),
+        "tweedie": ("reg:tweedie",),
+    }
     defaults: ClassVar[Mapping[str, Any]] = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
@@ -175,6 +175,5 @@ def _arguments(problem: Problem) -> tuple[dict[str, Any], xgboost.DMatrix]:
 def _dmatrix(matrix: np.ndarray, types: Any, **options: Any) -> xgboost.DMatrix:
     import xgboost
 
-    # XGBoost casts to float32, and refuses what overflows it.
-    within_range = np.clip(matrix, -FLOAT32_MAX, FLOAT32_MAX)
-    return xgboost.DMatrix(within_range, feature_types=types, enable_categorical=True, **options)
+    rows = within_float32(matrix)
+    return xgboost.DMatrix(rows, feature_types=types, enable_categorical=True, **options)

@@ -4,28 +4,27 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from mgnam.errors import InputError
+from mgnam.parameters import Allowed, check_params, number, whole
 from mgnam_adapters.claims import Claims, Enforcement
-from mgnam_adapters.contract import Adapter, Library, Model, Training
-from mgnam_adapters.shared.params import check_params
+from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training
 
 BAGGED_ROWS = 250_000
-# The library's parameters that leave the guarantee whole, and the least value of each.
-PARAMETERS: dict[str, tuple[type, float]] = {
-    "interactions": (int, 0),
-    "outer_bags": (int, 1),
-    "inner_bags": (int, 0),
-    "learning_rate": (float, 1e-6),
-    "max_bins": (int, 3),
-    "max_interaction_bins": (int, 3),
-    "max_leaves": (int, 2),
-    "max_rounds": (int, 1),
-    "min_samples_leaf": (int, 1),
-    "smoothing_rounds": (int, 0),
-    "interaction_smoothing_rounds": (int, 0),
-    "early_stopping_rounds": (int, 0),
-    "greedy_ratio": (float, 0),
-    "reg_lambda": (float, 0),
+# The library's parameters that leave the guarantee whole.
+PARAMETERS: dict[str, Allowed] = {
+    "interactions": whole(0),
+    "outer_bags": whole(1),
+    "inner_bags": whole(0),
+    "learning_rate": number(1e-6),
+    "max_bins": whole(3),
+    "max_interaction_bins": whole(3),
+    "max_leaves": whole(2),
+    "max_rounds": whole(1),
+    "min_samples_leaf": whole(1),
+    "smoothing_rounds": whole(0),
+    "interaction_smoothing_rounds": whole(0),
+    "early_stopping_rounds": whole(0),
+    "greedy_ratio": number(0),
+    "reg_lambda": number(0),
 }
 
 
@@ -38,6 +37,7 @@ class MonotoneEBM(Adapter):
 
     libraries = (Library("interpret-core", "interpret.glassbox", "rivals"),)
     claims = Claims(individual=Enforcement.CONSTRUCTION)
+    losses = EVERY_LOSS
     # The library's defaults, with steps several times as long and as many times fewer rounds.
     defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.1,
@@ -54,19 +54,19 @@ class MonotoneEBM(Adapter):
     }
 
     def __init__(self, **params: Any) -> None:
-        check_params("EBM", params, {name: kind for name, (kind, _) in PARAMETERS.items()})
-        for name, value in params.items():
-            if value < (least := PARAMETERS[name][1]):
-                raise InputError(f"EBM's `{name}` must be at least {least}, not {value!r}.")
+        check_params("EBM", params, PARAMETERS)
         super().__init__(**params)
         self.transparency = "additive" if self.params.get("interactions") == 0 else "structured"
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.methods.ebm.model import EBMModel, fit_library_model
+        from mgnam_adapters.methods.ebm.fitting import fit_library_model
+        from mgnam_adapters.methods.ebm.model import EBMModel
+        from mgnam_adapters.shared.targets import within_reach
 
         # Bags average away the noise of a small table, and only add time on a large one.
         bags = min(max(BAGGED_ROWS // len(training.y), 2), 14)
-        return EBMModel.of(*fit_library_model(training, {"outer_bags": bags, **self.params}))
+        plain, unit = within_reach(training)
+        return EBMModel.of(*fit_library_model(plain, {"outer_bags": bags, **self.params}), unit)
 
     def load(self, folder: Path) -> Model:
         from mgnam_adapters.methods.ebm.model import EBMModel

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,39 +12,16 @@ import pandas as pd
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
-from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.explain import curve_points
-from mgnam_adapters.shared.descent import relative_weights
+from mgnam_adapters.contract import TermModel
+from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.encoding import Encoder
-from mgnam_adapters.shared.on_sums import JOINER
+from mgnam_adapters.shared.targets import OutputScale
+from mgnam_adapters.terms import Term, Terms
 
 DESCRIPTION_FILE = "ebm.json"
 TABLES_FILE = "ebm.safetensors"
 MISSING_BIN = 0
 SHAPE_POINTS = 100
-
-
-def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[Any, Encoder]:
-    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
-    from joblib import parallel_config
-
-    weights = relative_weights(training)
-    X, y = training.X[weights > 0], training.y[weights > 0]  # the library refuses a weight of 0
-    encoder, signs = Encoder.fit(X), training.constraints.signs
-    classifies = training.task == "classification"
-    ebm = (ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor)(
-        feature_types=["nominal" if f in encoder.levels else "continuous" for f in training.X],
-        monotone_constraints=[signs.get(name, 0) for name in training.X],
-        n_jobs=training.threads,
-        random_state=training.seed,
-        **params,
-    )
-    # Threads, because processes of the library's own would outlive a killed worker.
-    with parallel_config(backend="threading"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Missing values detected")  # about its own plots
-        stated = None if training.weights is None else weights[weights > 0]
-        ebm.fit(encoder.codes(X), y, sample_weight=stated)
-    return ebm, encoder
 
 
 class Binning(BaseModel):
@@ -79,19 +55,19 @@ class Description(BaseModel):
 
 
 @dataclass(frozen=True)
-class EBMModel(Model):
+class EBMModel(TermModel):
     description: Description
     tables: list[np.ndarray]
 
     @classmethod
-    def of(cls, ebm: Any, encoder: Encoder) -> EBMModel:
+    def of(cls, ebm: Any, encoder: Encoder, unit: OutputScale) -> EBMModel:
         # A feature lists its bins for single terms, then its coarser ones for pairs, if it has any.
         terms = [
             [Binning.of(position, ebm.bins_[position][: len(term)][-1]) for position in term]
             for term in ebm.term_features_
         ]
-        intercept = np.asarray(ebm.intercept_).item()
-        tables = [np.ascontiguousarray(table) for table in ebm.term_scores_]
+        intercept = unit.score(np.asarray(ebm.intercept_).item())
+        tables = [np.ascontiguousarray(unit.scale * table) for table in ebm.term_scores_]
         return cls(Description(encoder=encoder, intercept=intercept, terms=terms), tables)
 
     @classmethod
@@ -112,8 +88,8 @@ class EBMModel(Model):
     def parameters(self) -> int:
         return 1 + sum(int(np.count_nonzero(table)) for table in self.tables)
 
-    def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(dict(self._terms(X)), index=X.index)
+    def terms(self, X: pd.DataFrame) -> Terms:
+        return dict(self._terms(X))
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Each feature's own term. Pair terms are left out."""
@@ -132,9 +108,9 @@ class EBMModel(Model):
                 records += [(name, x, "", value) for x, value in values]
         return {"shapes": pd.DataFrame(records, columns=["term", "x", "label", "value"])}
 
-    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[Term, np.ndarray]]:
         encoder = self.description.encoder
         codes = encoder.codes(X)
         for axes, table in zip(self.description.terms, self.tables, strict=True):
-            name = JOINER.join(encoder.features[axis.position] for axis in axes)
-            yield name, table[tuple(axis.bins(codes[:, axis.position]) for axis in axes)]
+            term = tuple(encoder.features[axis.position] for axis in axes)
+            yield term, table[tuple(axis.bins(codes[:, axis.position]) for axis in axes)]

@@ -3,17 +3,13 @@
 import importlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-from mgnam.errors import InputError
+from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Library, Model, Training
+from mgnam_adapters.methods.lattice.limits import MAX_RANK, Dominance
 from mgnam_adapters.shared.descent import DescentAdapter
-
-# Where pairs are enforced: on raw values, after each feature's calibrator, or nowhere.
-Dominance = Literal["raw", "calibrated", "none"]
-
-MAX_RANK = 10
 
 
 class MonotoneLattice(DescentAdapter):
@@ -38,7 +34,13 @@ class MonotoneLattice(DescentAdapter):
         "epochs": 25,
         "steps": 300,
     }
-    least: ClassVar[Mapping[str, float]] = {"keypoints": 2, "smoothing": 0, "vertices": 2}
+    known: ClassVar[Mapping[str, Allowed]] = {
+        "keypoints": whole(2),
+        "lattice_rank": whole(1, MAX_RANK),
+        "rounds": whole(1),
+        "smoothing": number(0),
+        "calibrator_rate": positive(),
+    }
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "keypoints": (10, 20, 40),
         "lattice_rank": (2, 4, 6),
@@ -47,13 +49,6 @@ class MonotoneLattice(DescentAdapter):
         "calibrator_rate": (0.005, 0.01, 0.02),
         "steps": (300, 600),
     }
-
-    def __init__(self, **params: Any) -> None:
-        super().__init__(**params)
-        if self.params["lattice_rank"] > MAX_RANK:
-            raise InputError(
-                f"`lattice_rank` must be at most {MAX_RANK}: a lattice doubles with each feature."
-            )
 
     def warm_up(self) -> None:
         # This import quietens TensorFlow first, as the plain one would not.
@@ -99,4 +94,9 @@ class DominanceLattice(MonotoneLattice):
         **MonotoneLattice.defaults,
         "vertices": 8,
         "projections": 1,
+    }
+    known: ClassVar[Mapping[str, Allowed]] = {
+        **MonotoneLattice.known,
+        "vertices": whole(2),
+        "projections": whole(1),
     }

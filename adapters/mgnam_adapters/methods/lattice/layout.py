@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from mgnam.constraints import Group
 from mgnam_adapters.contract import Training, Unsupported
-from mgnam_adapters.methods.lattice.adapter import MAX_RANK, Dominance
+from mgnam_adapters.methods.lattice.limits import MAX_RANK, Dominance
 from mgnam_adapters.shared.encoding import Encoder
 
 MISSING = -1

@@ -22,7 +22,8 @@ from mgnam_adapters.methods.lattice.runtime import (
     unoptimized_graphs,
     use_threads,
 )
-from mgnam_adapters.shared.descent import OutputScale, batches, count_steps, relative_weights
+from mgnam_adapters.shared.descent import Objective, batches, count_steps
+from mgnam_adapters.shared.targets import OutputScale
 
 DESCRIPTION_FILE = "lattice.json"
 WEIGHTS_FILE = "lattice.safetensors"
@@ -45,9 +46,10 @@ class LatticeModel(Model):
     def fit(cls, layout: Layout, training: Training, params: Mapping[str, Any]) -> LatticeModel:
         use_threads(training.threads)
         network = Network(layout, smoothing=params["smoothing"] / len(training.y))
-        model = cls(Description(layout=layout, output=OutputScale.of(training)), network)
+        objective = Objective.of(training)
+        model = cls(Description(layout=layout, output=objective.output), network)
         with unoptimized_graphs():
-            model._train(training, params)
+            model._train(training, objective, params)
         return model
 
     @classmethod
@@ -76,28 +78,26 @@ class LatticeModel(Model):
     def parameters(self) -> int:
         return sum(variable.shape.num_elements() for variable in self.network.variables.values())
 
-    def _train(self, training: Training, params: Mapping[str, Any]) -> None:
+    def _train(self, training: Training, objective: Objective, params: Mapping[str, Any]) -> None:
         """Adam with cosine decay, projecting onto the constraints after every step."""
-        network, output = self.network, self.description.output
+        network = self.network
         optimizers = _optimizers(network, params, count_steps(len(training.y), params))
 
         @tf.function(autograph=False)
-        def step(batch: list[Any], y: Any, weight: Any) -> None:
+        def step(batch: list[Any], rows: Any) -> None:
             with tf.GradientTape() as tape:
-                score = output.score(network(batch))
-                if training.task == "classification":
-                    losses = tf.nn.sigmoid_cross_entropy_with_logits(y, score)
-                else:
-                    losses = tf.square((score - y) / output.scale) / 2
-                loss = tf.reduce_mean(weight * losses) + network.penalty()
+                outputs = network(batch)
+                with tape.stop_recording():
+                    slopes = tf.numpy_function(objective.slopes, [rows, outputs], DTYPE)
+                    slopes.set_shape(outputs.shape)
+                loss = tf.reduce_sum(slopes * outputs) + network.penalty()
             gradients = tape.gradient(loss, network.variables)
             for optimizer, names in optimizers:
                 optimizer.apply_gradients((gradients[n], network.variables[n]) for n in names)
 
         inputs = self.description.layout.encode(training.X)
-        y, weights = np.asarray(training.y, DTYPE), relative_weights(training)
-        for rows in batches(len(y), params, training.seed):
-            step([values[rows] for values in inputs], y[rows], weights[rows])
+        for rows in batches(len(training.y), params, training.seed):
+            step([values[rows] for values in inputs], rows)
             network.project_grids()
         # The library's projection is approximate, and leaves gaps unless it is repeated.
         for _ in range(FINAL_PROJECTIONS):

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from monotonicnetworks import GroupSort, LipschitzLinear, MonotonicWrapper
 
-from mgnam_adapters.shared.descent_torch import Description, Network, TorchModel
+from mgnam_adapters.shared.torch_model import Description, Network, TorchModel
 
 
 class LipschitzNetwork(Network):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from mgnam.parameters import Allowed, number, whole
 from mgnam_adapters.contract import Library
-from mgnam_adapters.shared.descent import TorchAdapter
+from mgnam_adapters.shared.descent import widths
+from mgnam_adapters.shared.torch_adapter import TorchAdapter
 
 if TYPE_CHECKING:
-    from mgnam_adapters.shared.descent_torch import TorchModel
+    from mgnam_adapters.shared.torch_model import TorchModel
 
 
 class XNN(TorchAdapter):
@@ -25,7 +27,12 @@ class XNN(TorchAdapter):
         "epochs": 100,
         "steps": 4000,
     }
-    least: ClassVar[Mapping[str, float]] = {"l1": 0, "l2": 0}
+    known: ClassVar[Mapping[str, Allowed]] = {
+        "max_units": whole(1),
+        "layers": widths(),
+        "l1": number(0),
+        "l2": number(0),
+    }
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "layers": ([8, 6], [12, 8], [24, 12]),
         "l1": (0.3, 1.0, 3.0, 10.0),

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch.nn import Parameter, ParameterList
 
-from mgnam_adapters.shared.descent_torch import ROWS_PER_CALL, Description, Network, TorchModel
+from mgnam_adapters.shared.torch_model import ROWS_PER_CALL, Description, Network, TorchModel
 
 RIDGE_POINTS = 50
 

@@ -13,11 +13,11 @@ import pandas as pd
 import torch
 from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.shared.descent import OutputScale, batches, count_steps, relative_weights
+from mgnam_adapters.shared.descent import Objective, batches, count_steps
 from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.targets import OutputScale
 
 DESCRIPTION_FILE = "network.json"
 WEIGHTS_FILE = "network.safetensors"
@@ -60,14 +60,14 @@ class Description(BaseModel):
     output: OutputScale
 
     @classmethod
-    def of(cls, training: Training, params: Mapping[str, Any]) -> Description:
+    def of(cls, training: Training, params: Mapping[str, Any], output: OutputScale) -> Description:
         encoder = Encoder.fit(training.X)
         return cls(
             params=dict(params),
             encoder=encoder,
             scales=[Scale.fit(column) for column in encoder.transform(training.X).T],
             signs=list(encoder.signs(training.constraints)),
-            output=OutputScale.of(training),
+            output=output,
         )
 
     def inputs(self, X: pd.DataFrame) -> torch.Tensor:
@@ -97,9 +97,10 @@ class TorchModel(Model):
 
     @classmethod
     def fit(cls, training: Training, params: Mapping[str, Any]) -> Self:
-        model = cls(Description.of(training, params), training.seed)
+        objective = Objective.of(training)
+        model = cls(Description.of(training, params, objective.output), training.seed)
         with _threads(training.threads):
-            model._train(training, params)
+            model._train(training, objective, params)
         model.network.double().requires_grad_(False)
         return model
 
@@ -122,26 +123,17 @@ class TorchModel(Model):
     def parameters(self) -> int:
         return sum(weights.numel() for weights in self.network.parameters())
 
-    def _train(self, training: Training, params: Mapping[str, Any]) -> None:
+    def _train(self, training: Training, objective: Objective, params: Mapping[str, Any]) -> None:
         """Adam with cosine decay."""
-        network, output = self.network, self.description.output
-        classifies = training.task == "classification"
+        network, count = self.network, len(training.y)
         inputs = self.description.inputs(training.X).float()
-        target = training.y if classifies else (training.y - output.offset) / output.scale
-        y = torch.tensor(target, dtype=torch.float32)
-        weights = torch.tensor(relative_weights(training), dtype=torch.float32)
         optimizer = torch.optim.Adam(network.parameters(), params["learning_rate"], fused=True)
-        decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, count_steps(len(y), params))
-        for rows in map(torch.from_numpy, batches(len(y), params, training.seed)):
-            outputs = network(inputs[rows])
-            if classifies:
-                loss = binary_cross_entropy_with_logits(
-                    output.score(outputs), y[rows], weights[rows]
-                )
-            else:
-                loss = (weights[rows] * (outputs - y[rows]) ** 2).mean() / 2
+        decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, count_steps(count, params))
+        for rows in batches(count, params, training.seed):
+            outputs = network(inputs[torch.from_numpy(rows)])
+            slopes = torch.from_numpy(objective.slopes(rows, outputs.detach().numpy())).float()
             optimizer.zero_grad()
-            (loss + network.penalty() / len(y)).backward()
+            (outputs @ slopes + network.penalty() / count).backward()
             optimizer.step()
             decay.step()
 

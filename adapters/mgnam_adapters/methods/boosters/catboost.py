@@ -1,0 +1,187 @@
+"""CatBoost, monotone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from mgnam.errors import InputError
+from mgnam.model.losses import TWEEDIE_POWER
+from mgnam.parameters import Allowed, number, positive, whole
+from mgnam_adapters.contract import Library
+from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
+from mgnam_adapters.shared.files import read_json, write_json
+
+if TYPE_CHECKING:
+    import catboost
+
+    from mgnam.folds import Fold
+
+MODEL_FILE = "catboost.cbm"
+INPUTS_FILE = "catboost-inputs.json"
+QUIET = {"logging_level": "Silent", "allow_writing_files": False}
+NO_LEVEL = -1
+SOURCE_LINE = r"^\S+:\d+: "
+
+# One spelling each: the library refuses a parameter that is given under two of its names.
+PARAMETERS: dict[str, Allowed] = ROUNDS | {
+    "max_depth": whole(1, 16),
+    "max_bin": whole(1, 65535),
+    "one_hot_max_size": whole(0, 255),
+    "max_ctr_complexity": whole(1, 15),
+    "leaf_estimation_iterations": whole(1),
+    "random_state": whole(0),
+    "reg_lambda": number(0),
+    "random_strength": number(0),
+    "model_shrink_rate": number(0),
+    "scale_pos_weight": positive(),
+    "subsample": positive(1),
+    "colsample_bylevel": positive(1),
+    "boosting_type": ("Plain", "Ordered"),
+    "bootstrap_type": ("MVS", "Bernoulli", "Bayesian", "No"),
+    "leaf_estimation_method": ("Newton", "Gradient"),
+}
+
+
+@dataclass(frozen=True)
+class CatBoostTrees(Trees):
+    """CatBoost takes a missing number for the least of all, and holds it to the constraint.
+
+    So after the features come columns of 0 and 1, which mark where those in `marked` are missing.
+    """
+
+    booster: catboost.CatBoost
+    marked: list[int]
+
+    @staticmethod
+    def best_rounds(problem: Problem, folds: list[Fold], most: int, patience: int) -> int:
+        rows, curves = _training_pool(problem), []
+        for fitted, held_out in folds:
+            stopping = {"eval_set": rows.slice(held_out), "early_stopping_rounds": patience}
+            booster = _fit(problem, rows.slice(fitted), most, use_best_model=False, **stopping)
+            (curve,) = booster.get_evals_result()["validation"].values()
+            curves.append(np.pad(curve, (0, most - len(curve)), "edge"))
+        return int(np.mean(curves, axis=0).argmin()) + 1
+
+    @classmethod
+    def grow(cls, problem: Problem, rounds: int) -> Trees:
+        return cls(_fit(problem, _training_pool(problem), rounds), _marked(problem))
+
+    @classmethod
+    def load(cls, folder: Path) -> Trees:
+        import catboost
+
+        with plain_errors():
+            booster = catboost.CatBoost().load_model(str(folder / MODEL_FILE))
+        return cls(booster, read_json(folder / INPUTS_FILE)["marked"])
+
+    def save(self, folder: Path) -> None:
+        self.booster.save_model(str(folder / MODEL_FILE))
+        write_json(folder / INPUTS_FILE, {"marked": self.marked})
+
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        return self.booster.predict(self._rows(matrix), "RawFormulaVal", thread_count=1)
+
+    def tree_values(self, matrix: np.ndarray) -> np.ndarray:
+        values = self.booster.get_feature_importance(
+            self._rows(matrix), "ShapValues", thread_count=1
+        )
+        marks = np.arange(len(self.marked)) + matrix.shape[1]
+        values[:, self.marked] += values[:, marks]
+        return np.delete(values, marks, axis=1)
+
+    @property
+    def leaves(self) -> int:
+        return int(self.booster.get_tree_leaf_counts().sum())
+
+    def _rows(self, matrix: np.ndarray) -> catboost.Pool:
+        return _pool(matrix, self.booster.get_cat_feature_indices(), self.marked)
+
+
+class MonotoneCatBoost(Booster):
+    library_name = "CatBoost"
+    libraries = (Library("catboost", "catboost", "rivals"),)
+    trees = CatBoostTrees
+    known = PARAMETERS
+    monotone = True
+    objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "log": ("Logloss",),
+        "squared": ("RMSE",),
+        "poisson": ("Poisson",),
+        "gamma": ("Tweedie:variance_power=1.999",),  # it has no gamma loss, and refuses 2
+        "tweedie": (f"Tweedie:variance_power={TWEEDIE_POWER}",),
+    }
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "n_estimators": 2000,
+        "early_stopping_rounds": 30,
+        "learning_rate": 0.1,
+        "max_depth": 6,
+        "reg_lambda": 3.0,
+        "one_hot_max_size": 10,
+        "max_ctr_complexity": 1,
+        "model_shrink_rate": 0.0,
+    }
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "learning_rate": (0.03, 0.06, 0.1),
+        "max_depth": (2, 4, 6, 8),
+        "reg_lambda": (1.0, 3.0, 10.0, 30.0),
+        "random_strength": (0.0, 1.0, 5.0),
+        "one_hot_max_size": (2, 10, 50),
+    }
+
+    def _keeps_constraints(self) -> bool:
+        # A combined category may take in a split on a constrained number, and is itself free.
+        return self.params["max_ctr_complexity"] == 1
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """CatBoost's own complaint, without its source line."""
+    from catboost import CatBoostError
+
+    try:
+        yield
+    except CatBoostError as error:
+        raise InputError(f"CatBoost: {re.sub(SOURCE_LINE, '', str(error))}") from None
+
+
+def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> catboost.CatBoost:
+    import catboost
+
+    settings = QUIET | problem.settings | {"iterations": rounds}
+    settings["thread_count"] = settings.pop("n_jobs")
+    if signs := settings.get("monotone_constraints"):
+        settings["monotone_constraints"] = [*signs, *[0] * len(_marked(problem))]
+    with plain_errors():
+        return catboost.CatBoost(settings).fit(rows, **options)
+
+
+def _marked(problem: Problem) -> list[int]:
+    signs = problem.settings.get("monotone_constraints", ())
+    return [at for at, sign in enumerate(signs) if sign and np.isnan(problem.matrix[:, at]).any()]
+
+
+def _training_pool(problem: Problem) -> catboost.Pool:
+    categories = np.flatnonzero(problem.is_category).tolist()
+    labels = {"label": problem.y, "weight": problem.weights}
+    return _pool(problem.matrix, categories, _marked(problem), **labels)
+
+
+def _pool(
+    matrix: np.ndarray, categories: list[int], marked: list[int], **labels: Any
+) -> catboost.Pool:
+    import catboost
+    import pandas as pd
+
+    columns = dict(enumerate([*within_float32(matrix).T, *np.isnan(matrix[:, marked]).T]))
+    columns |= {at: np.nan_to_num(matrix[:, at], nan=NO_LEVEL).astype(int) for at in categories}
+    with plain_errors():
+        return catboost.Pool(
+            pd.DataFrame(columns), cat_features=categories, thread_count=1, **labels
+        )

@@ -1,0 +1,66 @@
+"""Calling the library, with the study's loss and with validation rows that follow its split."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+from joblib import parallel_config
+
+from mgnam.model.losses import TWEEDIE_POWER, loss_named
+from mgnam_adapters.contract import Training
+from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.folds import held_out, is_blocked, warn_of_no_folds
+from mgnam_adapters.shared.targets import row_weights
+
+OBJECTIVES = {
+    "log": "log_loss",
+    "squared": "rmse",
+    "poisson": "poisson_deviance",
+    "gamma": "gamma_deviance",
+    "tweedie": f"tweedie_deviance:variance_power={TWEEDIE_POWER}",
+}
+VALIDATION_SHARE = 0.15  # the library's own
+ROUNDS_WITHOUT_STOPPING = 100
+
+
+def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[Any, Encoder]:
+    training = training.take(np.flatnonzero(row_weights(training)))  # it refuses a weight of 0
+    bags = _bags(training, params["outer_bags"]) if is_blocked(training) else None
+    if is_blocked(training) and bags is None:
+        warn_of_no_folds(training)
+        unstopped = {"validation_size": 0, "early_stopping_rounds": 0, "outer_bags": 1}
+        params = {"max_rounds": ROUNDS_WITHOUT_STOPPING, **params, **unstopped}
+    X, signs = training.X, training.constraints.signs
+    encoder, classifies = Encoder.fit(X), loss_named(training.loss).classifies
+    ebm = (ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor)(
+        feature_types=["nominal" if name in encoder.levels else "continuous" for name in X],
+        monotone_constraints=[signs.get(name, 0) for name in X],
+        objective=OBJECTIVES[training.loss],
+        n_jobs=training.threads,
+        random_state=training.seed,
+        **params,
+    )
+    # Threads, because processes of the library's own would outlive a killed worker.
+    with parallel_config(backend="threading"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Missing values detected")  # about its own plots
+        ebm.fit(encoder.codes(X), training.y, sample_weight=training.relative_weights, bags=bags)
+    return ebm, encoder
+
+
+def _bags(training: Training, count: int) -> np.ndarray | None:
+    """A column per bag: 1 for a row to fit on, -1 for one to validate on. None if no fold exists.
+
+    Bags hold out different groups. In time they are cut at different points, or all would be one.
+    """
+    spread = np.linspace(0, 2, count + 2)[1:-1] if training.times is not None else np.ones(count)
+    shares = enumerate(VALIDATION_SHARE * spread, start=training.seed)
+    folds = [fold for seed, share in shares if (fold := held_out(training, share, seed))]
+    if not folds:
+        return None
+    bags = np.zeros((len(training.y), count), np.int8)
+    for bag in range(count):
+        fitted, validated = folds[bag % len(folds)]
+        bags[fitted, bag], bags[validated, bag] = 1, -1
+    return bags

@@ -1,0 +1,1 @@
+"""A scorecard: OptBinning's monotone bins under a linear model."""

@@ -1,0 +1,96 @@
+"""A fitted scorecard: for each feature, its bins and what each adds to the score."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from mgnam.special import is_special
+from mgnam_adapters.contract import TermModel
+from mgnam_adapters.shared.curves import curve_points
+from mgnam_adapters.terms import Terms
+
+MODEL_FILE = "scorecard.json"
+SHAPE_POINTS = 100
+
+
+class Characteristic(BaseModel):
+    """One feature. Its bins are the ordinary ones, then one per special code, then one for missing.
+
+    A number's ordinary bin i runs from `cuts[i - 1]`, inclusive, to `cuts[i]`. A category lists
+    the bin of each level, and an unseen level counts as missing.
+    """
+
+    feature: str
+    cuts: list[float] = []
+    levels: dict[str, int] | None = None
+    codes: list[float] = []
+    values: list[float] = []
+
+    @property
+    def ordinary_bins(self) -> int:
+        return 1 + (len(self.cuts) if self.levels is None else max(self.levels.values(), default=0))
+
+    @property
+    def missing_bin(self) -> int:
+        return self.ordinary_bins + len(self.codes)
+
+    def bins(self, column: pd.Series) -> np.ndarray:
+        missing = self.missing_bin
+        if self.levels is not None:
+            given = column.astype("category").cat
+            known = [self.levels.get(level, missing) for level in given.categories.astype(str)]
+            return np.array([*known, missing])[given.codes]
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        bins = np.where(np.isnan(numbers), missing, np.searchsorted(self.cuts, numbers, "right"))
+        for own_bin, code in enumerate(self.codes, start=self.ordinary_bins):
+            bins[is_special(column.to_numpy(), [code])] = own_bin
+        return bins
+
+    def points(self, column: pd.Series) -> np.ndarray:
+        return np.take(self.values, self.bins(column))
+
+
+class Card(BaseModel):
+    format: Literal[1] = 1
+    intercept: float
+    characteristics: list[Characteristic]
+
+
+@dataclass(frozen=True)
+class ScorecardModel(TermModel):
+    card: Card
+
+    @classmethod
+    def load(cls, folder: Path) -> ScorecardModel:
+        return cls(Card.model_validate_json((folder / MODEL_FILE).read_bytes()))
+
+    def save(self, folder: Path) -> None:
+        (folder / MODEL_FILE).write_bytes(self.card.model_dump_json(indent=1).encode())
+
+    def score(self, X: pd.DataFrame) -> np.ndarray:
+        return sum(self.terms(X).values(), np.full(len(X), self.card.intercept))
+
+    @property
+    def parameters(self) -> int:
+        return 1 + sum(int(np.count_nonzero(part.values)) for part in self.card.characteristics)
+
+    def terms(self, X: pd.DataFrame) -> Terms:
+        return {(part.feature,): part.points(X[part.feature]) for part in self.card.characteristics}
+
+    def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        records = []
+        for part in self.card.characteristics:
+            name = part.feature
+            if part.levels is None:
+                points = curve_points(X[name][~X[name].isin(part.codes)], SHAPE_POINTS)
+                values = zip(points, part.points(pd.Series(points)), strict=True)
+                records += [(name, x, "", value) for x, value in values]
+            else:
+                records += [(name, np.nan, v, part.values[at]) for v, at in part.levels.items()]
+        return {"shapes": pd.DataFrame(records, columns=["term", "x", "label", "value"])}

@@ -1,0 +1,37 @@
+"""A generalized linear model with a ridge, whose coefficients can be held to signs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from mgnam.model.losses import loss_named
+from mgnam_adapters.contract import Training
+from mgnam_adapters.shared.targets import row_weights, standardized
+
+SIGN_BOUNDS = {1: (0, None), 0: (None, None), -1: (None, 0)}
+
+
+def fit_glm(
+    matrix: np.ndarray, training: Training, signs: Sequence[int], C: float
+) -> tuple[np.ndarray, float]:
+    """The coefficients and the intercept. Scikit-learn's objective, but its solvers take no signs.
+
+    `C` is the inverse of the ridge, for a standardized target and weights that average 1.
+    """
+    plain, unit = standardized(training)
+    loss, y = loss_named(training.loss), plain.y
+    shares, ridge = row_weights(training) / len(y), 1 / (C * len(y))
+
+    def objective(solution: np.ndarray) -> tuple[float, np.ndarray]:
+        coefficients = solution[1:]
+        scores = matrix @ coefficients + solution[0]
+        slopes = shares * loss.gradient(y, scores)
+        value = shares @ loss.value(y, scores) + ridge * (coefficients @ coefficients) / 2
+        return value, np.append(slopes.sum(), slopes @ matrix + ridge * coefficients)
+
+    bounds = [SIGN_BOUNDS[sign] for sign in (0, *signs)]
+    options = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000, "maxcor": 30}
+    start = np.zeros(len(bounds))
+    fitted = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return unit.scale * fitted.x[1:], float(unit.score(fitted.x[0]))
