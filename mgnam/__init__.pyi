@@ -3,7 +3,7 @@ from .diagnostics.diminishing import DiminishingEffects as DiminishingEffects
 from .diagnostics.diminishing import diminishing_effects as diminishing_effects
 from .diagnostics.separation import separability as separability
 from .errors import InputError as InputError
-from .estimators.model_file import load as load
+from .estimators.loading import load as load
 from .estimators.networks import FCNNClassifier as FCNNClassifier
 from .estimators.networks import FCNNRegressor as FCNNRegressor
 from .estimators.networks import MGNAMClassifier as MGNAMClassifier

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
 
+from mgnam.verify.proof.models import prove
 from mgnam_adapters.registry import Recipe
 
 from .common import Benchmark, cpu_ratio, cpu_seconds, fit_lightgbm, fit_mgnam, split
@@ -51,7 +52,7 @@ class Certify(Benchmark):
         ]
 
     def track_slowest(self, dataset: str) -> float:
-        return max(cpu_seconds(partial(m.model_.certify, m.constraints_), 3) for m in self.models)
+        return max(cpu_seconds(partial(prove, m.model_, m.constraints_), 3) for m in self.models)
 
 
 class AgainstLightGBM(Benchmark):

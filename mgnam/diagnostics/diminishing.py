@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
+from mgnam.model.losses import loss_named
+from mgnam.special import SpecialValues
 from mgnam.training.rows import Rows
 
 MIN_ROWS = 30  # at a level; rarer values join their neighbours
@@ -37,14 +39,37 @@ class DiminishingEffects:
 
 
 def diminishing_effects(
-    X: Any, y: Any, constraints: Constraints, *, sample_weight: Any = None
+    X: Any,
+    y: Any,
+    constraints: Constraints,
+    *,
+    sample_weight: Any = None,
+    special_values: SpecialValues = None,
 ) -> DiminishingEffects:
     """Check each constrained feature, stepping in its own direction.
 
-    `y` holds numbers or two labels. Rates are marginal: the other features vary as in the data.
+    Rates are marginal: the other features vary as in the data.
+
+    Parameters
+    ----------
+    X, y
+        The table, and a target of numbers or two labels.
+    constraints
+        Name the features to check, and their directions.
+    sample_weight
+        Each row's weight.
+    special_values
+        Codes, as for `MGNAMClassifier`. A feature's rates leave out the rows that hold one.
     """
     has_labels = np.asarray(y).dtype.kind not in "biuf"
-    rows = Rows.of(X, y, sample_weight, constraints, classify=has_labels)
+    rows = Rows.of(
+        X,
+        y,
+        sample_weight,
+        constraints,
+        loss_named("log" if has_labels else "squared"),
+        special_values=special_values,
+    )
     rows.bounding(constraints)
     rates = {name: _rates(rows, name, sign) for name, sign in constraints.signs.items()}
     verdicts = {name: _verdict(levels) for name, levels in rates.items()}
@@ -57,7 +82,7 @@ def diminishing_effects(
 
 
 def _rates(rows: Rows, name: str, sign: int) -> pd.DataFrame:
-    seen = rows.subset(~np.isnan(rows.columns[name]))
+    seen = rows.subset(~np.isnan(rows.ordinary[name]))
     x, weights = seen.columns[name], seen.shares
     level = _levels(sign * x)
     mass = np.bincount(level, weights)

@@ -12,10 +12,13 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.model.losses import default_loss
+from mgnam.special import SpecialValues
 from mgnam.training.fitting import fit_model
 from mgnam.training.layout import Architecture
 from mgnam.training.rows import Rows
-from mgnam.training.trainer import Budget, computing
+from mgnam.training.settings import SolverSettings
+from mgnam.training.trainer import computing
 
 FOLDS = 3
 WIDTH = 4  # two units for each side of a grove that must be additive
@@ -31,11 +34,29 @@ def separability(
     task: Literal["classification", "regression"] = "classification",
     epsilon: float = 0.005,
     sample_weight: Any = None,
+    special_values: SpecialValues = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Test whether ``g(first) + h(second)`` predicts as well as one network over both.
 
     Accuracy is the cross-validated AUC, or R² in regression. Other features keep their own terms.
+
+    Parameters
+    ----------
+    X, y
+        The table and its target.
+    first, second
+        A feature or a list of features each, with none in common.
+    constraints
+        If given, the test is repeated with both models obeying them.
+    task
+        "classification" or "regression".
+    epsilon
+        The loss of accuracy up to which the sets count as separable.
+    sample_weight, special_values
+        As for `MGNAMClassifier`.
+    seed
+        For the folds and the first weights.
 
     Returns
     -------
@@ -46,12 +67,14 @@ def separability(
     if task not in ("classification", "regression"):
         raise InputError(f"`task` must be 'classification' or 'regression', not {task!r}.")
     constraints = constraints or Constraints()
-    rows = Rows.of(X, y, sample_weight, constraints, task == "classification")
+    rows = Rows.of(
+        X, y, sample_weight, constraints, default_loss(task), special_values=special_values
+    )
     sides = tuple((side,) if isinstance(side, str) else tuple(side) for side in (first, second))
     rows.require(sides[0] + sides[1])
     if not all(sides) or set(sides[0]) & set(sides[1]):
         raise InputError("`first` and `second` each need a feature, and must share none.")
-    if min(np.bincount(rows.y.astype(int)) if rows.classify else [len(rows.y)]) < 2 * FOLDS:
+    if min(np.bincount(rows.y.astype(int)) if rows.loss.classifies else [len(rows.y)]) < 2 * FOLDS:
         raise InputError(f"The test needs at least {2 * FOLDS} rows, of each class if any.")
 
     cases = {"ignored": Constraints()}
@@ -68,13 +91,15 @@ def separability(
 
 
 def _accuracy(rows: Rows, architecture: Architecture, seed: int) -> tuple[float, str]:
-    folds = (StratifiedKFold if rows.classify else KFold)(FOLDS, shuffle=True, random_state=seed)
-    metric = roc_auc_score if rows.classify else r2_score
+    folds = (StratifiedKFold if rows.loss.classifies else KFold)(
+        FOLDS, shuffle=True, random_state=seed
+    )
+    metric = roc_auc_score if rows.loss.classifies else r2_score
     accuracies, note = [], ""
     for training, held_out in folds.split(rows.y, rows.y):
         test = rows.subset(held_out)
         with computing(threads=1):
-            model = fit_model(rows.subset(training), architecture, Budget(seed=seed)).model
+            model = fit_model(rows.subset(training), architecture, SolverSettings(seed=seed)).model
             accuracies.append(metric(test.y, model.score(test.columns), sample_weight=test.weights))
         note = " ".join(model.notes) or note
     return float(np.mean(accuracies)), note

@@ -12,40 +12,55 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError, did_you_mean
 from mgnam.model.fitted import FittedModel
-from mgnam.model.inputs import Curve
-from mgnam.model.schema import Columns, Feature, read
+from mgnam.model.reading import read
+from mgnam.model.schema import Columns, Feature, label_of
+from mgnam.model.terms import Names
 
 SHAPE_POINTS = 50
 TABLE_LEVELS = 5
 MAX_TABLE_CELLS = 100_000
 
 
+def part_names(parts: Sequence[Names]) -> list[str]:
+    """A distinct name for each set of features, although a feature may be called "a + b"."""
+    taken, names = {part[0] for part in parts if len(part) == 1}, []
+    for part in parts:
+        name = " + ".join(part)
+        while len(part) > 1 and name in taken:
+            name = f"({name})"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
 def shape_table(model: FittedModel) -> pd.DataFrame:
-    """A category has no `x` and a number has no `label`."""
-    rows = []
+    """A category or a special value has no `x`, and a number has no `label`."""
+    rows, parts = [], set(model.parts)
     for feature in model.features:
-        if (feature.name,) in model.parts:
-            x = axis(model, feature, SHAPE_POINTS)
+        if (feature.name,) in parts:
+            x = np.append(axis(model, feature, SHAPE_POINTS), feature.special)
             values = model.contribution((feature.name,), {feature.name: x})
             for at, value in zip(x, values, strict=True):
-                place = (at, "") if feature.levels is None else (np.nan, feature.shown(at))
+                label = label_of(at) if at in feature.special else feature.shown(at)
+                place = (np.nan, label) if isinstance(label, str) else (at, "")
                 rows.append((feature.name, *place, value))
     return pd.DataFrame(rows, columns=["term", "x", "label", "value"])
 
 
 def axis(model: FittedModel, feature: Feature, most: int) -> np.ndarray:
     """Every level of a category or a short count; otherwise points that follow the data."""
+    return np.setdiff1d(_spread(model, feature, most), feature.special)
+
+
+def _spread(model: FittedModel, feature: Feature, most: int) -> np.ndarray:
     if feature.levels is not None or (feature.whole and feature.high - feature.low < most):
         return np.arange(feature.low, feature.high + 1, dtype=np.float64)
     for term in model.terms:
-        for curve in term.inputs:
-            if isinstance(curve, Curve) and curve.feature == feature.name:
-                # A long tail would squeeze the rest of the picture into a corner.
-                knots = curve.knots[2:-2] if len(curve.knots) > 16 else curve.knots
-                x = np.interp(np.linspace(0, len(knots) - 1, most), range(len(knots)), knots)
-                return np.unique(
-                    (x.round() if feature.whole else x).clip(feature.low, feature.high)
-                )
+        if feature.name in term.features and len(knots := term.knots(feature.name)):
+            # A long tail would squeeze the rest of the picture into a corner.
+            knots = knots[2:-2] if len(knots) > 16 else knots
+            x = np.interp(np.linspace(0, len(knots) - 1, most), range(len(knots)), knots)
+            return np.unique((x.round() if feature.whole else x).clip(feature.low, feature.high))
     return np.unique(np.linspace(feature.low, feature.high, most))
 
 
@@ -97,5 +112,5 @@ def _first_levels(model: FittedModel, feature: Feature) -> list[Any]:
     if feature.levels is not None:
         return list(feature.levels)
     if feature.whole and feature.high - feature.low < SHAPE_POINTS:
-        return list(range(int(feature.low), int(feature.high) + 1))[:TABLE_LEVELS]
+        return axis(model, feature, SHAPE_POINTS).astype(int).tolist()[:TABLE_LEVELS]
     return axis(model, feature, TABLE_LEVELS).tolist()

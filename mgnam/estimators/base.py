@@ -1,209 +1,199 @@
-"""What the scikit-learn estimators share: reading input, fitting, scoring and explaining."""
+"""What the scikit-learn estimators share: settings, fitting and saving.
+
+Estimators are dataclasses, so a setting is declared once. Torch is imported only to fit.
+"""
 
 from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from mgnam.compat.models import pickled_fit
 from mgnam.constraints import Constraints
-from mgnam.diagnostics import shapes
-from mgnam.errors import InputError
 from mgnam.estimators import model_file
-from mgnam.estimators.settings import SETTINGS
-from mgnam.model.fitted import FittedModel
-from mgnam.model.schema import Columns, as_frame, has_names, read
+from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
+from mgnam.estimators.settings import ESTIMATORS, SETTINGS
+from mgnam.model.fitted import Fit, FittedModel
+from mgnam.model.frames import as_pandas
+from mgnam.model.losses import Loss, loss_named
+from mgnam.model.reading import has_names, labels_of
 from mgnam.parameters import check_params
-from mgnam.training.fitting import Fit, fit_model
+from mgnam.special import SpecialValues
 from mgnam.training.layout import Architecture
 from mgnam.training.rows import Rows
-from mgnam.training.trainer import Budget, computing
-from mgnam.verify.proof.certificate import OutsideDomainWarning
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from mgnam.training.settings import SolverSettings
 
 
-class NetworkEstimator(BaseEstimator):
+@dataclass(eq=False, repr=False)
+class NetworkEstimator(Predictor, BaseEstimator):
     """The models differ only in the architecture that they ask for."""
 
-    max_rounds = 0
+    constraints: Constraints | None = None
+    _: KW_ONLY
+    special_values: SpecialValues = None
+    width: int = 2
+    depth: int = 1
+    ridge: float = 0.1
+    max_iter: int = 100
+    threads: int = 1
+    random_state: int | np.random.RandomState | None = None
+
     _must_be_proved: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        constraints: Constraints | None = None,
-        *,
-        width: int = 2,
-        depth: int = 1,
-        ridge: float = 0.1,
-        max_iter: int = 100,
-        threads: int = 1,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.constraints = constraints
-        self.width = width
-        self.depth = depth
-        self.ridge = ridge
-        self.max_iter = max_iter
-        self.threads = threads
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a DataFrame, or to an array whose columns are then called x0, x1 and so on."""
-        settings = {name: value for name, value in self.get_params().items() if name in SETTINGS}
-        check_params(type(self).__name__, settings, SETTINGS)
-        constraints = self.constraints or Constraints()
-        rows = Rows.of(X, y, sample_weight, constraints, is_classifier(self))
-        constraints = rows.bounding(constraints)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        with computing(self.threads):
-            fit = self._fit(
-                rows, constraints, Budget(self.ridge, self.max_iter, self.max_rounds, seed)
-            )
-        self._adopt(fit, constraints, rows.classes, has_names(X))
-        if self._must_be_proved and self.certificate_.status != "proved":
-            raise RuntimeError(f"The fitted model has no proof. {self.certificate_}")
-        return self
-
-    def contributions(self, X: Any) -> pd.DataFrame:
-        """A column for each term. With `intercept_`, a row sums to its score before the link.
-
-        Each has mean zero over the training rows. A grove's name joins its features with " + ".
-        """
-        columns = self._read(X)
-        with computing(self.threads):
-            values = [self.model_.contribution(part, columns) for part in self.model_.parts]
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(np.stack(values, axis=1), index=index, columns=self.terms_)
-
-    def grove_table(
-        self,
-        features: str | Sequence[str] | None = None,
-        levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None,
-    ) -> pd.DataFrame:
-        """A function table like the paper's Tables 4 and 6, zero in its first cell.
-
-        `features` are those of the first grove, or else of the first group, by default. The last
-        runs across. `levels` is one list for all, or a list by feature.
-        """
-        check_is_fitted(self)
-        with computing(self.threads):
-            return shapes.grove_table(self.model_, self.constraints_, features, levels)
-
-    def shapes(self) -> pd.DataFrame:
-        """Each one-feature term, without the extreme tails: columns term, x, label and value."""
-        check_is_fitted(self)
-        with computing(self.threads):
-            return shapes.shape_table(self.model_)
-
-    def plot_shapes(self) -> Figure:
-        """A matplotlib figure with a panel for each term."""
-        from mgnam.diagnostics.plots import plot_shapes
-
-        check_is_fitted(self)
-        with computing(self.threads):
-            return plot_shapes(self.model_)
-
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one JSON file that `mgnam.load` reads back to identical predictions."""
-        check_is_fitted(self)
-        model_file.write(self, path)
+        """Write one JSON file that `mgnam.load` reads back to identical predictions.
+
+        Parameters
+        ----------
+        path
+            The file to write or replace. Missing folders are made.
+        """
+        fit = Fit(self._fitted(), self.n_iter_, self.n_rounds_, self.converged_)
+        settings = self._settings()
+        declared = settings.pop("constraints", None)
+        if isinstance(settings.get("random_state"), np.random.RandomState):
+            settings["random_state"] = None
+        classes = getattr(self, "classes_", None)
+        stored = model_file.Stored(
+            estimator=next(c.__name__ for c in type(self).__mro__ if c.__name__ in ESTIMATORS),
+            settings=model_file.plain(settings),
+            declared=declared and declared.to_dict(),
+            constraints=self.constraints_.to_dict(),
+            classes=None if classes is None else model_file.plain(list(classes)),
+            classes_dtype=None if classes is None else classes.dtype.str,
+            labels=self._labels,
+            named=hasattr(self, "feature_names_in_"),
+            fit=fit,
+        )
+        model_file.write(stored, Path(path))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, rows: Rows, constraints: Constraints, budget: Budget) -> Fit:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if old := pickled_fit(state):
+            names = state.get("feature_names_in_")
+            labels = None if names is None else list(names)
+            self._adopt(model_file.fit_from(old), self.constraints_, None, labels, bool(labels))
+
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Self:
+        check_params(type(self).__name__, self._settings(), SETTINGS)
+        X, constraints = as_pandas(X), self.constraints or Constraints()
+        by_row["special_values"] = self.special_values
+        rows = Rows.of(X, y, sample_weight, constraints, self._loss(), **by_row)
+        constraints = rows.bounding(constraints)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        fit = self._fit(rows, constraints, seed)
+        for note in fit.model.notes:
+            warnings.warn(note, ConvergenceWarning, stacklevel=3)
+        self._adopt(fit, constraints, rows.classes, labels_of(X), has_names(X))
+        if self._must_be_proved and self.certificate_.status != "proved":
+            raise RuntimeError(f"The fitted model has no proof. {self.certificate_}")
+        return self
+
+    def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
+        """From checked rows, and constraints with their bounds, to a model."""
+        from mgnam.training.fitting import fit_model
+        from mgnam.training.interactions import find_interactions
+        from mgnam.training.trainer import computing
+
+        architecture, start = self._architecture(rows, constraints), None
+        solver = SolverSettings(self.ridge, self.max_iter, getattr(self, "max_rounds", 0), seed)
+        with computing(self.threads):
+            if getattr(self, "interactions", None):
+                architecture, start = find_interactions(rows, architecture, solver)
+            return fit_model(rows, architecture, solver, start)
+
+    def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
         """A NAM: the constraints only keep their terms shallow enough to be checked."""
-        free = Architecture(Constraints(), self.width, self.depth, shallow=tuple(constraints.signs))
-        return fit_model(rows, free, budget)
+        return Architecture(Constraints(), self.width, self.depth, shallow=tuple(constraints.signs))
 
-    def _adopt(
-        self, fit: Fit, constraints: Constraints, classes: np.ndarray | None, named: bool
-    ) -> None:
-        """Set the fitted attributes, after fitting or loading."""
-        self.model_: FittedModel = fit.model
-        self.constraints_ = constraints
-        self.n_iter_, self.n_rounds_ = fit.iterations, fit.rounds
-        self.intercept_ = fit.model.intercept
-        # A feature may itself be called "a + b", beside a grove of a and b.
-        alone = {part[0] for part in fit.model.parts if len(part) == 1}
-        joined = ((" + ".join(part), len(part) > 1) for part in fit.model.parts)
-        self.terms_ = [f"({name})" if grove and name in alone else name for name, grove in joined]
-        self.n_features_in_ = len(fit.model.features)
-        self.__dict__.pop("feature_names_in_", None)
-        if named:
-            self.feature_names_in_ = np.array([f.name for f in fit.model.features], dtype=object)
-        if classes is not None:
-            self.classes_ = classes
-        with computing(self.threads):
-            self.certificate_ = fit.model.certify(constraints)
+    def _loss(self) -> Loss:
+        raise NotImplementedError
 
-    def _scores(self, X: Any) -> np.ndarray:
-        columns = self._read(X)
-        self._warn_outside_domain(columns)
-        with computing(self.threads):
-            return self.model_.score(columns)
+    def _settings(self) -> dict[str, Any]:
+        """Without any that a subclass has added."""
+        return {name: value for name, value in self.get_params().items() if name in SETTINGS}
 
-    def _read(self, X: Any) -> Columns:
-        """Columns are matched by name where both tables have names, and otherwise by position."""
+    def _fitted(self) -> FittedModel:
         check_is_fitted(self)
-        frame, features = as_frame(X), self.model_.features
-        if not (has_names(X) and hasattr(self, "feature_names_in_")):
-            if frame.shape[1] != len(features):
-                raise InputError(
-                    f"X has {frame.shape[1]} features, but {type(self).__name__} "
-                    f"is expecting {len(features)} features as input."
-                )
-            frame = frame.set_axis([feature.name for feature in features], axis=1)
-        return read(frame, features)
-
-    def _warn_outside_domain(self, columns: Columns) -> None:
-        if self.certificate_.status != "proved":
-            return
-        outside = [
-            f"{name} from {low:g} to {high:g}"
-            for name, (low, high) in self.certificate_.domain.items()
-            if ((columns[name] < low) | (columns[name] > high)).any()
-        ]
-        if outside:
-            warnings.warn(
-                f"Some rows lie outside the proved domain ({', '.join(outside)}), where the "
-                "constraints may fail. Refit with wider `bounds`, or by construction.",
-                OutsideDomainWarning,
-                stacklevel=4,
-            )
+        return self.model_
 
 
-class Classifier(ClassifierMixin, NetworkEstimator):
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The log-odds of ``classes_[1]``: the score on which the constraints hold."""
-        return self._scores(X)
+@dataclass(eq=False, repr=False)
+class Classifier(ClassifierMixin, ClassPredictor, NetworkEstimator):
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Fit the model, and prove or refute its constraints.
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        scores = self._scores(X)
-        return np.stack([expit(-scores), expit(scores)], axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        positive = self._scores(X) > 0
-        return self.classes_[positive.astype(int)]
+        Parameters
+        ----------
+        X
+            A pandas or Polars frame, or an array, whose columns are then called x0, x1 and so on.
+        y
+            Two labels of any kind. The one that sorts last is positive.
+        sample_weight
+            Each row's weight, on any scale.
+        groups, times
+            Each row's group, such as its customer, or its time. Where the fit sets rows aside to
+            validate on, it keeps a group's rows together, or takes the latest rows.
+        """
+        return self._fit_table(X, y, sample_weight, groups=groups, times=times)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
+    def _loss(self) -> Loss:
+        return loss_named("log")
 
-class Regressor(RegressorMixin, NetworkEstimator):
-    def predict(self, X: Any) -> np.ndarray:
-        return self._scores(X)
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Regressor(RegressorMixin, ValuePredictor, NetworkEstimator):
+    loss: Literal["squared", "poisson", "gamma", "tweedie"] = "squared"
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> Self:
+        """Fit the model, and prove or refute its constraints.
+
+        Parameters
+        ----------
+        X, sample_weight, groups, times
+            As for `MGNAMClassifier.fit`.
+        y
+            Numbers: zero or more for "poisson" and "tweedie", and above zero for "gamma".
+        exposure
+            What each row's target accrued over, such as years insured. The model then predicts
+            the target for one unit of it.
+        """
+        return self._fit_table(X, y, sample_weight, exposure=exposure, groups=groups, times=times)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss != "squared"
+        return tags
+
+    def _loss(self) -> Loss:
+        return loss_named(self.loss)

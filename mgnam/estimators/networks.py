@@ -2,115 +2,51 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
-
-import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.estimators.base import Classifier, NetworkEstimator, Regressor
-from mgnam.training.fitting import Fit, fit_model
-from mgnam.training.interactions import find_interactions
+from mgnam.estimators.settings import ESTIMATORS
 from mgnam.training.layout import Architecture
 from mgnam.training.rows import Rows
-from mgnam.training.trainer import Budget
-
-Enforcement = Literal["penalty", "construction"]
 
 
 class _FCNN(NetworkEstimator):
-    def _fit(self, rows: Rows, constraints: Constraints, budget: Budget) -> Fit:
+    def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
         if constraints.signs:
             raise InputError("A fully connected network takes no constraints. Use `audit` on it.")
-        whole = Architecture(constraints, self.width, self.depth, groves=(tuple(rows.columns),))
-        return fit_model(rows, whole, budget)
+        return Architecture(constraints, self.width, self.depth, groves=(tuple(rows.columns),))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _MNAM(NetworkEstimator):
-    def __init__(
-        self,
-        constraints: Constraints | None = None,
-        *,
-        enforcement: Enforcement = "penalty",
-        width: int = 2,
-        depth: int = 1,
-        ridge: float = 0.1,
-        max_iter: int = 100,
-        max_rounds: int = 12,
-        threads: int = 1,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            constraints,
-            width=width,
-            depth=depth,
-            ridge=ridge,
-            max_iter=max_iter,
-            threads=threads,
-            random_state=random_state,
-        )
-        self.enforcement = enforcement
-        self.max_rounds = max_rounds
+    enforcement: Literal["penalty", "construction"] = "penalty"
+    max_rounds: int = 12
 
-    def _fit(self, rows: Rows, constraints: Constraints, budget: Budget) -> Fit:
-        return _announced(fit_model(rows, self._architecture(constraints.relaxed()), budget))
+    def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
+        return self._enforcing(constraints.relaxed())
 
-    def _architecture(self, constraints: Constraints) -> Architecture:
+    def _enforcing(self, constraints: Constraints) -> Architecture:
         return Architecture(constraints, self.width, self.depth, self.enforcement != "penalty")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _MGNAM(_MNAM):
+    groves: Sequence[Sequence[str]] | None = None
+    interactions: Literal["auto"] | None = None
+
     _must_be_proved = True
 
-    def __init__(
-        self,
-        constraints: Constraints | None = None,
-        *,
-        enforcement: Enforcement = "penalty",
-        groves: Sequence[Sequence[str]] | None = None,
-        interactions: Literal["auto"] | None = None,
-        width: int = 2,
-        depth: int = 1,
-        ridge: float = 0.1,
-        max_iter: int = 100,
-        max_rounds: int = 12,
-        threads: int = 1,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            constraints,
-            enforcement=enforcement,
-            width=width,
-            depth=depth,
-            ridge=ridge,
-            max_iter=max_iter,
-            max_rounds=max_rounds,
-            threads=threads,
-            random_state=random_state,
-        )
-        self.groves = groves
-        self.interactions = interactions
-
-    def _fit(self, rows: Rows, constraints: Constraints, budget: Budget) -> Fit:
+    def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
         groves = tuple(map(tuple, self.groves or ()))
         rows.require(name for grove in groves for name in grove)
-        architecture = replace(self._architecture(constraints), groves=groves)
-        start = None
-        if self.interactions:
-            architecture, start = find_interactions(rows, architecture, budget)
-        return _announced(fit_model(rows, architecture, budget, start))
+        return replace(self._enforcing(constraints), groves=groves)
 
 
-def _announced(fit: Fit) -> Fit:
-    for note in fit.model.notes:
-        warnings.warn(note, ConvergenceWarning, stacklevel=4)
-    return fit
-
-
+@dataclass(eq=False, repr=False)
 class MGNAMClassifier(Classifier, _MGNAM):
     """Monotonic groves of neural additive models, for two classes. A fitted one is always proved.
 
@@ -125,6 +61,9 @@ class MGNAMClassifier(Classifier, _MGNAM):
         Lists of features that share one network, beyond those that strong pairs join.
     interactions
         "auto" adds a few groves, each over two terms, where they help on validation rows.
+    special_values
+        Numbers that are codes and not amounts, such as ``[-9, -8]`` for every feature, or
+        ``{"late_90": [96, 98]}``. Each gets a weight of its own, and constraints ignore it.
     width, depth
         Units in each hidden layer, and hidden layers. Constrained terms keep one layer.
     ridge
@@ -144,7 +83,11 @@ class MGNAMClassifier(Classifier, _MGNAM):
     constraints_ : Constraints
         With the bounds that were used.
     terms_ : list of str
+        A name for each contribution. A grove's joins its features with " + ".
+    term_features_ : list of tuple of str
+        The features of each.
     intercept_ : float
+    converged_ : bool
     n_iter_, n_rounds_ : int
         Optimizer steps in all, and rounds of Algorithm 1.
 
@@ -160,10 +103,24 @@ class MGNAMClassifier(Classifier, _MGNAM):
     """
 
 
+@dataclass(eq=False, repr=False)
 class MGNAMRegressor(Regressor, _MGNAM):
-    """`MGNAMClassifier` for a numeric target, fitted by squared error."""
+    """`MGNAMClassifier` for a numeric target.
+
+    Parameters
+    ----------
+    loss
+        "squared"; or, with a log link, "poisson" for counts, "gamma" for positive amounts and
+        "tweedie" (power 1.5) for amounts that are often zero. Constraints bind the score before
+        the link.
+    constraints, enforcement, groves, interactions, special_values
+        As for `MGNAMClassifier`.
+    width, depth, ridge, max_iter, max_rounds, threads, random_state
+        As for `MGNAMClassifier`.
+    """
 
 
+@dataclass(eq=False, repr=False)
 class MNAMClassifier(Classifier, _MNAM):
     """A monotonic NAM: one term per feature, with strong pairs relaxed to weak ones.
 
@@ -172,8 +129,9 @@ class MNAMClassifier(Classifier, _MNAM):
     """
 
 
+@dataclass(eq=False, repr=False)
 class MNAMRegressor(Regressor, _MNAM):
-    """`MNAMClassifier` for a numeric target."""
+    """`MNAMClassifier` for a numeric target, with `MGNAMRegressor`'s `loss`."""
 
 
 class NAMClassifier(Classifier):
@@ -184,7 +142,7 @@ class NAMClassifier(Classifier):
 
 
 class NAMRegressor(Regressor):
-    """`NAMClassifier` for a numeric target."""
+    """`NAMClassifier` for a numeric target, with `MGNAMRegressor`'s `loss`."""
 
 
 class FCNNClassifier(Classifier, _FCNN):
@@ -192,12 +150,7 @@ class FCNNClassifier(Classifier, _FCNN):
 
 
 class FCNNRegressor(Regressor, _FCNN):
-    """`FCNNClassifier` for a numeric target."""
+    """`FCNNClassifier` for a numeric target, with `MGNAMRegressor`'s `loss`."""
 
 
-# The estimators that a model file may name.
-BY_NAME = {
-    estimator.__name__: estimator
-    for family in (Classifier, Regressor)
-    for estimator in family.__subclasses__()
-}
+BY_NAME: dict[str, type[NetworkEstimator]] = {name: globals()[name] for name in ESTIMATORS}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mgnam.constraints import Constraints
+from mgnam.model.losses import REGRESSION_LOSSES
 from mgnam.parameters import Allowed, Rule, number, whole
 
 
@@ -14,6 +15,11 @@ def _is_grove(names: Any) -> bool:
     return _is_list(names) and all(isinstance(name, str) for name in names) and len(set(names)) > 1
 
 
+ESTIMATORS = [
+    family + role
+    for family in ("MGNAM", "MNAM", "NAM", "FCNN")
+    for role in ("Classifier", "Regressor")
+]
 SETTINGS: dict[str, Allowed] = {
     "constraints": Rule("a Constraints", lambda value: isinstance(value, Constraints | None)),
     "enforcement": ("penalty", "construction"),
@@ -25,6 +31,8 @@ SETTINGS: dict[str, Allowed] = {
         "'auto' or None (to join features yourself, list them in `groves`)",
         lambda value: value in ("auto", None),
     ),
+    "loss": REGRESSION_LOSSES,
+    "special_values": object,  # checked against the table
     "width": whole(1, 4096),
     "depth": whole(1, 16),
     "ridge": number(0),

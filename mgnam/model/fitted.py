@@ -1,76 +1,84 @@
-"""A fitted model: its terms and weights, apart from how they were found."""
+"""A fitted model: a sum of terms and a loss, apart from how they were found."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 
-from mgnam.constraints import Constraints
-from mgnam.model.schema import Columns, Feature, take
-from mgnam.model.terms import Term
-from mgnam.training.groves import Groves
-from mgnam.verify.proof.certificate import Certificate
-from mgnam.verify.proof.prover import Prover
-from mgnam.verify.proof.slopes import Summand
+from mgnam.model.levels import LevelTerm
+from mgnam.model.losses import Loss, LossName, loss_named
+from mgnam.model.networks import NetworkTerm
+from mgnam.model.schema import Columns, Feature, Row, take
+from mgnam.model.terms import Names
 
+StoredTerm = NetworkTerm | LevelTerm  # the kinds that a model file may hold
 CHUNK_ROWS = 16_384  # a chunk's activations stay in the cache
 
 
 @dataclass(frozen=True)
 class FittedModel:
     features: tuple[Feature, ...]
-    terms: tuple[Term, ...]
-    weights: tuple[float, ...]  # the intercept, then each term's
+    terms: tuple[StoredTerm, ...]
+    bias: float
     means: tuple[float, ...]  # of each term over the training rows
-    slack: float
-    constructed: bool
-    notes: tuple[str, ...] = ()
+    loss_name: LossName
+    slack: float  # what its proof may overlook, in score
+    constructed: bool  # whether it is meant to obey its constraints on all real inputs
+    notes: tuple[str, ...] = ()  # for its certificate
+
+    def score(self, columns: Columns) -> np.ndarray:
+        """Equation 15: f(x) = alpha + sum of f_p(x_p) over P + sum of f_q(x_q) over Q."""
+        scores = np.full(len(columns[self.features[0].name]), float(self.bias))
+        for start in range(0, len(scores), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            chunk = take(columns, rows)
+            for term in self.terms:
+                scores[rows] += term(chunk)
+        return scores
+
+    def score_row(self, row: Row) -> float:
+        """`score` for one row from `schema.read_row`, in microseconds."""
+        return sum([term.at(row) for term in self.terms], self.bias)
+
+    def contribution(self, part: Names, columns: Columns) -> np.ndarray:
+        """The terms in these features, less their mean over the training rows."""
+        values = (self.terms[t](columns) - self.means[t] for t in self._terms_of[part])
+        return sum(values, start=np.zeros(()))
+
+    @property
+    def parts(self) -> list[Names]:
+        """The features of each contribution."""
+        return list(self._terms_of)
 
     @property
     def intercept(self) -> float:
-        return self.weights[0] + sum(self.means)
+        """The score, less the contributions."""
+        return self.bias + sum(self.means)
 
     @property
-    def parts(self) -> list[tuple[str, ...]]:
-        """The features of each contribution."""
-        return list(dict.fromkeys(term.features for term in self.terms))
-
-    def score(self, columns: Columns) -> np.ndarray:
-        scores = np.empty(len(columns[self.features[0].name]))
-        for start in range(0, len(scores), CHUNK_ROWS):
-            chunk = slice(start, start + CHUNK_ROWS)
-            scores[chunk] = self.groves.score(self.theta, take(columns, chunk)).numpy()
-        return scores
-
-    def contribution(self, part: tuple[str, ...], columns: Columns) -> np.ndarray:
-        """The terms in these features, less their mean over the training rows."""
-        own = [t for t, term in enumerate(self.terms) if term.features == part]
-        values = (self.groves.term(t, self.theta, columns).numpy() - self.means[t] for t in own)
-        return sum(values, start=np.zeros(()))
-
-    def certify(self, constraints: Constraints) -> Certificate:
-        signs = constraints.signs.keys()
-        summands = [self._summand(t) for t, term in enumerate(self.terms) if signs & term.positions]
-        prover = Prover(summands, self.features, self.score, constraints, self.slack)
-        certificate = prover.certify(self.constructed)
-        return replace(certificate, notes=self.notes + certificate.notes)
-
-    def _summand(self, t: int) -> Summand:
-        layers, v = self.groves.networks[t].unpack(self.theta[self.groves.spans[t]])
-        [(w, b)] = layers or [(v[:0], v[:0])]
-        return Summand(self.terms[t], w.numpy(), b.numpy().ravel(), v.numpy())
-
-    @cached_property
-    def groves(self) -> Groves:
-        return Groves(self.terms)
+    def loss(self) -> Loss:
+        return loss_named(self.loss_name)
 
     @property
-    def theta(self) -> torch.Tensor:
-        return torch.from_numpy(self._array)
+    def size(self) -> int:
+        """The number of fitted values."""
+        return 1 + sum(term.size for term in self.terms)
 
     @cached_property
-    def _array(self) -> np.ndarray:
-        return np.array(self.weights)
+    def _terms_of(self) -> dict[Names, list[int]]:
+        positions: dict[Names, list[int]] = {}
+        for t, term in enumerate(self.terms):
+            positions.setdefault(term.features, []).append(t)
+        return positions
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, and what its training took."""
+
+    model: FittedModel
+    iterations: int
+    rounds: int = 0  # of Algorithm 1
+    converged: bool = True

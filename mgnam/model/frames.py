@@ -27,6 +27,13 @@ def is_pandas(data: Any) -> bool:
     return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
 
 
+def is_missing(value: Any) -> bool:
+    """Whether one value is None, NaN or pandas' NA."""
+    if value is None or isinstance(value, str):
+        return value is None
+    return value is getattr(sys.modules.get("pandas"), "NA", None) or bool(value != value)
+
+
 def aligned(**inputs: Any) -> list[Any]:
     """The inputs, in order and through `as_pandas`, once they are known to describe the same rows.
 

@@ -1,12 +1,16 @@
-"""The ways in which a raw feature reaches a network."""
+"""The ways in which a raw feature reaches a network. `at` is each one's call on a single value."""
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+
+from mgnam.model.losses import moments
 
 # Denser in the tails, where equal shares of the rows lie furthest apart.
 KNOT_QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
@@ -26,6 +30,9 @@ class Line:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.rate * (_filled(x, self.fill) - self.centre)
 
+    def at(self, x: float) -> float:
+        return self.rate * ((self.fill if math.isnan(x) else x) - self.centre)
+
     def derivative(self, x: np.ndarray) -> np.ndarray:
         return np.full_like(x, self.rate)
 
@@ -43,6 +50,14 @@ class Curve:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.interp(_filled(x, self.fill), self.knots, self.values)
 
+    def at(self, x: float) -> float:
+        x, knots, values = self.fill if math.isnan(x) else x, self.knots, self.values
+        after = bisect_right(knots, x)
+        if not 0 < after < len(knots):
+            return values[-1 if after else 0]
+        share = (x - knots[after - 1]) / (knots[after] - knots[after - 1])
+        return values[after - 1] + share * (values[after] - values[after - 1])
+
     def derivative(self, x: np.ndarray) -> np.ndarray:
         pieces = np.pad(np.diff(self.values) / np.diff(self.knots), 1)
         return pieces[np.searchsorted(self.knots, x)]
@@ -59,6 +74,24 @@ class Level:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (x == self.code).astype(np.float64)
 
+    def at(self, x: float) -> float:
+        return float(x == self.code)
+
+
+@dataclass(frozen=True)
+class Special:
+    """1 where a number is this special value."""
+
+    feature: str
+    code: float
+    kind: Literal["special"] = "special"
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return (x == self.code).astype(np.float64)
+
+    def at(self, x: float) -> float:
+        return float(x == self.code)
+
 
 @dataclass(frozen=True)
 class Missing:
@@ -70,9 +103,12 @@ class Missing:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.isnan(x).astype(np.float64)
 
+    def at(self, x: float) -> float:
+        return float(math.isnan(x))
+
 
 Numeric = Line | Curve
-Input = Line | Curve | Level | Missing
+Input = Line | Curve | Level | Special | Missing
 
 
 @dataclass(frozen=True)
@@ -123,12 +159,6 @@ class Distribution:
     def _tamed(self) -> np.ndarray:
         low, high = self.quantile(0.001), self.quantile(0.999)
         return self.values.clip(low, high) if low < high else self.values
-
-
-def moments(values: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
-    """The weighted mean and standard deviation."""
-    mean = float((shares * values).sum())
-    return mean, float(np.sqrt((shares * (values - mean) ** 2).sum()))
 
 
 def _standardized(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

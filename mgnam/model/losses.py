@@ -6,7 +6,7 @@ A *score* is a model's output before the link, and the *mean* is what it predict
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ Link = Literal["logit", "identity", "log"]
 TWEEDIE_POWER = 1.5  # the variance grows as the mean to this power
 _LEAST_MEAN = 1e-300  # keeps the score of an impossible outcome finite
 _GREATEST_EXPONENT = 700  # exp of more would overflow
+
+
+class Standardized(NamedTuple):
+    """A target free of its unit. The original's score is ``scale * score + shift``."""
+
+    y: np.ndarray
+    shift: float = 0
+    scale: float = 1
+    dispersion: float = 1  # its variance, over the one that the loss assumes
 
 
 class Loss(ABC):
@@ -68,6 +77,10 @@ class Loss(ABC):
                 f"{name} must be {self.targets} for the {self.name} loss, but holds "
                 f"{invalid[0]:g} ({len(invalid):,} of {len(y):,} rows are invalid)."
             )
+
+    def standardized(self, y: np.ndarray, shares: np.ndarray) -> Standardized:
+        """So that a fit does not depend on the target's unit. `shares` are weights with sum 1."""
+        return Standardized(y)
 
     def best_constant(self, y: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The one score with the least loss."""
@@ -125,6 +138,10 @@ class _Squared(Loss):
     def accepts(self, y: np.ndarray) -> np.ndarray:
         return np.isfinite(y)
 
+    def standardized(self, y: np.ndarray, shares: np.ndarray) -> Standardized:
+        mean, spread = moments(y, shares) if np.ptp(y) else (float(y[0]), 1.0)
+        return Standardized((y - mean) / spread, mean, spread)
+
 
 class _LogLinked(Loss):
     """A target whose variance grows as its mean to some `power`."""
@@ -150,6 +167,12 @@ class _LogLinked(Loss):
 
     def accepts(self, y: np.ndarray) -> np.ndarray:
         return np.isfinite(y) & (y >= 0)
+
+    def standardized(self, y: np.ndarray, shares: np.ndarray) -> Standardized:
+        mean, spread = moments(y, shares)
+        if not np.ptp(y):
+            return Standardized(np.ones_like(y), float(_log(y[0])))
+        return Standardized(y / mean, float(np.log(mean)), dispersion=(spread / mean) ** 2)
 
     def check(self, y: np.ndarray, name: str = "The target y") -> None:
         super().check(y, name)
@@ -200,6 +223,15 @@ def loss_named(name: str) -> Loss:
 def default_loss(task: str) -> Loss:
     """The loss of a "classification" or a "regression" that names none."""
     return LOSSES["log" if task == "classification" else "squared"]
+
+
+def moments(values: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+    """The weighted mean and standard deviation."""
+    mean = float((shares * values).sum())
+    # Scaling by a power of two is exact, and keeps the squares of tiny values from vanishing.
+    power = np.frexp(np.abs(values - mean).max())[1]
+    variance = (shares * np.ldexp(values - mean, -power) ** 2).sum()
+    return mean, float(np.ldexp(np.sqrt(variance), power))
 
 
 def logistic(z: np.ndarray) -> np.ndarray:

@@ -1,27 +1,31 @@
-"""A user's table as columns of float64, read the same way in fitting and in prediction."""
+"""What a model knows of each feature, and a row's values in the form that its terms read."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.utils import check_array
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.model.frames import is_missing
 
-# By feature name. A category is its level's position, or UNSEEN; NaN is a missing value.
+# By feature name. A category is its level's position, or UNSEEN. NaN is a missing value, and a
+# special value stands for itself.
 Columns = dict[str, np.ndarray]
+Row = Mapping[str, float]
 UNSEEN = -1
-MAX_LEVELS = 256  # rarer levels get no weight of their own
 LARGEST = 1e100  # squares and sums of anything larger could overflow
-NUMBERS = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
 
 
 @dataclass(frozen=True)
 class Feature:
+    """`typical`, `low`, `high` and `whole` describe its ordinary values."""
+
     name: str
     typical: float  # the median or the commonest level, for showing one row
     low: float
@@ -29,6 +33,7 @@ class Feature:
     whole: bool
     levels: tuple[str, ...] | None = None  # None for a number
     ranked: bool = False  # ordered levels, modelled as the numbers 0, 1, 2, ...
+    special: tuple[float, ...] = ()  # numbers that are codes and not amounts
 
     @property
     def is_category(self) -> bool:
@@ -40,100 +45,96 @@ class Feature:
             return float(value)
         return None if value == UNSEEN else self.levels[round(value)]
 
+    def read(self, value: Any) -> float:
+        """One of the user's values, as `Columns` would hold it."""
+        if self.levels is not None:
+            return math.nan if is_missing(value) else self.position(value)
+        try:
+            number = float(value)
+        except (TypeError, ValueError) as error:
+            if is_missing(value):
+                return math.nan
+            raise InputError(f"{self.name!r} must hold numbers: {error}.") from None
+        if abs(number) > LARGEST:
+            raise InputError(f"{self.name!r} holds infinity or a value beyond {LARGEST:g}.")
+        if self.special and isinstance(value, np.float32):
+            return next((code for code in self.special if np.float32(code) == value), number)
+        return number
 
-def has_names(X: Any) -> bool:
-    return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
+    def position(self, level: Any) -> int:
+        """Of a level, or UNSEEN. One that a reader has turned into a number is still found."""
+        label = label_of(level)
+        # Text differs from other text, unless the levels themselves may have been numbers.
+        if isinstance(level, str) and (label in self._positions or not self._may_be_parsed):
+            found = [label] if label in self._positions else []
+        else:
+            found = self._spellings.get(_parsed(label), [label] if label in self._positions else [])
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name!r} holds {label}, which could be the level {found[0]!r} or "
+                f"{found[1]!r}. Read the column as text, as with dtype={{{self.name!r}: str}}."
+            )
+        if not found and self.ranked:
+            raise InputError(
+                f"{self.name!r} holds {level!r}, "
+                f"which has no place among its ordered levels {self.levels}."
+            )
+        return self._positions[found[0]] if found else UNSEEN
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {level: at for at, level in enumerate(self.levels or ())}
+
+    @cached_property
+    def _spellings(self) -> dict[object, list[str]]:
+        """The levels that a reader of CSV would turn into each number or truth value."""
+        spellings: dict[object, list[str]] = {}
+        for level in self._positions:
+            if (parsed := _parsed(level)) is not None:
+                spellings.setdefault(parsed, []).append(level)
+        return spellings
+
+    @cached_property
+    def _may_be_parsed(self) -> bool:
+        return all(_is_plain(level) for level in self._positions)
 
 
-def as_frame(X: Any) -> pd.DataFrame:
-    """`X` with text for column names. An array's columns are x0, x1 and so on."""
-    if not isinstance(X, pd.DataFrame):
-        names = getattr(X, "columns", None)
-        X = pd.DataFrame(check_array(X, dtype=np.float64, ensure_all_finite=False), columns=names)
-    if not has_names(X):
-        X = X.set_axis([f"x{position}" for position in range(X.shape[1])], axis=1)
-    if X.columns.empty:
-        raise InputError("X has no columns.")
-    if not X.columns.is_unique:
-        raise InputError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}.")
-    return X
+def read_row(values: Mapping[str, Any], features: Iterable[Feature]) -> Row:
+    """One row of the user's, by feature name. Other keys are ignored."""
+    try:
+        return {feature.name: feature.read(values[feature.name]) for feature in features}
+    except KeyError as error:
+        raise absent(error.args[0], values) from None
 
 
-def describe(X: pd.DataFrame, constrained: Collection[str]) -> tuple[Feature, ...]:
-    return tuple(_describe(X[name], name in constrained) for name in X.columns)
-
-
-def read(X: pd.DataFrame, features: Collection[Feature]) -> Columns:
-    for feature in features:
-        if feature.name not in X.columns:
-            hint = did_you_mean(feature.name, set(X.columns) - {known.name for known in features})
-            raise InputError(f"The model needs a column called {feature.name!r}.{hint}")
-    return {
-        feature.name: (
-            _numbers(X[feature.name])
-            if feature.levels is None
-            else _codes(X[feature.name], feature)
-        )
-        for feature in features
-    }
+def absent(name: str, present: Iterable[object]) -> InputError:
+    return InputError(f"The model needs a column called {name!r}.{did_you_mean(name, present)}")
 
 
 def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: column[rows] for name, column in columns.items()}
 
 
-def _describe(column: pd.Series, constrained: bool) -> Feature:
-    name = str(column.name)
-    content = pd.api.types.infer_dtype(column)
-    if content not in (*NUMBERS, "string", "categorical", "empty"):
-        raise InputError(
-            f"{name!r} holds {content} values. Make them all numbers, all text or a Categorical."
-        )
-    if content in NUMBERS:
-        values = np.sort(_numbers(column))  # missing values last
-        values = (
-            values[: np.searchsorted(values, np.nan)] if np.isfinite(values[0]) else np.zeros(1)
-        )
-        median, low, high = values[[(len(values) - 1) // 2, 0, -1]].tolist()
-        return Feature(name, median, low, high, whole=bool((values == np.rint(values)).all()))
-    if constrained and getattr(column.dtype, "ordered", False):
-        levels = tuple(map(_label, column.cat.categories))
-        return Feature(name, len(levels) // 2, 0, len(levels) - 1, True, levels, ranked=True)
-    if constrained:
-        raise InputError(
-            f"A constraint names {name!r}, whose values have no order. "
-            "Give it numbers or an ordered pandas Categorical, or remove the constraint."
-        )
-    counts = column.value_counts(sort=False).rename(_label).groupby(level=0, observed=True).sum()
-    counts = counts[counts > 0].nlargest(MAX_LEVELS)
-    levels = tuple(sorted(counts.index))
-    typical = levels.index(counts.index[0]) if levels else UNSEEN
-    return Feature(name, typical, 0, len(levels) - 1, True, levels)
-
-
-def _numbers(column: pd.Series) -> np.ndarray:
-    try:
-        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{column.name!r} must hold numbers: {error}.") from None
-    if (np.abs(values) > LARGEST).any():
-        raise InputError(f"{column.name!r} holds infinity or a value beyond {LARGEST:g}.")
-    return values
-
-
-def _codes(column: pd.Series, feature: Feature) -> np.ndarray:
-    rows, distinct = pd.factorize(column)
-    position = {level: code for code, level in enumerate(feature.levels or ())}
-    codes = [position.get(_label(value), UNSEEN) for value in distinct]
-    if feature.ranked and UNSEEN in codes:
-        raise InputError(
-            f"{feature.name!r} holds {distinct[codes.index(UNSEEN)]!r}, "
-            f"which has no place among its ordered levels {feature.levels}."
-        )
-    return np.array([*codes, np.nan])[rows]  # factorize gives a missing value -1
-
-
-def _label(level: object) -> str:
+def label_of(level: object) -> str:
     """Levels are compared as text. One missing value turns a column's 3 into 3.0."""
     is_whole = isinstance(level, float | np.floating) and float(level).is_integer()
     return str(int(level)) if is_whole else str(level)  # type: ignore[call-overload]
+
+
+def _parsed(label: str) -> Decimal | str | None:
+    """What "007", "1.50" or "TRUE" is once a reader has taken it for a number or a truth value."""
+    if label.casefold() in ("true", "false"):
+        return label.capitalize()
+    try:
+        number = Decimal(label)
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() else None
+
+
+def _is_plain(label: str) -> bool:
+    """Whether `label_of` could have written this for a number or a truth value."""
+    parsed = _parsed(label)
+    if not isinstance(parsed, Decimal):
+        return label == parsed
+    return label == label_of(float(parsed)) or (label.isdecimal() and label[0] != "0")

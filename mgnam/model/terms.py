@@ -1,38 +1,39 @@
-"""One summand of a model, as plain data: what it reads and the shape of its network."""
+"""What every summand of a model can do, whatever it is made of."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
-from mgnam.model.inputs import Input, Missing
-from mgnam.model.schema import Columns
+from mgnam.model.schema import Columns, Row
+
+Names = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Term:
-    features: tuple[str, ...]  # terms with the same features are shown as one
-    inputs: tuple[Input, ...]
-    hidden: tuple[int, ...]  # the width of each hidden layer; a linear term has none
-    added: bool = False  # an interaction, beside the terms that its features already have
+class Term(ABC):
+    """A function of some features.
+
+    Each kind is a frozen dataclass of plain numbers and text, with a literal field `kind` by which
+    a model file tells it apart, and is listed in `fitted.StoredTerm`.
+    """
+
+    features: Names  # identify it: terms with the same features are shown as one
+
+    @abstractmethod
+    def __call__(self, columns: Columns) -> np.ndarray:
+        """Its value in each row. `columns` may hold its own features only."""
+
+    @abstractmethod
+    def at(self, row: Row) -> float:
+        """Its value in one row, in plain Python: NumPy's overhead would cost many times more."""
 
     @property
-    def name(self) -> str:
-        return " + ".join(self.features)
+    @abstractmethod
+    def size(self) -> int:
+        """The number of fitted values."""
 
-    @property
-    def form(self) -> tuple[object, ...]:
-        """What stays the same when the term is laid out again on other rows."""
-        return tuple((read.kind, read.feature) for read in self.inputs), self.hidden, self.added
-
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        """Where each feature's value stands among the inputs."""
-        numbered = enumerate(self.inputs)
-        return {read.feature: at for at, read in numbered if not isinstance(read, Missing)}
-
-    def encode(self, columns: Columns) -> np.ndarray:
-        """The network's inputs, one row each."""
-        return np.stack([read(columns[read.feature]) for read in self.inputs])
+    def knots(self, feature: str) -> Sequence[float]:
+        """Rising values that follow the feature's distribution, for plots. There may be none."""
+        return ()

@@ -12,13 +12,13 @@ COSTLY = 0.01  # the share by which constraints may raise the loss before a seco
 
 
 def algorithm_1(trainer: Trainer, unproved: Callable[[Tensor], list[Finding]]) -> bool:
-    """Raise each lambda whose constraint fails and retrain, until a proof or the budget's end.
+    """Raise each lambda whose constraint fails and retrain, until a proof or the last round.
 
     The paper stops when one penalty vanishes on a grid. This stops when all are proved, between the
     grid's points too, and what refutes a proof joins the grid.
     """
     lambdas = trainer.objective.lambdas  # 0, 0, 0 at first
-    for _ in range(1 + trainer.budget.max_rounds):
+    for _ in range(1 + trainer.solver.max_rounds):
         trainer.train()
         failing = trainer.violated()
         if not failing.any():

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from mgnam.model.inputs import Curve
+from mgnam.model.levels import LevelTerm
 from mgnam.model.schema import Columns
-from mgnam.model.terms import Term
+from mgnam.training.layout import PaperTerm
 
 # A curve's output has a standard deviation near 1. Training bins it; prediction does not.
 BIN_WIDTH_ALONE = 1 / 64
@@ -25,9 +26,15 @@ class Cells:
     mass: Tensor  # the share of the rows' weight in each cell
 
     @classmethod
-    def of(cls, term: Term, columns: Columns, shares: np.ndarray) -> Cells:
+    def of(cls, term: PaperTerm, columns: Columns, shares: np.ndarray) -> Cells:
+        if isinstance(term, LevelTerm):
+            index, codes = pd.factorize(term.codes(columns))
+            points = (np.arange(term.size)[:, None] == codes).astype(np.float64)
+            return cls(
+                *map(torch.from_numpy, (points, index.astype(np.int32), np.bincount(index, shares)))
+            )
         curves = {
-            at: read(columns[read.feature])
+            at: read(term.column_for(read, columns))
             for at, read in enumerate(term.inputs)
             if isinstance(read, Curve)
         }

@@ -10,12 +10,16 @@ largest weight that it must dominate. So the cost grows with the pairs, and ther
 
 from __future__ import annotations
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
 from mgnam.constraints import Group
+from mgnam.model.networks import NetworkTerm
+from mgnam.model.terms import Names
 from mgnam.training.groves import Groves
-from mgnam.training.layout import Duty, Layout, Names
+from mgnam.training.layout import ConstrainedTerms, Layout
 
 
 class Construction:
@@ -23,12 +27,12 @@ class Construction:
         self.lower = torch.full((groves.size,), -torch.inf, dtype=torch.float64)
         self.upper = -self.lower
         self._below: dict[int, list[int]] = {}  # lesser weights come first
-        duties = [duty for duty in layout.duties if duty.constructed]
-        for duty in duties:
-            if len(duty.terms) == 1 and groves.terms[duty.terms[0]].hidden:
-                self._order_grove(groves, duty)
+        constrained = [members for members in layout.constrained if members.constructed]
+        for members in constrained:
+            if len(members.terms) == 1 and groves.networks[members.terms[0]].hidden:
+                self._order_grove(groves, members)
             else:
-                self._order_separate_terms(groves, duty)
+                self._order_separate_terms(groves, members)
         for t, hidden in layout.blind.items():
             self._blind(groves, t, hidden)
 
@@ -50,16 +54,16 @@ class Construction:
             steps[weight] -= theta[below].max()
         return steps.clamp(self.lower, self.upper)
 
-    def _order_grove(self, groves: Groves, duty: Duty) -> None:
-        [t] = duty.terms
+    def _order_grove(self, groves: Groves, members: ConstrainedTerms) -> None:
+        [t] = members.terms
         [(w, _)], v = _positions(groves, t)
         self.lower[v] = 0
-        at = groves.terms[t].positions
-        self._order(duty.group, {name: w[:, at[name]] for name in duty.group.features})
+        at = cast(NetworkTerm, groves.terms[t]).positions
+        self._order(members.group, {name: w[:, at[name]] for name in members.group.features})
 
-    def _order_separate_terms(self, groves: Groves, duty: Duty) -> None:
-        positions = {groves.terms[t].features[0]: _positions(groves, t) for t in duty.terms}
-        self._order(duty.group, {name: v for name, (_, v) in positions.items()})
+    def _order_separate_terms(self, groves: Groves, members: ConstrainedTerms) -> None:
+        positions = {groves.terms[t].features[0]: _positions(groves, t) for t in members.terms}
+        self._order(members.group, {name: v for name, (_, v) in positions.items()})
         first_layers = [torch.cat(layer, 1) for layers, _ in positions.values() for layer in layers]
         for layer in first_layers[:1]:
             self.lower[layer[:, 0]] = 0
@@ -71,9 +75,9 @@ class Construction:
     def _blind(self, groves: Groves, t: int, hidden: tuple[Names, ...]) -> None:
         """Hold some weights at zero, and with them every weight that they dominate."""
         [(w, _)], _ = _positions(groves, t)
-        zeros = []
+        zeros, inputs = [], cast(NetworkTerm, groves.terms[t]).inputs
         for units, names in zip(w.chunk(2), hidden, strict=True):
-            at = [j for j, read in enumerate(groves.terms[t].inputs) if read.feature in names]
+            at = [j for j, read in enumerate(inputs) if read.feature in names]
             zeros += units[:, at].flatten().tolist()
         while zeros:
             weight = zeros.pop()
@@ -91,7 +95,7 @@ class Construction:
                     self._below[weight] = below
 
 
-def pull_back(derivative: Tensor, links: list[tuple[int, int]]) -> Tensor:
+def in_steps(derivative: Tensor, links: list[tuple[int, int]]) -> Tensor:
     """Turn a gradient or curvature in the weights into one in the steps, in place."""
     array = derivative.numpy()
     for view in (array, array.T)[: array.ndim]:

@@ -10,16 +10,15 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-import torch
 from scipy import special
 
 from mgnam.model.fitted import FittedModel
-from mgnam.model.inputs import moments
+from mgnam.model.losses import moments
+from mgnam.model.terms import Names
 from mgnam.training.fitting import fit_model
-from mgnam.training.layout import Architecture, Names, linked
-from mgnam.training.loss import row_losses
+from mgnam.training.layout import Architecture, linked
 from mgnam.training.rows import Rows
-from mgnam.training.trainer import Budget
+from mgnam.training.settings import SolverSettings
 
 MAX_ADDED = 5
 MAX_REFUSED = 3
@@ -32,15 +31,14 @@ FINE_CUTS = np.arange(1, 32) / 32
 
 
 def find_interactions(
-    rows: Rows, architecture: Architecture, budget: Budget
+    rows: Rows, architecture: Architecture, solver: SolverSettings
 ) -> tuple[Architecture, FittedModel | None]:
     """The architecture with its added groves and, if there are any, weights to start from."""
-    if len(rows.y) < MIN_ROWS:
+    if len(rows.y) < MIN_ROWS or not (fold := rows.holdout(VALIDATION_SHARE, solver.seed)):
         return architecture, None
-    order = np.random.default_rng(budget.seed).permutation(len(rows.y))
-    validation, training = map(rows.subset, np.split(order, [int(VALIDATION_SHARE * len(order))]))
+    training, validation = map(rows.subset, fold)
     best = replace(architecture, constructed=True)  # which spares each trial Algorithm 1
-    model = fit_model(training, best, budget).model
+    model = fit_model(training, best, solver).model
     groups = (group.features for group in architecture.constraints.groups)
     terms = linked(rows.columns, [*groups, *architecture.groves])
     untried, refused = list(combinations(terms, 2)), 0
@@ -49,7 +47,7 @@ def find_interactions(
             break
         untried.remove(pair)
         trial = replace(best, interactions=(*best.interactions, pair[0] + pair[1]))
-        candidate = fit_model(training, trial, budget, start=model).model
+        candidate = fit_model(training, trial, solver, start=model).model
         if _is_better(candidate, model, validation):
             best, model = trial, candidate
         else:
@@ -59,11 +57,8 @@ def find_interactions(
 
 
 def _is_better(candidate: FittedModel, model: FittedModel, rows: Rows) -> bool:
-    old, new = (
-        row_losses(torch.from_numpy(m.score(rows.columns)), torch.tensor(rows.y), rows.classify)
-        for m in (model, candidate)
-    )
-    gain, spread = moments((old - new).numpy(), rows.shares)
+    old, new = (rows.loss.value(rows.y, m.score(rows.columns)) for m in (model, candidate))
+    gain, spread = moments(old - new, rows.shares)
     return gain > ACCEPTANCE_Z * spread * np.sqrt(np.square(rows.shares).sum())
 
 
@@ -72,12 +67,13 @@ def _nominee(
 ) -> tuple[Names, Names] | None:
     """The pair whose two-way table of residuals is furthest from additive, if beyond chance."""
     summaries = {term: _summary(model, rows, term) for pair in pairs for term in pair}
-    pull, stiffness = _residuals(model, rows, [_bins(x, FINE_CUTS) for x in summaries.values()])
-    dispersion = 1 if rows.classify else (pull**2 / stiffness).sum()
-    variances = (pull**2, dispersion * stiffness * rows.shares)
+    residual, curvature = _residuals(model, rows, [_bins(x, FINE_CUTS) for x in summaries.values()])
+    dispersion = 1 if rows.loss.classifies else (residual**2 / curvature).sum()
+    variances = (residual**2, dispersion * curvature * rows.shares)
     bins = {term: _bins(x, COARSE_CUTS) for term, x in summaries.items()}
     tests = {
-        pair: _misfit(bins[pair[0]], bins[pair[1]], pull, stiffness, variances) for pair in pairs
+        pair: _misfit(bins[pair[0]], bins[pair[1]], residual, curvature, variances)
+        for pair in pairs
     }
     level = NOMINATION_LEVEL / max(len(pairs), 1)
     excess = {
@@ -91,7 +87,7 @@ def _nominee(
 def _summary(model: FittedModel, rows: Rows, term: Names) -> np.ndarray:
     """One number for each row: a feature's value, or what a set of features contributes."""
     if len(term) == 1:
-        return rows.columns[term[0]]
+        return rows.ordinary[term[0]]
     parts = (part for part in model.parts if set(part) <= set(term))
     return np.sum([model.contribution(part, rows.columns) for part in parts], axis=0)
 
@@ -110,26 +106,26 @@ def _residuals(model: FittedModel, rows: Rows, bins: list[np.ndarray]) -> tuple[
 
     Otherwise a term too narrow for its own feature would pass for an interaction.
     """
-    scores = model.score(rows.columns)
+    y, shift, scale, _ = rows.loss.standardized(rows.y, rows.shares)
+    scores = (model.score(rows.columns) - shift) / scale
 
     def derivatives() -> tuple[np.ndarray, np.ndarray]:
-        mean = special.expit(scores) if rows.classify else scores
-        stiffness = (mean * (1 - mean)).clip(min=1e-6) if rows.classify else 1
-        return rows.shares * (rows.y - mean), rows.shares * stiffness
+        curvature = rows.loss.information(scores).clip(min=1e-6)
+        return -rows.shares * rows.loss.gradient(y, scores), rows.shares * curvature
 
     for index in 2 * bins:
-        pull, stiffness = derivatives()
-        scores += (np.bincount(index, pull) / (np.bincount(index, stiffness) + 1 / len(pull)))[
-            index
-        ]
+        residual, curvature = derivatives()
+        scores += (
+            np.bincount(index, residual) / (np.bincount(index, curvature) + 1 / len(residual))
+        )[index]
     return derivatives()
 
 
 def _misfit(
     first: np.ndarray,
     second: np.ndarray,
-    pull: np.ndarray,
-    stiffness: np.ndarray,
+    residual: np.ndarray,
+    curvature: np.ndarray,
     variances: tuple[np.ndarray, ...],
 ) -> tuple[float, int]:
     """Chi-square and its degrees of freedom, for cell residuals against row and column effects."""
@@ -139,8 +135,8 @@ def _misfit(
     variance = np.max([np.bincount(cell, each) for each in variances], axis=0)
     used = np.flatnonzero(variance)
     deviation = np.sqrt(variance[used])
-    z = np.bincount(cell, pull)[used] / deviation
+    z = np.bincount(cell, residual)[used] / deviation
     effects = np.hstack([np.eye(height)[used // width], np.eye(width)[used % width]])
-    effects *= (np.bincount(cell, stiffness)[used] / deviation)[:, None]
+    effects *= (np.bincount(cell, curvature)[used] / deviation)[:, None]
     fitted, _, rank, _ = np.linalg.lstsq(effects, z)
     return float(np.square(z - effects @ fitted).sum()), len(used) - int(rank)

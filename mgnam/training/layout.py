@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mgnam.constraints import Constraints, Group
-from mgnam.model.inputs import Curve, Distribution, Input, Level, Line, Missing
-from mgnam.model.terms import Term
+from mgnam.model.inputs import Curve, Distribution, Input, Level, Line, Missing, Special
+from mgnam.model.levels import LevelTerm
+from mgnam.model.networks import NetworkTerm
+from mgnam.model.terms import Names
 from mgnam.training.rows import Rows
 
-Names = tuple[str, ...]
+PaperTerm = NetworkTerm | LevelTerm
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class Duty:
-    """What some terms must obey: one grove, or a term for each feature of a group."""
+class ConstrainedTerms:
+    """The terms that must obey a group's constraints: one grove, or one for each feature."""
 
     terms: tuple[int, ...]
     group: Group
@@ -38,16 +40,16 @@ class Duty:
 
 @dataclass
 class Layout:
-    terms: list[Term] = field(default_factory=list)
-    duties: list[Duty] = field(default_factory=list)
+    terms: list[PaperTerm] = field(default_factory=list)
+    constrained: list[ConstrainedTerms] = field(default_factory=list)
     # By term, for a grove that must be additive: the features hidden from each half of it.
     blind: dict[int, tuple[Names, ...]] = field(default_factory=dict)
 
-    def add(self, terms: Sequence[Term], group: Group, constructed: bool) -> None:
+    def add(self, terms: Sequence[PaperTerm], group: Group, constructed: bool) -> None:
         numbers = tuple(range(len(self.terms), len(self.terms) + len(terms)))
         self.terms += terms
         if group.features:
-            self.duties.append(Duty(numbers, group, constructed))
+            self.constrained.append(ConstrainedTerms(numbers, group, constructed))
 
 
 def lay_out(rows: Rows, architecture: Architecture) -> Layout:
@@ -80,7 +82,7 @@ class _Planner:
                 self._add_grove(names, added=False)  # Remark A.1
             else:
                 self._add_separate_terms(names, group)
-        self._add_missing_flags()
+        self._add_flags()
         for names in self.architecture.interactions:
             self._add_grove(names, added=True)
         return self.layout
@@ -94,13 +96,13 @@ class _Planner:
         inputs |= {name: self._inputs_alone(name) for name in names if name not in inputs}
         reads = [read for name in names for read in inputs[name]]
         if not group.features:
-            reads += [Missing(name) for name in names if self._has_missing(name)]
+            reads += self._flags(names)
         # A slope on the diagonal (Equation 6) does not give Definition 2.3 inside a grove.
         strengthened = Group(group.features, weak=(), strong=group.pairs)
-        has_levels = any(isinstance(read, Level) for read in reads)
+        has_levels = any(self.features[name].is_category for name in names)
         # Two units are too few to twist a surface.
         hidden = tuple(units * (2 if added else 1) for units in self._hidden(names))
-        term = Term(names, tuple(reads), hidden, added)
+        term = self._network(names, reads, hidden, added)
         apart = self.architecture.apart
         if apart and all(set(side) & set(names) for side in apart):
             self.layout.blind[len(self.layout.terms)] = apart
@@ -109,25 +111,30 @@ class _Planner:
     def _add_separate_terms(self, names: Names, group: Group) -> None:
         hidden = self._hidden(names)
         inputs: list[Sequence[Input]]
+        if (first := self.features[names[0]]).is_category:
+            self.layout.terms.append(
+                LevelTerm(names, first.name, (0.0,) * (len(first.levels or ()) or 1))
+            )
+            return
         if len(names) == 1:
             inputs = [self._inputs_alone(names[0])]
             two_valued = len(self.rows.distributions[names[0]].values) <= 2
-            hidden = () if two_valued or self.features[names[0]].is_category else hidden
+            hidden = () if two_valued else hidden
         elif self._is_binary(names):  # Lemma 3.6
             inputs, hidden = [[line] for line in self._lines(names)], ()
         else:
             inputs = [[curve] for curve in self._curves(names)]
             if self.architecture.constructed:  # the terms will share their hidden units
                 hidden = (hidden[0] * min(len(names), 3),)
-        terms = [Term((n,), tuple(reads), hidden) for n, reads in zip(names, inputs, strict=True)]
+        terms = [self._network((n,), reads, hidden) for n, reads in zip(names, inputs, strict=True)]
         self.layout.add(terms, group, self.architecture.constructed or not hidden)
 
-    def _add_missing_flags(self) -> None:
-        """A free weight for each missing value, so that the value standing in says nothing."""
+    def _add_flags(self) -> None:
+        """A free weight for each gap and code, so that the value standing in says nothing."""
         for term in list(self.layout.terms):
-            flags = [Missing(name) for name in term.features if self._has_missing(name)]
-            if flags and flags[0] not in term.inputs:
-                self.layout.terms.append(Term(term.features, tuple(flags), hidden=()))
+            flags = self._flags(term.features)
+            if flags and not (isinstance(term, NetworkTerm) and flags[0] in term.inputs):
+                self.layout.terms.append(NetworkTerm(term.features, tuple(flags), hidden=()))
 
     def _group(self, names: Names) -> Group:
         inside = [group for group in self.groups if group.features[0] in names]
@@ -166,8 +173,18 @@ class _Planner:
         low, high = self.architecture.constraints.bounds.get(name, (-np.inf, np.inf))
         return min(max(self.rows.distributions[name].quantile(0.5), low), high)
 
-    def _has_missing(self, name: str) -> bool:
-        return bool(np.isnan(self.rows.columns[name]).any())
+    def _flags(self, names: Names) -> list[Input]:
+        """Indicators of the missing and special values that these features hold."""
+        flags: list[Input] = []
+        for name in names:
+            flags += [Missing(name), *(Special(name, code) for code in self.features[name].special)]
+        return [flag for flag in flags if flag(self.rows.columns[flag.feature]).any()]
+
+    def _network(
+        self, names: Names, reads: Sequence[Input], hidden: tuple[int, ...], added: bool = False
+    ) -> NetworkTerm:
+        codes = {name: codes for name in names if (codes := self.features[name].special)}
+        return NetworkTerm(names, tuple(reads), hidden, added, codes)
 
     def _is_binary(self, names: Names) -> bool:
         bounds = self.architecture.constraints.bounds

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from mgnam.training.cells import Cells
 from mgnam.training.groves import Groves
-from mgnam.training.network import logistic_slope
 from mgnam.training.rows import Rows
 
 CURVATURE_ROWS = (2048, 8192)  # the least and the most
@@ -27,15 +26,19 @@ class Pass:
     received: list[list[Tensor]]  # by term, then by layer
 
 
-class Loss:
-    """The weighted mean of the log loss, or of half the squared error."""
+class TrainingLoss:
+    """The weighted mean of the rows' loss, over the target's dispersion."""
 
-    def __init__(self, groves: Groves, rows: Rows, random: np.random.Generator) -> None:
-        self.groves, self.classify, self.total_weight = groves, rows.classify, rows.total_weight
-        self.y, self.shares = torch.tensor(rows.y), torch.from_numpy(rows.shares)
+    def __init__(
+        self, groves: Groves, rows: Rows, random: np.random.Generator, dispersion: float = 1
+    ) -> None:
+        self.groves, self.loss, self.count = groves, rows.loss, rows.count
+        self.y, self.shares = rows.y, torch.from_numpy(rows.shares)
+        self._weights = rows.shares / dispersion
         self.cells = [Cells.of(term, rows.columns, rows.shares) for term in groves.terms]
         self._terms = list(zip(groves.networks, groves.spans, self.cells, strict=True))
-        self._sample, self._sample_shares = self._draw_sample(random)
+        self._sample, shares = self._draw_sample(random)
+        self._sample_shares = shares / dispersion
         self._sample_cells = [cells.index[self._sample].long() for cells in self.cells]
 
     def at(self, theta: Tensor) -> Pass:
@@ -44,23 +47,21 @@ class Loss:
             values, layers = network.activations(theta[span], cells.points)
             scores += values.index_select(0, cells.index)
             received.append(layers)
-        value = float(self.shares @ row_losses(scores, self.y, self.classify))
+        value = float(self._weights @ self.loss.value(self.y, scores.numpy()))
         return Pass(theta, value, scores, received)
 
     def gradient(self, at: Pass) -> Tensor:
-        predicted = at.scores.sigmoid() if self.classify else at.scores
-        pull = (predicted - self.y).mul_(self.shares)
+        by_row = torch.from_numpy(self._weights * self.loss.gradient(self.y, at.scores.numpy()))
         parts = [
-            network.gradient(at.theta[span], received, cells.totals(pull))
+            network.gradient(at.theta[span], received, cells.totals(by_row))
             for (network, span, cells), received in zip(self._terms, at.received, strict=True)
         ]
-        return torch.cat([pull.sum(0, keepdim=True), *parts])
+        return torch.cat([by_row.sum(0, keepdim=True), *parts])
 
     def curvature(self, at: Pass) -> Tensor:
         """From a sample of the rows. It only shapes the steps, so the optimum does not move."""
-        weights = self._sample_shares
-        if self.classify:
-            weights = weights * logistic_slope(at.scores[self._sample].sigmoid())
+        information = self.loss.information(at.scores[self._sample].numpy())
+        weights = self._sample_shares * torch.from_numpy(information)
         jacobian = weights.new_ones(self.groves.size, len(weights))
         for t, (network, span, _) in enumerate(self._terms):
             picked = self._sample_cells[t]
@@ -86,9 +87,3 @@ class Loss:
         chance = (size * self.shares * rarity / len(self.cells)).clamp_(max=1)
         sample = (torch.from_numpy(random.random(len(chance))) < chance).nonzero().view(-1)
         return sample, self.shares[sample] / chance[sample]
-
-
-def row_losses(scores: Tensor, y: Tensor, classify: bool) -> Tensor:
-    if classify:
-        return torch.nn.functional.softplus(scores).addcmul_(scores, y, value=-1)
-    return (scores - y).square_().div_(2)

@@ -40,11 +40,11 @@ class Network:
     def __call__(self, theta: Tensor, points: Tensor) -> Tensor:
         return self.activations(theta, points)[0]
 
-    def gradient(self, theta: Tensor, received: list[Tensor], pull: Tensor) -> Tensor:
-        """The gradient in `theta` of ``pull @ output``."""
-        parts = [received[-1] @ pull]
+    def gradient(self, theta: Tensor, received: list[Tensor], by_output: Tensor) -> Tensor:
+        """The gradient in `theta` of ``by_output @ output``."""
+        parts = [received[-1] @ by_output]
         for before, delta in self._backward(theta, received):
-            delta = delta * pull
+            delta = delta * by_output
             parts += [delta.sum(1), (delta @ before.T).view(-1)]
         return torch.cat(parts[::-1])
 

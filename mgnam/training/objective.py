@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from mgnam.constraints import KINDS
-from mgnam.training.construction import Construction, pull_back
-from mgnam.training.loss import Loss, Pass
+from mgnam.training.construction import Construction, in_steps
+from mgnam.training.loss import Pass, TrainingLoss
 from mgnam.training.penalties import Penalty
 
 
@@ -27,11 +27,15 @@ class Objective:
     """A function of the construction's steps. With nothing constructed, they are the weights."""
 
     def __init__(
-        self, loss: Loss, penalties: Sequence[Penalty], construction: Construction, ridge: float
+        self,
+        loss: TrainingLoss,
+        penalties: Sequence[Penalty],
+        construction: Construction,
+        ridge: float,
     ) -> None:
         self.loss, self.penalties, self.construction = loss, penalties, construction
         self.lambdas = torch.zeros(len(KINDS), dtype=torch.float64)
-        self._ridge = torch.full_like(construction.lower, ridge / loss.total_weight)
+        self._ridge = torch.full_like(construction.lower, ridge / loss.count)
         self._ridge[0] = 0  # the intercept is free
 
     def at(self, steps: Tensor) -> Point:
@@ -46,7 +50,7 @@ class Objective:
         return Point(steps, value, forward, links, gradient)
 
     def gradient(self, point: Point) -> Tensor:
-        return pull_back(self.loss.gradient(point.forward) + point.penalty_gradient, point.links)
+        return in_steps(self.loss.gradient(point.forward) + point.penalty_gradient, point.links)
 
     def curvature(self, point: Point) -> Tensor:
         curvature = self.loss.curvature(point.forward)
@@ -54,7 +58,7 @@ class Objective:
         for penalty in self._in_force():
             at = penalty.positions.view(-1)
             curvature[at.unsqueeze(1), at] += penalty.curvature(point.forward.theta, self.lambdas)
-        return pull_back(curvature, point.links)
+        return in_steps(curvature, point.links)
 
     def _in_force(self) -> Sequence[Penalty]:
         return self.penalties if self.lambdas.any() else ()

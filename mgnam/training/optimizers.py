@@ -58,8 +58,8 @@ def _bounded_move(
     move, free = torch.zeros_like(gradient), ~held
     while True:
         move[free] = 0
-        pull = (gradient + system @ move)[free]
-        move[free] = -torch.linalg.solve_ex(system[free][:, free], pull).result
+        slope = (gradient + system @ move)[free]
+        move[free] = -torch.linalg.solve_ex(system[free][:, free], slope).result
         crossed = free & (move < room)
         if not crossed.any():
             return move

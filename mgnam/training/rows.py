@@ -9,37 +9,62 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError, did_you_mean
+from mgnam.folds import blocked_fold
+from mgnam.model.frames import aligned
 from mgnam.model.inputs import Distribution
-from mgnam.model.schema import LARGEST, Columns, Feature, as_frame, describe, read, take
+from mgnam.model.losses import Loss
+from mgnam.model.reading import NUMBERS, as_frame, describe, has_names, labels_of, read
+from mgnam.model.schema import Columns, Feature, take
+from mgnam.special import SpecialValues, codes_by_feature, is_special
+from mgnam.training import targets
+
+_BY_ROW = ("y", "weights", "repeats", "groups", "times")
 
 
 @dataclass(frozen=True)
 class Rows:
     features: tuple[Feature, ...]
     columns: Columns
-    y: np.ndarray
-    weights: np.ndarray | None
-    classes: np.ndarray | None  # a classifier's two labels, the positive one last
+    y: np.ndarray  # 0 or 1 for two classes, and a rate where there is exposure
+    loss: Loss
+    weights: np.ndarray | None = None  # above zero and on any scale, times any exposure
+    repeats: np.ndarray | None = None  # the observations that each row stands for
+    classes: np.ndarray | None = None  # a classifier's two labels, the positive one last
+    groups: np.ndarray | None = None  # validation keeps a group's rows together
+    times: np.ndarray | None = None  # and takes the latest rows
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, sample_weight: Any, constraints: Constraints, classify: bool
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        constraints: Constraints,
+        loss: Loss,
+        *,
+        exposure: Any = None,
+        special_values: SpecialValues = None,
+        groups: Any = None,
+        times: Any = None,
     ) -> Rows:
+        """Check a user's input. Rows without weight or exposure are left out."""
+        X, y, sample_weight, exposure, groups, times = aligned(
+            X=X, y=y, sample_weight=sample_weight, exposure=exposure, groups=groups, times=times
+        )
         frame = as_frame(X)
-        y, weights, classes = _target(y, sample_weight, len(frame), classify)
+        _refuse_labels_as_names(X, frame, constraints.signs)
+        y, weights, repeats, classes = targets.checked(y, sample_weight, exposure, loss, len(frame))
+        groups = targets.marks(groups, "groups", len(frame))
+        times = targets.marks(times, "times", len(frame))
+        rows = cls((), {}, y, loss, weights, repeats, classes, groups, times)
         if weights is not None and not weights.all():
-            frame, y, weights = frame[weights > 0], y[weights > 0], weights[weights > 0]
-        features = describe(frame, constraints.signs)
-        return cls(features, read(frame, features), y, weights, classes)
-
-    @property
-    def classify(self) -> bool:
-        return self.classes is not None
+            frame, rows = frame[weights > 0], rows.subset(weights > 0)
+        codes = {} if special_values is None else codes_by_feature(special_values, _typed(frame))
+        features = describe(frame, constraints.signs, codes)
+        return replace(rows, features=features, columns=read(frame, features))
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
@@ -47,69 +72,60 @@ class Rows:
                 raise InputError(f"{name!r} is not a feature.{did_you_mean(name, self.columns)}")
 
     def subset(self, rows: np.ndarray) -> Rows:
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, columns=take(self.columns, rows), y=self.y[rows], weights=weights)
+        stated = (name for name in _BY_ROW if getattr(self, name) is not None)
+        taken = {name: getattr(self, name)[rows] for name in stated}
+        return replace(self, columns=take(self.columns, rows), **taken)
+
+    def holdout(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """Rows to fit and rows to validate on, or None if the groups or times allow no split."""
+        if self.groups is not None or self.times is not None:
+            return blocked_fold(self.groups, self.times, share, seed)
+        order = np.random.default_rng(seed).permutation(len(self.y))
+        validation, training = np.split(order, [int(share * len(order))])
+        return training, validation
 
     def bounding(self, constraints: Constraints) -> Constraints:
         """Check the constraints, and take each unstated bound from a range or from all levels."""
         ranks = {f.name: (f.low, f.high) for f in self.features if f.ranked}
         stated = Constraints(**constraints.to_dict() | {"bounds": ranks | constraints.bounds})
-        return stated.bounded_by(pd.DataFrame(self.columns, copy=False))
+        return stated.bounded_by(pd.DataFrame(self.ordinary, copy=False))
 
     @cached_property
-    def total_weight(self) -> float:
-        return len(self.y) if self.weights is None else float(self.weights.sum())
+    def count(self) -> float:
+        """The observations in all, which measures the evidence whatever the weights' scale."""
+        return len(self.y) if self.repeats is None else float(self.repeats.sum())
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return (np.ones(len(self.y)) if self.weights is None else self.weights) / self.total_weight
+        """The weights, scaled to sum to 1."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        return weights / weights.sum()
+
+    @cached_property
+    def ordinary(self) -> Columns:
+        """The columns with their special values as missing ones."""
+        coded = ((f.name, self.columns[f.name], f.special) for f in self.features if f.special)
+        return self.columns | {
+            name: np.where(is_special(x, codes), np.nan, x) for name, x, codes in coded
+        }
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:
-        return {name: Distribution.of(x, self.weights) for name, x in self.columns.items()}
+        return {name: Distribution.of(x, self.weights) for name, x in self.ordinary.items()}
 
 
-def _target(
-    y: Any, sample_weight: Any, rows: int, classify: bool
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    if len(y) != rows or not rows:
-        raise InputError(f"X has {rows} rows and y has {len(y)}: they need as many, and some.")
-    if pd.isna(y).any():
-        raise InputError("The target y contains NaN or missing values. Drop those rows.")
-    weights = None if sample_weight is None else _weights(sample_weight, rows)
-    if not classify:
-        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-        if (np.abs(y) > LARGEST).any():
-            raise InputError(f"The target y holds a value beyond {LARGEST:g}.")
-        return y, weights, None
-    classes = _classes(y if weights is None else y[weights > 0])
-    return (y == classes[1]).astype(np.float64), weights, classes
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """An empty frame in which numbers held as objects have the type of numbers."""
+    kinds = {name: pd.api.types.infer_dtype(frame[name]) for name in frame.columns}
+    numbers = [name for name, kind in kinds.items() if kind in NUMBERS and kind != "boolean"]
+    return frame[:0].astype(dict.fromkeys(numbers, float))
 
 
-def _classes(y: np.ndarray) -> np.ndarray:
-    labels = pd.unique(y)
-    if len(labels) == 1:
-        raise InputError(f"The target holds only one class, {labels.tolist()[0]!r}. It needs two.")
-    if len(labels) > 2:
-        check_classification_targets(y)
-        raise InputError(
-            f"Only binary classification is supported, and the target has {len(labels)} classes. "
-            "Monotonicity orders one score: merge them into two, or fit a regressor to their rank."
-        )
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise InputError("The target y contains infinity.")
-    return labels[np.argsort(labels.astype(str) if len(set(map(type, labels))) > 1 else labels)]
-
-
-def _weights(sample_weight: Any, rows: int) -> np.ndarray:
-    weights = check_array(
-        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
-    )
-    if weights.shape != (rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
-    if (weights < 0).any() or not weights.any():
-        raise InputError("Sample weights must not be negative, and must not all be zero.")
-    return weights
+def _refuse_labels_as_names(X: Any, frame: pd.DataFrame, names: Iterable[str]) -> None:
+    labels = () if has_names(X) else labels_of(X) or ()
+    for name in names:
+        if name in labels and name not in frame.columns:
+            raise InputError(
+                f"A constraint names {name!r}, but some column labels of X are not text, so its "
+                "features are called x0, x1 and so on. Pass X.rename(columns=str)."
+            )

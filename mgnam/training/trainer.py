@@ -5,77 +5,82 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mgnam.constraints import KINDS, Bounds
+from mgnam.model.fitted import FittedModel
+from mgnam.model.levels import LevelTerm
+from mgnam.model.networks import NetworkTerm
 from mgnam.training.cells import Cells
 from mgnam.training.construction import Construction
+from mgnam.training.grids import PenaltyGrid
 from mgnam.training.groves import Groves
 from mgnam.training.layout import Layout
-from mgnam.training.loss import Loss
+from mgnam.training.loss import TrainingLoss
 from mgnam.training.network import Network
 from mgnam.training.objective import Objective
 from mgnam.training.optimizers import minimize
 from mgnam.training.rows import Rows
-from mgnam.training.sites import Site
+from mgnam.training.settings import SolverSettings
 from mgnam.verify.proof.certificate import Finding
 
 NEGLIGIBLE_SLOPE = 1e-12
 
 
-@dataclass(frozen=True)
-class Budget:
-    ridge: float = 0.1
-    max_iter: int = 100
-    max_rounds: int = 12
-    seed: int = 0
-
-
 class Trainer:
     """A model in training: its weights `theta`, and the objective that they minimize."""
 
-    def __init__(self, layout: Layout, rows: Rows, bounds: Bounds, budget: Budget) -> None:
-        starting, sampling = np.random.default_rng(budget.seed).spawn(2)
-        self.groves, self.budget = Groves(layout.terms), budget
-        loss = Loss(self.groves, rows, sampling)
-        penalized = [duty for duty in layout.duties if not duty.constructed]
-        self.sites = [Site(duty, self.groves, bounds, starting) for duty in penalized]
+    def __init__(
+        self,
+        layout: Layout,
+        rows: Rows,
+        bounds: Bounds,
+        solver: SolverSettings,
+        dispersion: float = 1,
+    ) -> None:
+        starting, sampling = np.random.default_rng(solver.seed).spawn(2)
+        self.groves, self.solver = Groves(layout.terms), solver
+        loss = TrainingLoss(self.groves, rows, sampling, dispersion)
+        penalized = [members for members in layout.constrained if not members.constructed]
+        self.grids = [PenaltyGrid(members, self.groves, bounds, starting) for members in penalized]
         construction = Construction(self.groves, layout)
-        penalties = [site.penalty for site in self.sites]
-        self.objective = Objective(loss, penalties, construction, budget.ridge)
+        penalties = [grid.penalty for grid in self.grids]
+        self.objective = Objective(loss, penalties, construction, solver.ridge)
         self.theta = _first_weights(layout, loss, starting)
         self.iterations = 0
         self.losses: list[float] = []  # after each training
 
     def train(self) -> None:
-        self.theta, taken = minimize(self.objective, self.theta, self.budget.max_iter)
+        self.theta, taken = minimize(self.objective, self.theta, self.solver.max_iter)
         self.iterations += taken
         self.losses.append(self.objective.loss.at(self.theta).value)
 
-    def resume(self, earlier: Groves, theta: Tensor, mean_score: float) -> None:
-        """Start from an earlier model's weights, in each term that has the same form."""
-        spans = {term.form: span for term, span in zip(earlier.terms, earlier.spans, strict=True)}
+    def resume(self, earlier: FittedModel, scale: float, shift: float) -> None:
+        """Start from ``(earlier - shift) / scale``, in each term that has the same form."""
+        weights = {_form(term): term.weights for term in earlier.terms}
+        theta = self.groves.rescaled(self.theta, scale, 0)
         for term, span in zip(self.groves.terms, self.groves.spans, strict=True):
-            if term.form in spans:
-                self.theta[span] = theta[spans[term.form]]
-        self.theta[0] = mean_score - sum(self.objective.loss.term_means(self.theta))
+            if (form := _form(term)) in weights:
+                theta[span] = theta.new_tensor(weights[form])
+        self.theta = self.groves.rescaled(theta, 1 / scale, 0)
+        means = self.objective.loss.term_means(self.theta)
+        self.theta[0] = (earlier.intercept - shift) / scale - sum(means)
 
     def violated(self) -> Tensor:
         """For h1, h2 and h3: whether a slope is negative at one of the penalty's points."""
         violated = torch.zeros(len(KINDS), dtype=torch.bool)
-        for site in self.sites:
-            violated |= site.penalty.violated(self.theta, NEGLIGIBLE_SLOPE)
+        for grid in self.grids:
+            violated |= grid.penalty.violated(self.theta, NEGLIGIBLE_SLOPE)
         return violated
 
     def learn(self, unproved: list[Finding]) -> Tensor:
         """Add the certificate's points to the penalties, and return the kinds that failed."""
         for finding in unproved:
-            for site in self.sites:
-                site.learn(finding.feature, finding.witnesses)
+            for grid in self.grids:
+                grid.learn(finding.feature, finding.witnesses)
         return torch.tensor([any(f.kind == kind for f in unproved) for kind in KINDS])
 
 
@@ -91,16 +96,23 @@ def computing(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _first_weights(layout: Layout, loss: Loss, random: np.random.Generator) -> Tensor:
+def _form(term: object) -> object:
+    """What stays the same when a term is laid out again on other rows."""
+    if isinstance(term, LevelTerm):
+        return term.category, term.size
+    assert isinstance(term, NetworkTerm)
+    return tuple((read.kind, read.feature) for read in term.inputs), term.hidden, term.added
+
+
+def _first_weights(layout: Layout, loss: TrainingLoss, random: np.random.Generator) -> Tensor:
     groves = loss.groves
     theta = torch.zeros(groves.size, dtype=torch.float64)
-    mean = float(loss.shares @ loss.y)
-    theta[0] = math.log(mean / (1 - mean)) if loss.classify and 0 < mean < 1 else mean
-    monotone = {t: duty.group.features for duty in layout.duties for t in duty.terms}
+    theta[0] = loss.loss.best_constant(loss.y, loss.shares.numpy()) if np.ptp(loss.y) else 0
+    monotone = {t: members.group.features for members in layout.constrained for t in members.terms}
     for t, (term, network, span) in enumerate(
         zip(groves.terms, groves.networks, groves.spans, strict=True)
     ):
-        if term.hidden:
+        if isinstance(term, NetworkTerm) and term.hidden:
             rising = [term.positions[n] for n in monotone.get(t, ()) if n in term.positions]
             _start_network(network, theta[span], loss.cells[t], rising, random)
     theta[0] -= sum(loss.term_means(theta))

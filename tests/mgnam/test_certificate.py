@@ -20,13 +20,16 @@ from mgnam import (
 )
 from mgnam.model.fitted import FittedModel
 from mgnam.model.inputs import Line
-from mgnam.model.schema import read
-from mgnam.model.terms import Term
+from mgnam.model.losses import loss_named
+from mgnam.model.networks import NetworkTerm
+from mgnam.model.reading import read
 from mgnam.training.algorithm import algorithm_1
 from mgnam.training.groves import Groves
 from mgnam.training.layout import Architecture, lay_out
 from mgnam.training.rows import Rows
-from mgnam.training.trainer import Budget, Trainer
+from mgnam.training.settings import SolverSettings
+from mgnam.training.trainer import Trainer
+from mgnam.verify.proof.models import prove
 from mgnam.verify.proof.search import FeatureSpace, UnitSpace, search
 from mgnam.verify.proof.slopes import Requirement, Slope, Summand
 
@@ -131,10 +134,14 @@ def random_network(seed):
     else:
         estimator = NAMRegressor(constraints, **settings)
     model = estimator.fit(X, y).model_
-    weights = np.array(model.weights)
+    weights = np.hstack([model.bias, *(term.weights for term in model.terms)])
     shaken = random.random(len(weights)) < 0.3
     weights += shaken * random.normal(size=len(weights)) * 10 ** random.uniform(-2, 0.3)
-    return replace(model, weights=tuple(weights), constructed=False), X, constraints
+    return (
+        replace(model, terms=Groves(model.terms).weighted(weights), constructed=False),
+        X,
+        constraints,
+    )
 
 
 def test_random_networks_are_proved_or_refuted_rightly():
@@ -145,7 +152,7 @@ def test_random_networks_are_proved_or_refuted_rightly():
         def score(rows, model=model):
             return model.score(read(rows, model.features))
 
-        certificate = model.certify(constraints)
+        certificate = prove(model, constraints)
         for found in certificate.counterexamples:
             assert_real(found, score, constraints)
         table = audit(score, X, constraints, tolerance=1e-8, contexts=2, budget=1_000).table
@@ -162,7 +169,7 @@ def test_random_networks_are_proved_or_refuted_rightly():
 def random_slope(seed, features, units):
     random = np.random.default_rng(seed)
     names = tuple(f"x{j}" for j in range(features))
-    term = Term(names, tuple(Line(name, 0, 0, 1) for name in names), (units,))
+    term = NetworkTerm(names, tuple(Line(name, 0, 0, 1) for name in names), (units,))
     w = 0.5 + 0.2 * random.normal(size=(units, features))
     v = np.append(np.ones(units - 1), -random.random())
     summand = Summand(term, w, random.normal(size=units), v)
@@ -195,17 +202,17 @@ def planted_dip():
     """A rising term with a narrow fall between two of the penalty's points."""
     X = pd.DataFrame({"x": np.linspace(0, 1, 33)})
     constraints = Constraints(increasing=["x"]).bounded_by(X)
-    rows = Rows.of(X, X["x"], None, constraints, classify=False)
+    rows = Rows.of(X, X["x"], None, constraints, loss_named("squared"))
     layout = lay_out(rows, Architecture(constraints, 2, 1))
-    trainer = Trainer(layout, rows, constraints.bounds, Budget(max_rounds=0))
+    trainer = Trainer(layout, rows, constraints.bounds, SolverSettings(max_rounds=0))
     [middle] = layout.terms[0].inputs[0](np.array([20.5 / 32]))
     trainer.theta = torch.tensor([0, 1, 900, 0, -900 * middle, 1, -0.05], dtype=torch.float64)
 
     def certify(theta):
         model = FittedModel(
-            rows.features, tuple(layout.terms), tuple(theta.tolist()), (0,), 1e-9, False
+            rows.features, trainer.groves.weighted(theta), 0, (0,), "squared", 1e-9, False
         )
-        return model.certify(constraints)
+        return prove(model, constraints)
 
     return trainer, certify
 
@@ -220,7 +227,7 @@ def test_the_certificate_finds_a_dip_that_the_penalty_grid_misses():
     found = certificate.counterexample
     assert found.lower["x"] < 20.5 / 32 < found.higher["x"]
     x = np.array([found.lower["x"], found.higher["x"]])
-    assert Groves(trainer.groves.terms).score(trainer.theta, {"x": x}).diff() < -0.03
+    assert np.diff(trainer.groves.weighted(trainer.theta)[0]({"x": x})) < -0.03
 
 
 def test_a_counterexample_joins_the_penalty_grid(monkeypatch):

@@ -97,7 +97,7 @@ def test_a_long_table_starts_from_a_sample_and_ends_on_all_rows(loans, model, mo
     X, y, _ = loans
     monkeypatch.setattr(fitting, "REHEARSAL_ROWS", 30)
     rehearsed = clone(model).fit(X, y)
-    assert rehearsed.model_.weights != model.model_.weights
+    assert rehearsed.model_ != model.model_
     assert rehearsed.predict(X) == pytest.approx(model.predict(X), abs=0.05)
 
 
@@ -212,8 +212,13 @@ def test_a_wide_deep_model_takes_the_first_order_path_and_is_proved(loans, enfor
     y = y + np.sin(X["free"])
     model = MGNAMRegressor(CONSTRAINTS, enforcement=enforcement, width=24, depth=2, random_state=0)
     assert model.set_params(max_iter=30).fit(X, y).score(X, y) > 0.98
-    assert len(model.model_.weights) > MAX_SECOND_ORDER_WEIGHTS
-    assert [term.hidden for term in model.model_.terms] == [(24,), (24,), (), (24, 24)]
+    assert model.model_.size > MAX_SECOND_ORDER_WEIGHTS
+    assert [getattr(term, "hidden", ()) for term in model.model_.terms] == [
+        (24,),
+        (24,),
+        (),
+        (24, 24),
+    ]
 
 
 def test_only_a_grove_or_a_full_network_learns_a_product():

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +77,7 @@ def with_changed_weight(text):
         (lambda text: "", "damaged"),
         (lambda text: "[1, 2]", "not a file that `save` wrote"),
         (with_changed_weight, "does not match its checksum"),
-        (lambda text: '{"format": 2}', "format 2, from a newer version"),
+        (lambda text: '{"format": 99}', "format 99, from a newer version"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
@@ -91,3 +93,28 @@ def test_a_path_that_cannot_be_used_is_named_and_left_alone(tmp_path):
     with pytest.raises(InputError, match=r"Cannot write .*folder"):
         mgnam.load(VERSION_1).save(tmp_path / "folder")
     assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+
+
+LIGHT_USE = """
+import pickle, sys
+import pandas as pd
+import mgnam
+
+rows = pd.read_csv(sys.argv[2])
+model, other, third = (mgnam.load(sys.argv[1]) for _ in range(3))
+scores = model.predict_proba(rows)
+model.contributions(rows), model.shapes(), model.grove_table(), str(model.certificate_)
+assert not {"torch", "sklearn", "scipy", "numba"} & sys.modules.keys()
+
+assert isinstance(model, mgnam.MGNAMClassifier)
+assert other.get_params() == model.get_params()
+assert (pickle.loads(pickle.dumps(third)).predict_proba(rows) == scores).all()
+assert type(model) is type(other) is type(third) is mgnam.MGNAMClassifier
+assert "torch" not in sys.modules
+"""
+
+
+@pytest.mark.slow
+def test_a_loaded_model_imports_no_heavy_library_until_it_must():
+    rows = FIXTURES / "mgnam-format-1-scores.csv"
+    subprocess.run([sys.executable, "-c", LIGHT_USE, VERSION_1, rows], check=True)

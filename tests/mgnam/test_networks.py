@@ -6,14 +6,17 @@ import pytest
 import torch
 
 from mgnam import Constraints
+from mgnam.model.levels import LevelTerm
+from mgnam.model.losses import loss_named
 from mgnam.nn import reference
 from mgnam.training import loss
+from mgnam.training.grids import MAX_POINTS, unit_points
 from mgnam.training.layout import Architecture, lay_out
 from mgnam.training.network import Network
 from mgnam.training.penalties import MARGIN, Part, Penalty
 from mgnam.training.rows import Rows
-from mgnam.training.sites import MAX_POINTS, unit_points
-from mgnam.training.trainer import Budget, Trainer
+from mgnam.training.settings import SolverSettings
+from mgnam.training.trainer import Trainer
 
 LAMBDAS = torch.tensor([0.7, 3.0, 11.0], dtype=torch.float64)
 PAIRS = [(0, 1), (1, 2)]
@@ -93,11 +96,11 @@ def test_only_the_broken_kind_is_violated():
 @pytest.mark.parametrize("hidden", [(), (2,), (4, 3), (2, 3, 2)])
 def test_network_derivatives_equal_autograd(hidden):
     network = Network(3, hidden)
-    theta, points, pull = normal(network.size), normal(3, 20, seed=1), normal(20, seed=2)
+    theta, points, by_output = normal(network.size), normal(3, 20, seed=1), normal(20, seed=2)
     expected = torch.autograd.functional.jacobian(lambda t: network(t, points), theta).T
     _, received = network.activations(theta, points)
     torch.testing.assert_close(network.jacobian(theta, received), expected)
-    torch.testing.assert_close(network.gradient(theta, received, pull), expected @ pull)
+    torch.testing.assert_close(network.gradient(theta, received, by_output), expected @ by_output)
 
 
 def trainer_on_counts(rows, classify, constructed):
@@ -106,16 +109,34 @@ def trainer_on_counts(rows, classify, constructed):
     X["kind"] = random.choice(["x", "y", None], rows)
     X.loc[::7, "a"] = np.nan
     constraints = Constraints(strong=[("a", "b"), ("a", "c")], weak=[("d", "e")]).bounded_by(X)
-    data = Rows.of(X, random.integers(0, 2, rows), random.random(rows), constraints, classify)
+    data = Rows.of(
+        X,
+        random.integers(0, 2, rows),
+        random.random(rows),
+        constraints,
+        loss_named("log" if classify else "squared"),
+    )
     layout = lay_out(data, Architecture(constraints, 2, 2, constructed))
-    return Trainer(layout, data, constraints.bounds, Budget()), data
+    return Trainer(layout, data, constraints.bounds, SolverSettings()), data
+
+
+def by_autograd(groves, t, theta, rows):
+    term, weights = groves.terms[t], theta[groves.spans[t]]
+    if isinstance(term, LevelTerm):
+        values = torch.cat([weights, weights.new_zeros(1)])[term.codes(rows.columns)]
+    else:
+        values = groves.networks[t](weights, torch.from_numpy(term.encode(rows.columns)))
+    assert groves.weighted(theta)[t](rows.columns) == pytest.approx(values.detach().numpy())
+    return values
 
 
 @pytest.mark.parametrize("classify", [True, False])
 def test_the_loss_on_cells_equals_the_loss_on_rows(classify):
     trainer, rows = trainer_on_counts(300, classify, constructed=False)
     theta = normal(len(trainer.theta)).requires_grad_()
-    scores = trainer.groves.score(theta, rows.columns)
+    scores = theta[0] + sum(
+        by_autograd(trainer.groves, t, theta, rows) for t in range(len(trainer.groves.terms))
+    )
     y, shares = torch.tensor(rows.y), torch.tensor(rows.shares)
     by_row = (
         torch.nn.functional.binary_cross_entropy_with_logits(scores, y, reduction="none")

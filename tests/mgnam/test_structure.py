@@ -92,7 +92,7 @@ def additive(seed, rows=3_000):
 
 
 def added(model):
-    return [set(term.features) for term in model.model_.terms if term.added]
+    return [set(term.features) for term in model.model_.terms if getattr(term, "added", False)]
 
 
 @pytest.mark.parametrize("seed", range(3))

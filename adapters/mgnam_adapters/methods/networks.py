@@ -33,7 +33,7 @@ class NetworkModel(Model):
 
     @property
     def parameters(self) -> int:
-        return len(self.estimator.model_.weights)
+        return self.estimator.model_.size
 
 
 class AdditiveModel(NetworkModel):
@@ -91,7 +91,7 @@ class _Network(Adapter):
         return self.model(estimator.fit(training.X, training.y, weights))
 
     def load(self, folder: Path) -> Model:
-        from mgnam.estimators.model_file import load
+        from mgnam.estimators.loading import load
 
         return self.model(load(folder / MODEL_FILE))
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from mgnam.constraints import Kind
 from mgnam.model.inputs import Curve, Input, Numeric
-from mgnam.model.terms import Term
+from mgnam.model.networks import NetworkTerm
 
 
 @dataclass(frozen=True)
 class Summand:
     """``v @ logistic(w @ inputs + b)``; or, for a linear term, ``v @ inputs``."""
 
-    term: Term
+    term: NetworkTerm
     w: np.ndarray
     b: np.ndarray
     v: np.ndarray
@@ -94,7 +94,7 @@ class Slope:
         low, high = self.pieces(-far, far)
         return bool((self.coefficients((low + high) / 2) >= 0).all())
 
-    def _moves(self, term: Term) -> bool:
+    def _moves(self, term: NetworkTerm) -> bool:
         return any(name in term.positions for name in self._direction)
 
     def _on_axis(self, read: Input) -> Input:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
 
 from mgnam.constraints import KINDS, Bounds
 from mgnam.model.inputs import Curve, Input
+from mgnam.model.networks import NetworkTerm
 from mgnam.model.schema import Columns
 from mgnam.training.groves import Groves
-from mgnam.training.layout import Duty
+from mgnam.training.layout import ConstrainedTerms
 from mgnam.training.penalties import Part, Penalty
 
 MAX_POINTS = 512
@@ -19,20 +21,23 @@ MAX_LEVELS = 33
 MIN_LEVELS = 4  # with fewer on each axis, a grid gives way to a sample
 
 
-class Site:
-    """The penalty that carries out one duty."""
+class PenaltyGrid:
+    """The penalty on some constrained terms, and the points at which it is taken."""
 
     def __init__(
-        self, duty: Duty, groves: Groves, bounds: Bounds, random: np.random.Generator
+        self, members: ConstrainedTerms, groves: Groves, bounds: Bounds, random: np.random.Generator
     ) -> None:
-        self.terms = [groves.terms[t] for t in duty.terms]
-        self.features = duty.group.features
-        counts = (len(self.features), len(duty.group.weak), len(duty.group.strong))
+        self.terms = [cast(NetworkTerm, groves.terms[t]) for t in members.terms]
+        self.features = members.group.features
+        counts = (len(self.features), len(members.group.weak), len(members.group.strong))
         kinds = [kind for kind, count in zip(KINDS, counts, strict=True) for _ in range(count)]
-        moves = [(name, None) for name in self.features] + [*duty.group.weak, *duty.group.strong]
+        moves = [(name, None) for name in self.features] + [
+            *members.group.weak,
+            *members.group.strong,
+        ]
         parts = [
-            Part(groves.networks[t], groves.spans[t], _directions(groves.terms[t].inputs, moves))
-            for t in duty.terms
+            Part(groves.networks[t], groves.spans[t], _directions(term.inputs, moves))
+            for t, term in zip(members.terms, self.terms, strict=True)
         ]
         # Separate terms share their one input, so the same points put them on the diagonal.
         ends = np.array([[_ends(read, bounds) for read in term.inputs] for term in self.terms])

@@ -1,0 +1,81 @@
+"""Reading a model file back as an estimator."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mgnam.constraints import Constraints
+from mgnam.errors import InputError
+from mgnam.estimators import model_file
+from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
+from mgnam.estimators.settings import ESTIMATORS, SETTINGS
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read the estimator that `save` wrote. Its certificate is proved again from the weights.
+
+    Loading, scoring and explaining import neither torch nor scikit-learn.
+
+    Parameters
+    ----------
+    path
+        The model file.
+    """
+    try:
+        stored = model_file.read(Path(path))
+        if stored.estimator not in ESTIMATORS or not stored.settings.keys() <= SETTINGS.keys():
+            raise LookupError(stored.estimator)
+        declared = None if stored.declared is None else Constraints(**stored.declared)
+        classes = None if stored.classes is None else np.array(stored.classes, stored.classes_dtype)
+        loaded = _LoadedRegressor() if classes is None else _LoadedClassifier()
+        vars(loaded).update(stored.settings, constraints=declared, _estimator=stored.estimator)
+        constraints = Constraints(**stored.constraints)
+        loaded._adopt(stored.fit, constraints, classes, stored.labels, stored.named)
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, StopIteration) as error:
+        raise InputError(f"{path} is damaged: it does not describe a model.") from error
+    return loaded._completed() if "sklearn.base" in sys.modules else loaded
+
+
+class _Loaded(Predictor):
+    """An estimator without its scikit-learn half, which takes seconds to import.
+
+    It turns into the whole estimator when anything asks for more, as `isinstance`, `clone`,
+    `pickle` and `fit` do.
+    """
+
+    _estimator: str
+
+    def _completed(self) -> Any:
+        from mgnam.estimators.networks import BY_NAME
+
+        vars(object)["__class__"].__set__(self, BY_NAME[vars(self).pop("_estimator")])
+        return self
+
+    def _name(self) -> str:
+        return self._estimator
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._completed())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._completed(), name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._completed().__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        return repr(self._completed())
+
+
+class _LoadedClassifier(_Loaded, ClassPredictor): ...
+
+
+class _LoadedRegressor(_Loaded, ValuePredictor): ...

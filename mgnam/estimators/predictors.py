@@ -1,0 +1,151 @@
+"""What a fitted estimator can do. None of it needs torch or scikit-learn, which import slowly."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.constraints import Constraints
+from mgnam.diagnostics import shapes
+from mgnam.model.fitted import Fit, FittedModel
+from mgnam.model.reading import matched, read
+from mgnam.model.schema import Columns
+from mgnam.special import is_special
+from mgnam.verify.proof.certificate import OutsideDomainWarning
+from mgnam.verify.proof.models import prove
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Predictor:
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Each term's part in each row's score.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns seen in fitting.
+
+        Returns
+        -------
+        A column for each of `terms_`, with mean zero over the training rows. With `intercept_`, a
+        row sums to its score before the link.
+        """
+        columns, model = self._read(X), self._fitted()
+        values = [model.contribution(part, columns) for part in model.parts]
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(np.stack(values, axis=1), index=index, columns=self.terms_)
+
+    def grove_table(
+        self,
+        features: str | Sequence[str] | None = None,
+        levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None,
+    ) -> pd.DataFrame:
+        """A table of scores like the paper's Tables 4 and 6, zero in its first cell.
+
+        Parameters
+        ----------
+        features
+            Those of the first grove, or else of the first group, by default. The last runs across.
+        levels
+            The values to show: one list for all, or a list by feature.
+        """
+        return shapes.grove_table(self._fitted(), self.constraints_, features, levels)
+
+    def shapes(self) -> pd.DataFrame:
+        """Each one-feature term, without the extreme tails: columns term, x, label and value."""
+        return shapes.shape_table(self._fitted())
+
+    def plot_shapes(self) -> Figure:
+        """A matplotlib figure with a panel for each term."""
+        from mgnam.diagnostics.plots import plot_shapes
+
+        return plot_shapes(self._fitted())
+
+    def _fitted(self) -> FittedModel:
+        return self.model_
+
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _adopt(
+        self,
+        fit: Fit,
+        constraints: Constraints,
+        classes: np.ndarray | None,
+        labels: list[str] | None,
+        named: bool,
+    ) -> None:
+        """Set the fitted attributes, after fitting or loading."""
+        self.certificate_ = prove(fit.model, constraints)
+        self.model_ = fit.model
+        self.constraints_ = constraints
+        self.n_iter_, self.n_rounds_, self.converged_ = fit.iterations, fit.rounds, fit.converged
+        self.intercept_ = fit.model.intercept
+        self.term_features_ = fit.model.parts
+        self.terms_ = shapes.part_names(fit.model.parts)
+        self.n_features_in_ = len(fit.model.features)
+        self._labels = labels
+        vars(self).pop("feature_names_in_", None)
+        if named:
+            self.feature_names_in_ = np.array([f.name for f in fit.model.features], dtype=object)
+        if classes is not None:
+            self.classes_ = classes
+
+    def _scores(self, X: Any) -> np.ndarray:
+        columns = self._read(X)
+        self._warn_outside_domain(columns)
+        return self.model_.score(columns)
+
+    def _read(self, X: Any) -> Columns:
+        features = self._fitted().features
+        return read(matched(X, features, self._labels, self._name()), features)
+
+    def _warn_outside_domain(self, columns: Columns) -> None:
+        if self.certificate_.status != "proved":
+            return
+        special = {feature.name: feature.special for feature in self.model_.features}
+        outside = []
+        for name, (low, high) in self.certificate_.domain.items():
+            beyond = columns[name][(columns[name] < low) | (columns[name] > high)]
+            if len(beyond) and not is_special(beyond, special[name]).all():
+                outside.append(f"{name} from {low:g} to {high:g}")
+        if outside:
+            warnings.warn(
+                f"Some rows lie outside the proved domain ({', '.join(outside)}), where the "
+                "constraints may fail. Refit with wider `bounds`, or by construction.",
+                OutsideDomainWarning,
+                stacklevel=4,
+            )
+
+
+class ClassPredictor(Predictor):
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds of ``classes_[1]`` for the rows `X`: the score that constraints bind."""
+        return self._scores(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For the rows `X`, the probability of each of `classes_`."""
+        scores = self._scores(X)
+        return self.model_.loss.mean(np.stack([-scores, scores], axis=1))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likelier class of each row of `X`."""
+        positive = self._scores(X) > 0
+        return self.classes_[positive.astype(int)]
+
+
+class ValuePredictor(Predictor):
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean of the target in each row of `X`, for one unit of exposure."""
+        scores = self._scores(X)
+        return self.model_.loss.mean(scores)
+
+    def predict_score(self, X: Any) -> np.ndarray:
+        """The score that constraints bind: the prediction for `X`, or its log under a log link."""
+        return self._scores(X)

@@ -1,0 +1,40 @@
+"""The term of a category: a weight for each level."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from mgnam.model.schema import UNSEEN, Columns, Row
+from mgnam.model.terms import Names, Term
+
+
+@dataclass(frozen=True)
+class LevelTerm(Term):
+    """An unseen level and a missing value get zero."""
+
+    features: Names
+    category: str
+    weights: tuple[float, ...]  # by the level's position
+    kind: Literal["levels"] = "levels"
+
+    def __call__(self, columns: Columns) -> np.ndarray:
+        return self._table[self.codes(columns)]
+
+    def at(self, row: Row) -> float:
+        code = row[self.category]
+        return self.weights[int(code)] if code >= 0 else 0.0
+
+    @property
+    def size(self) -> int:
+        return len(self.weights)
+
+    def codes(self, columns: Columns) -> np.ndarray:
+        return np.nan_to_num(columns[self.category], nan=UNSEEN).astype(np.intp)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return np.array([*self.weights, 0.0])  # UNSEEN reaches the last

@@ -1,0 +1,96 @@
+"""The paper's kind of term: a small network of logistic units, or a linear function."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from operator import mul
+from typing import Any, Literal
+
+import numpy as np
+
+from mgnam.model.inputs import Curve, Input, Numeric
+from mgnam.model.losses import logistic
+from mgnam.model.schema import Columns, Row
+from mgnam.model.terms import Names, Term
+from mgnam.special import Codes, is_special
+
+Layer = tuple[np.ndarray, np.ndarray]  # weights with a row for each unit, and biases
+
+
+@dataclass(frozen=True)
+class NetworkTerm(Term):
+    """``v @ logistic(w @ inputs + b)`` with one hidden layer, and ``v @ inputs`` with none."""
+
+    features: Names
+    inputs: tuple[Input, ...]
+    hidden: tuple[int, ...]  # the width of each hidden layer
+    added: bool = False  # an interaction, beside the terms that its features already have
+    # Special values, which reach a line or a curve as missing values do.
+    codes: Codes = field(default_factory=dict, hash=False)
+    # Each hidden layer's weights and biases, then the output weights. None before training.
+    weights: tuple[float, ...] = ()
+    kind: Literal["network"] = "network"
+
+    def __call__(self, columns: Columns) -> np.ndarray:
+        # Unlike BLAS, einsum rounds a row the same way wherever it stands, and starts no threads.
+        values = self.encode(columns)
+        for w, b in self.layers:
+            values = logistic(np.einsum("ki,in->kn", w, values) + b[:, None])
+        return np.einsum("k,kn->n", self.output, values)
+
+    def at(self, row: Row) -> float:
+        reads, layers, output = self._plain
+        values = [
+            read(math.nan if row[name] in codes else row[name]) for name, read, codes in reads
+        ]
+        for units in layers:
+            values = [0.5 + math.tanh(sum(map(mul, w, values), b) / 2) / 2 for w, b in units]
+        return sum(map(mul, output, values))
+
+    @property
+    def size(self) -> int:
+        widths = (len(self.inputs), *self.hidden)
+        return sum((before + 1) * units for before, units in pairwise(widths)) + widths[-1]
+
+    def knots(self, feature: str) -> Sequence[float]:
+        curves = (read for read in self.inputs if isinstance(read, Curve))
+        return next((curve.knots for curve in curves if curve.feature == feature), ())
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        layers, rest = [], np.array(self.weights)
+        for before, units in pairwise((len(self.inputs), *self.hidden)):
+            w, b, rest = np.split(rest, [units * before, units * (before + 1)])
+            layers.append((w.reshape(units, before), b))
+        return layers
+
+    @cached_property
+    def output(self) -> np.ndarray:
+        return np.array(self.weights[-(len(self.inputs), *self.hidden)[-1] :])
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Where the value of each feature that is a number stands among the inputs."""
+        numbered = enumerate(self.inputs)
+        return {read.feature: at for at, read in numbered if isinstance(read, Numeric)}
+
+    def encode(self, columns: Columns) -> np.ndarray:
+        """The network's inputs, one row each."""
+        return np.stack([read(self.column_for(read, columns)) for read in self.inputs])
+
+    def column_for(self, read: Input, columns: Columns) -> np.ndarray:
+        x, codes = columns[read.feature], self._codes_for(read)
+        return np.where(is_special(x, codes), np.nan, x) if codes else x
+
+    def _codes_for(self, read: Input) -> tuple[float, ...]:
+        return self.codes.get(read.feature, ()) if isinstance(read, Numeric) else ()
+
+    @cached_property
+    def _plain(self) -> tuple[list[Any], list[Any], list[float]]:
+        reads = [(read.feature, read.at, self._codes_for(read)) for read in self.inputs]
+        layers = [list(zip(w.tolist(), b.tolist(), strict=True)) for w, b in self.layers]
+        return reads, layers, self.output.tolist()

@@ -1,0 +1,113 @@
+"""Checking what comes beside the features: the target, weights, exposure, groups and times."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from mgnam.errors import InputError
+from mgnam.model.losses import Loss
+from mgnam.model.schema import LARGEST
+
+MOST_REPEATS = 1e8  # of larger multiples, rounding could not tell whether they are whole
+
+
+class Target(NamedTuple):
+    y: np.ndarray
+    weights: np.ndarray | None
+    repeats: np.ndarray | None
+    classes: np.ndarray | None
+
+
+def checked(y: Any, sample_weight: Any, exposure: Any, loss: Loss, rows: int) -> Target:
+    """With exposure, the target becomes a rate, and the exposure multiplies its weight."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    if len(y) != rows or not rows:
+        raise InputError(f"X has {rows} rows and y has {len(y)}: they need as many, and some.")
+    if pd.isna(y).any():
+        raise InputError("The target y contains NaN or missing values. Drop those rows.")
+    weights = repeats = None
+    if sample_weight is not None:
+        weights = _amounts(sample_weight, "sample_weight", "Sample weights", rows)
+        repeats = _repeats(weights)
+        weights = weights / weights.max() if repeats is None else repeats
+    if loss.classifies:
+        classes = _classes(y if weights is None else y[weights > 0])
+        return Target((y == classes[1]).astype(np.float64), weights, repeats, classes)
+    y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    if exposure is not None:
+        exposure = _amounts(exposure, "exposure", "Exposures", rows)
+        weights = np.ones(rows) if weights is None else weights
+        _require_exposure(y[weights > 0], exposure[weights > 0])
+        weights = weights * (exposure / exposure.max())
+    loss.check(y if weights is None else y[weights > 0])
+    if exposure is not None:
+        y = y / np.where(exposure > 0, exposure, 1)
+    if (np.abs(y) > LARGEST).any():
+        raise InputError(f"The target y holds a value beyond {LARGEST:g}.")
+    return Target(y, weights, repeats, None)
+
+
+def marks(values: Any, name: str, rows: int) -> np.ndarray | None:
+    """Each row's group or time as a number, in the values' own order."""
+    if values is None:
+        return None
+    if np.shape(values) != (rows,):
+        raise InputError(f"{name} has shape {np.shape(values)}, but X has {rows} rows.")
+    ranks = pd.factorize(pd.Series(values), sort=True)[0]
+    if (ranks < 0).any():
+        raise InputError(f"{name} has missing values. Every row needs one.")
+    return ranks
+
+
+def _amounts(values: Any, name: str, noun: str, rows: int) -> np.ndarray:
+    try:
+        amounts = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+    except ValueError as error:
+        raise InputError(f"{name} needs a finite number for each row. {error}") from None
+    if amounts.shape != (rows,):
+        raise InputError(f"{name} has shape {amounts.shape}, but X has {rows} rows.")
+    if (amounts < 0).any() or not amounts.any():
+        raise InputError(f"{noun} must not be negative, and must not all be zero: check {name}.")
+    return amounts
+
+
+def _repeats(weights: np.ndarray) -> np.ndarray | None:
+    """Weights that are whole multiples of the least one count rows. Others only share them out."""
+    least = weights[weights > 0].min()
+    if weights.max() / MOST_REPEATS > least:
+        return None
+    multiples = weights / least
+    whole = np.rint(multiples)
+    return whole if np.abs(multiples - whole).max() < 1e-6 else None
+
+
+def _require_exposure(y: np.ndarray, exposure: np.ndarray) -> None:
+    if impossible := np.count_nonzero((exposure == 0) & (y != 0)):
+        raise InputError(
+            f"The exposure is zero in {impossible:,} rows whose target is not, which gives no "
+            "rate. Drop those rows, or correct their exposure."
+        )
+    if not exposure.any():
+        raise InputError("No row has both a weight and an exposure above zero.")
+
+
+def _classes(y: np.ndarray) -> np.ndarray:
+    labels = pd.unique(y)
+    if len(labels) == 1:
+        raise InputError(f"The target holds only one class, {labels.tolist()[0]!r}. It needs two.")
+    if len(labels) > 2:
+        check_classification_targets(y)
+        raise InputError(
+            f"Only binary classification is supported, and the target has {len(labels)} classes. "
+            "Monotonicity orders one score: merge them into two, or fit a regressor to their rank."
+        )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise InputError("The target y contains infinity.")
+    return labels[np.argsort(labels.astype(str) if len(set(map(type, labels))) > 1 else labels)]
