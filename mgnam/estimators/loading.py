@@ -46,16 +46,15 @@ def load(path: str | os.PathLike[str]) -> Any:
 class _Loaded(Predictor):
     """An estimator without its scikit-learn half, which takes seconds to import.
 
-    It turns into the whole estimator when anything asks for more, as `isinstance`, `clone`,
-    `pickle` and `fit` do.
+    It passes `isinstance`, and turns into the whole estimator when anything asks for more, as
+    `clone`, `pickle` and `fit` do.
     """
 
     _estimator: str
 
     def _completed(self) -> Any:
-        from mgnam.estimators.networks import BY_NAME
-
-        vars(object)["__class__"].__set__(self, BY_NAME[vars(self).pop("_estimator")])
+        vars(object)["__class__"].__set__(self, self.__class__)
+        del self._estimator
         return self
 
     def _name(self) -> str:
@@ -63,7 +62,9 @@ class _Loaded(Predictor):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return type(self._completed())
+        from mgnam.estimators.networks import BY_NAME
+
+        return BY_NAME[self._estimator]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._completed(), name)

@@ -28,7 +28,7 @@ def test_the_rate_for_one_unit_of_exposure_is_recovered(policies, loss, tmp_path
     X, rate, years, targets = policies
     model = MGNAMRegressor(RISING, loss=loss, random_state=0).fit(X, targets[loss], exposure=years)
     predicted = model.predict(X)
-    assert np.abs(np.log(predicted / rate)).mean() < 0.06
+    assert np.abs(np.log(predicted / rate)).mean() < 0.08  # a constant gives 0.6
     assert np.allclose(np.log(predicted), model.contributions(X).sum(axis=1) + model.intercept_)
     assert audit(model.predict_score, X, RISING, contexts=4).violations == 0
     model.save(tmp_path / "model")

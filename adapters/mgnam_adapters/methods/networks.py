@@ -10,7 +10,7 @@ from mgnam.constraints import Constraints
 from mgnam.estimators.settings import rules_for
 from mgnam.parameters import Allowed, check_params
 from mgnam_adapters.claims import Claims, Enforcement
-from mgnam_adapters.contract import Adapter, Library, Model, Training
+from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Terms, Training
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,7 +26,10 @@ class NetworkModel(Model):
         self.estimator = estimator
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
-        return getattr(self.estimator, "decision_function", self.estimator.predict)(X)
+        model = self.estimator
+        return (
+            model.decision_function(X) if model.model_.loss.classifies else model.predict_score(X)
+        )
 
     def save(self, folder: Path) -> None:
         self.estimator.save(folder / MODEL_FILE)
@@ -45,6 +48,11 @@ class AdditiveModel(NetworkModel):
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
         return self.estimator.contributions(X)
 
+    def terms(self, X: pd.DataFrame) -> Terms:
+        return dict(
+            zip(self.estimator.term_features_, self.contributions(X).to_numpy().T, strict=True)
+        )
+
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
         shapes = self.estimator.shapes()
         return {"shapes": shapes} if len(shapes) else {}
@@ -52,6 +60,8 @@ class AdditiveModel(NetworkModel):
 
 class _Network(Adapter):
     libraries = (Library("torch", "torch"), Library("scikit-learn", "sklearn"))
+    losses = EVERY_LOSS
+    takes_special_values = True
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "width": (2, 3, 4, 8),
         "ridge": (0.01, 0.03, 0.1, 0.3, 1.0),
@@ -80,15 +90,16 @@ class _Network(Adapter):
         role = "Classifier" if training.task == "classification" else "Regressor"
         estimator = BY_NAME[self.family + role](
             self._constraints(training),
+            special_values=training.special_values or None,
             threads=training.threads,
             random_state=training.seed % 2**32,
             **self.params,
             **self.fixed,
         )
-        weights = training.weights
-        # The ridge counts rows, so the unit of a table's weights must not change its strength.
-        weights = None if weights is None else weights / weights.mean()
-        return self.model(estimator.fit(training.X, training.y, weights))
+        if role == "Regressor":
+            estimator.set_params(loss=training.loss)
+        folds = {"groups": training.groups, "times": training.times}
+        return self.model(estimator.fit(training.X, training.y, training.weights, **folds))
 
     def load(self, folder: Path) -> Model:
         from mgnam.estimators.loading import load

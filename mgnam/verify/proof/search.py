@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from mgnam.model.inputs import Line
 from mgnam.verify.proof.slopes import Slope
@@ -83,6 +82,8 @@ class UnitSpace:
         return (nearest <= self._limits).all(axis=1)
 
     def features(self, centres: np.ndarray) -> np.ndarray:
+        from scipy.optimize import lsq_linear  # slow to import, and seldom needed
+
         found = [lsq_linear(self._generators, at, (-1, 1), method="bvls").x for at in centres]
         return self._middle + self._half * np.reshape(found, (len(centres), len(self._half)))
 
