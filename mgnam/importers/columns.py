@@ -1,0 +1,235 @@
+"""Preprocessing as plain data: each column is a small expression over the raw features.
+
+A column gives one float64 per row, with NaN for missing. It also knows how it moves when the
+features take a step, which is all that a structural proof needs of it.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.errors import InputError
+
+if TYPE_CHECKING:
+    from mgnam.special import Codes
+    from mgnam.sums import SumPlan
+
+Span = tuple[float, float]  # the least and the most
+STILL: Span = (0.0, 0.0)
+ANYHOW: Span = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A move between ordinary values: each feature of `rates` changes at its rate."""
+
+    rates: Mapping[str, int]
+    special: Codes  # the values that a feature neither starts from nor lands on
+
+    def avoids(self, column: Column, codes: tuple[float, ...]) -> bool:
+        while isinstance(column, Blank):
+            column = column.source
+        return isinstance(column, Feature) and {*codes} <= {*self.special.get(column.name, ())}
+
+
+class Column(ABC):
+    @abstractmethod
+    def values(self, X: pd.DataFrame) -> np.ndarray: ...
+
+    @abstractmethod
+    def slope(self, step: Step) -> Span:
+        """Bounds on the change in this column for each unit of the step."""
+
+    @property
+    def sources(self) -> tuple[Column, ...]:
+        return ()
+
+    def after(self, made: Mapping[str, Column]) -> Column:
+        """This column, where the features named in `made` are themselves columns."""
+        return self
+
+    def walk(self) -> Iterator[Column]:
+        yield self
+        for source in self.sources:
+            yield from source.walk()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        names = (part.name for part in self.walk() if isinstance(part, Feature | Level))
+        return tuple(dict.fromkeys(names))
+
+
+@dataclass(frozen=True)
+class Feature(Column):
+    """A raw number."""
+
+    name: str
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        return X[self.name].to_numpy(np.float64, na_value=np.nan)
+
+    def slope(self, step: Step) -> Span:
+        rate = step.rates.get(self.name, 0)
+        return rate, rate
+
+    def after(self, made: Mapping[str, Column]) -> Column:
+        return made.get(self.name, self)
+
+
+@dataclass(frozen=True)
+class Level(Column):
+    """A raw category: a number for each level's text, one for any `other`, one for `missing`."""
+
+    name: str
+    numbers: Mapping[str, float] = field(hash=False)
+    other: float = math.nan
+    missing: float = math.nan
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        given = X[self.name].astype("category").array
+        numbers = [self.numbers.get(str(level), self.other) for level in given.categories]
+        return np.array([*numbers, self.missing], dtype=np.float64)[given.codes]
+
+    def slope(self, step: Step) -> Span:
+        return ANYHOW if self.name in step.rates else STILL
+
+
+@dataclass(frozen=True)
+class Derived(Column):
+    """A function of one other column."""
+
+    source: Column
+
+    @property
+    def sources(self) -> tuple[Column, ...]:
+        return (self.source,)
+
+    def after(self, made: Mapping[str, Column]) -> Column:
+        return replace(self, source=self.source.after(made))
+
+
+@dataclass(frozen=True)
+class Blank(Derived):
+    """Missing where the source is `within` of one of the `codes`."""
+
+    codes: tuple[float, ...]
+    within: float = 0.0
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        values = self.source.values(X)
+        found = np.abs(values[:, None] - np.array(self.codes)) <= self.within
+        return np.where(found.any(axis=1), np.nan, values)
+
+    def slope(self, step: Step) -> Span:
+        slope = self.source.slope(step)
+        return slope if slope == STILL or step.avoids(self.source, self.codes) else ANYHOW
+
+
+@dataclass(frozen=True)
+class Flag(Derived):
+    """1 where the source equals `code`, or is missing if `code` is None; otherwise 0."""
+
+    code: float | None = None
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        values = self.source.values(X)
+        return (np.isnan(values) if self.code is None else values == self.code).astype(np.float64)
+
+    def slope(self, step: Step) -> Span:
+        slope = self.source.slope(step)
+        if self.code is None:
+            return ANYHOW if slope == ANYHOW else STILL
+        return STILL if slope == STILL or step.avoids(self.source, (self.code,)) else ANYHOW
+
+
+@dataclass(frozen=True)
+class Fill(Derived):
+    """The source, with `value` where it is missing."""
+
+    value: float
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        values = self.source.values(X)
+        return np.where(np.isnan(values), self.value, values)
+
+    def slope(self, step: Step) -> Span:
+        return self.source.slope(step)
+
+
+@dataclass(frozen=True)
+class Clip(Derived):
+    """The source, held between `low` and `high`. A missing value stays missing."""
+
+    low: float
+    high: float
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        return np.clip(self.source.values(X), self.low, self.high)
+
+    def slope(self, step: Step) -> Span:
+        return scaled(self.source.slope(step), (0.0, 1.0))
+
+
+@dataclass(frozen=True)
+class Combined(Column):
+    """A function of several other columns."""
+
+    parts: tuple[Column, ...]
+
+    @property
+    def sources(self) -> tuple[Column, ...]:
+        return self.parts
+
+    def after(self, made: Mapping[str, Column]) -> Column:
+        return replace(self, parts=tuple(part.after(made) for part in self.parts))
+
+
+@dataclass(frozen=True)
+class Sum(Combined):
+    """The signed `parts`, added from left to right and rounded as ``numpy.round`` does."""
+
+    signs: tuple[int, ...]
+    decimals: int
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        signed = (sign * part.values(X) for sign, part in zip(self.signs, self.parts, strict=True))
+        return np.round(sum(signed, np.zeros(len(X))), self.decimals)
+
+    def slope(self, step: Step) -> Span:
+        signed = zip(self.signs, self.parts, strict=True)
+        return added(*(scaled(part.slope(step), (sign, sign)) for sign, part in signed))
+
+
+def scaled(span: Span, factor: Span) -> Span:
+    """The product of two intervals, where nothing times infinity is nothing."""
+    products = [a * b if a and b else 0.0 for a in span for b in factor]
+    return min(products), max(products)
+
+
+def added(*spans: Span) -> Span:
+    return math.fsum(low for low, _ in spans), math.fsum(high for _, high in spans)
+
+
+def sum_columns(plan: SumPlan) -> dict[str, Column]:
+    """The columns that dominance sums make, by name."""
+    made: dict[str, Column] = {name: Flag(Feature(f)) for f, name in plan.indicators.items()}
+    for total in plan.sums:
+        parts = tuple(Fill(Feature(name), plan.fills[name]) for name in total.terms)
+        made[total.name] = Sum(parts, tuple(total.terms.values()), total.decimals)
+    return made
+
+
+def coded(name: str, levels: Any) -> Level:
+    """Levels numbered in this order. Any other is missing."""
+    return Level(name, {str(level): float(code) for code, level in enumerate(levels)})
+
+
+class NoPlainForm(InputError):
+    """A model, or a part of one, that is not plain trees, tables or weights."""
