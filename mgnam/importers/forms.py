@@ -198,4 +198,6 @@ def last_rounding_to(single: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         above = np.nextafter(single, np.float32(np.inf)).astype(np.float64)
         halfway = (single.astype(np.float64) + above) / 2
-        return np.where(halfway.astype(np.float32) > single, np.nextafter(halfway, -np.inf), halfway)
+        return np.where(
+            halfway.astype(np.float32) > single, np.nextafter(halfway, -np.inf), halfway
+        )
