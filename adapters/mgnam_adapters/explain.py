@@ -1,7 +1,6 @@
 """What a fitted model has learned, as frames for the report. Any model can be explained."""
 
 import itertools
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,9 +10,9 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.diagnostics.diminishing import diminishing_effects
 from mgnam.special import codes_by_feature, without_codes
-from mgnam.verify.blackbox.axes import Axis
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.curves import curve_points
+from mgnam_adapters.shared.grove_cells import grove_cells
 from mgnam_adapters.shared.importance import importance, sample_rows
 from mgnam_adapters.terms import JOINER, Term, term_names
 
@@ -22,7 +21,6 @@ CURVE_POINTS = 20
 AVERAGED_ROWS = 200
 ICE_CURVES = 10
 PARTIAL_DEPENDENCE = -1
-MAX_GROVE_CELLS = 1024
 
 
 def explain(model: Model, training: Training, X_test: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -69,14 +67,12 @@ def dependence(
 
 
 def groves(model: Model, training: Training) -> pd.DataFrame:
-    """Each linked group of counts over its levels, with the other features at a typical row."""
+    """Each linked group at the levels where its rows are, with the other features typical."""
     records = []
     for group in training.constraints.groups:
-        axes = [_axis(training, name) for name in group.features]
-        if not group.pairs or not all(axis.is_count for axis in axes):
-            continue
-        names, cells = list(group.features), _cells(axes)
-        if cells:
+        if group.pairs:
+            names = list(group.features)
+            cells = grove_cells(training.X[names], training.constraints.bounds)
             rows = _repeated(_typical_row(training.X), len(cells))
             rows[names] = np.array(cells)
             scored = zip(cells, model.score(rows), strict=True)
@@ -102,20 +98,6 @@ def _curve_features(training: Training, ranked: Iterable[Term]) -> list[str]:
     numeric = training.X.select_dtypes("number").dropna(axis="columns", how="all").columns
     order = dict.fromkeys([*training.constraints.signs, *itertools.chain(*ranked), *numeric])
     return [name for name in order if name in numeric][:MAX_CURVE_FEATURES]
-
-
-def _axis(training: Training, name: str) -> Axis:
-    constraints = training.constraints
-    return Axis.of(training.X[name], constraints.signs[name], constraints.bounds[name])
-
-
-def _cells(axes: list[Axis]) -> list[tuple[float, ...]]:
-    """Every combination of the lowest levels that fit in a table; none if two each do not."""
-    for levels in range(max(len(axis.points) for axis in axes), 1, -1):
-        shown = [axis.points[:levels].tolist() for axis in axes]
-        if math.prod(map(len, shown)) <= MAX_GROVE_CELLS:
-            return list(itertools.product(*shown))
-    return []
 
 
 def _typical_row(X: pd.DataFrame) -> pd.DataFrame:

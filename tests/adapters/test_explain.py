@@ -133,15 +133,30 @@ def test_a_grove_table_holds_other_features_at_a_typical_row(training):
     assert groves["score"].tolist() == [100, 101, 110, 111, 120, 121]
 
 
-@pytest.mark.parametrize(("features", "high", "cells"), [(3, 40, 1000), (11, 1, 0), (2, 1.5, 0)])
-def test_a_grove_table_is_bounded_and_only_for_counts(features, high, cells):
-    X = pd.DataFrame({f"x{i}": [0.0, high] for i in range(features)})
+def grove_levels(X):
     model = Formula(lambda X: X["x0"])
     model.contributions = lambda X: X
+    return np.stack(
+        explain(model, training_on(X, Constraints(strong=[list(X)])), X)["groves"].levels
+    )
 
-    frames = explain(model, training_on(X, Constraints(strong=[list(X)])), X)
 
-    assert len(frames.get("groves", [])) == cells
+@pytest.mark.parametrize(("features", "high", "cells"), [(3, 40, 216), (11, 1, 12), (2, 1.5, 144)])
+def test_every_grove_has_cells_and_never_too_many(features, high, cells):
+    X = pd.DataFrame(
+        {f"x{i}": np.linspace(0, high, int(high) + 1 + 50 * (high == 1.5)) for i in range(features)}
+    )
+    assert len(grove_levels(X)) == cells
+
+
+def test_a_grove_is_shown_where_its_rows_are_with_one_step_for_all():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x0": rng.normal(30, 2, 999), "x1": rng.normal(900, 50, 999)}).round()
+    X.iloc[0] = 0
+    few, many = (np.unique(levels) for levels in grove_levels(X).T)
+    assert 23 <= few[0] < 30 < few[-1] <= 37
+    assert 850 < many[0] < many[-1] < 950
+    assert {*np.diff(few), *np.diff(many)} == {1}
 
 
 def test_marginal_rates_come_from_the_training_rows(training):

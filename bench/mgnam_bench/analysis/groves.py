@@ -1,6 +1,7 @@
-"""Which cells of a table of scores, over a group of counts, break the constraints."""
+"""Which cells of a table of scores, over a group of linked features, break the constraints."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from mgnam.constraints import Constraints, Kind
 
@@ -13,12 +14,19 @@ def violations(
     constraints: Constraints,
     tolerance: float,
 ) -> list[tuple[Kind, Levels]]:
-    """Each failed check, with the cell that scores too low. The checks are the grid probe's."""
+    """Each failed check, with the cell that scores too low. The checks are the grid probe's.
+
+    The levels of all the features are multiples of one step.
+    """
+    levels = [sorted(set(values)) for values in zip(*scores, strict=True)]
+    step = min((b - a for values in levels for a, b in pairwise(values)), default=1)
+    cells = {tuple(float(round(level / step)) for level in cell): cell for cell in scores}
+    score = {steps: scores[cell] for steps, cell in cells.items()}
     return [
-        (kind, higher)
-        for start in scores
-        for kind, lower, higher in _checks(start, scores, list(features), constraints)
-        if lower in scores and higher in scores and scores[lower] - scores[higher] > tolerance
+        (kind, cells[higher])
+        for start in score
+        for kind, lower, higher in _checks(start, score, list(features), constraints)
+        if lower in score and higher in score and score[lower] - score[higher] > tolerance
     ]
 
 

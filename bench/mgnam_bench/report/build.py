@@ -2,23 +2,30 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from mgnam.files import write_atomically
 from mgnam_bench.analysis.results import Results, load_results
 from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
-from mgnam_bench.report import tables
+from mgnam_bench.report import overall, tables
 from mgnam_bench.report.evidence import gather
-from mgnam_bench.report.latex import latex_table
+from mgnam_bench.report.latex import latex_table, wide_latex_table
 from mgnam_bench.report.markdown import summary
-from mgnam_bench.report.section import Section, sections
+from mgnam_bench.report.section import Section, ranking_of, sections
 from mgnam_bench.report.text import slug
 from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.tables.writing import csv_text
 
 PAGE_FILE = "report.html"
 FILES = (PAGE_FILE, "summary.md", SCORES_FILE)
 _SUFFIXES = {"tables": (".tex",), "figures": (".svg", ".pdf")}  # by folder
 OUTPUTS = (*FILES, *_SUFFIXES)
+RANKING_FILES = (f"{overall.EVERYONE}.csv", f"{overall.KEEPERS}.csv")  # with five datasets or more
+_OVERALL_STEMS = (
+    *(overall.EVERYONE, overall.KEEPERS, overall.BY_DATASET, overall.PRICES),
+    *(f"{overall.EVERYONE}-{figure}" for figure in ("ranks", "time")),
+)
 
 
 def write_report(path: str | Path, *, figures: bool = True) -> Results:
@@ -36,7 +43,8 @@ def write_report(path: str | Path, *, figures: bool = True) -> Results:
     if has_trials or not scores_file.exists():
         write_scores(results.scores, scores_file)
     write_atomically(results.path / "summary.md", summary(results, parts))
-    _fill(results.path / "tables", _latex_files(parts))
+    _write_leaderboards(results)
+    _fill(results.path / "tables", _latex_files(results, parts))
     if figures:
         _write_page(results, parts)
     return results
@@ -51,42 +59,60 @@ def has_page(path: Path) -> bool:
 
 def remove_outputs(path: Path, datasets: Iterable[str]) -> None:
     """Delete what a report on these datasets writes. A user's own files stay."""
-    for name in FILES:
+    for name in (*FILES, *RANKING_FILES):
         (path / name).unlink(missing_ok=True)
     prefixes = tuple(f"{slug(dataset)}-" for dataset in datasets)
     for folder, suffixes in _SUFFIXES.items():
         for file in list((path / folder).glob("*")):
-            if file.name.startswith(prefixes) and file.suffix in suffixes:
+            is_ours = file.name.startswith(prefixes) or file.stem in _OVERALL_STEMS
+            if is_ours and file.suffix in suffixes:
                 file.unlink()
         with suppress(OSError):  # absent, or not empty
             (path / folder).rmdir()
 
 
-def _latex_files(parts: list[Section]) -> dict[str, str]:
-    return {
+def _write_leaderboards(results: Results) -> None:
+    ranking = ranking_of(results)
+    boards = (ranking.everyone, ranking.keepers) if ranking else (None, None)
+    for name, board in zip(RANKING_FILES, boards, strict=True):
+        if board is None:
+            (results.path / name).unlink(missing_ok=True)
+        else:
+            write_atomically(results.path / name, csv_text(board))
+
+
+def _latex_files(results: Results, parts: list[Section]) -> dict[str, str]:
+    files = {
         f"{table.name}.tex": latex_table(section.name, table)
         for section in parts
         if section.scored
         for table in (tables.overview(section), *tables.paper_tables(section))
     }
+    for name, table in overall.overall_tables(parts, ranking_of(results)).items():
+        write = wide_latex_table if name == overall.BY_DATASET else latex_table
+        files[f"{name}.tex"] = write(results.lock.name, table)
+    return files
 
 
 def _write_page(results: Results, parts: list[Section]) -> None:
     # Imported here, as matplotlib is slow to load.
-    from mgnam_bench.report.figures.gallery import pictures
+    from mgnam_bench.report.figures.gallery import leaderboard_pictures, pictures
+    from mgnam_bench.report.figures.pens import Pens
     from mgnam_bench.report.page import Chapter, page
 
     lock, chapters = results.lock, []
-    files: dict[str, bytes] = {}
+    pens, ranking = Pens(parts, lock.methods), ranking_of(results)
     for section in parts:
         evidence = gather(results, section)
-        drawn = pictures(section, evidence, lock.methods)
+        drawn = pictures(section, evidence, pens)
         chapters.append(Chapter(section, evidence, drawn, lock.audit.tolerance))
-        for picture in drawn:
-            files |= {f"{picture.name}.svg": picture.svg, f"{picture.name}.pdf": picture.pdf}
-    _fill(results.path / "figures", files)
+    opening = leaderboard_pictures(ranking, pens) if ranking else []
+    for picture in chain(opening, *(chapter.pictures for chapter in chapters)):
+        files = {f"{picture.name}.svg": picture.svg, f"{picture.name}.pdf": picture.pdf}
+        _fill(results.path / "figures", files)
+    (results.path / "figures").mkdir(exist_ok=True)
     # Last of all, so that a page on disk means that the report is whole.
-    write_atomically(results.path / PAGE_FILE, page(results, chapters))
+    write_atomically(results.path / PAGE_FILE, page(results, opening, chapters))
 
 
 def _fill(folder: Path, files: Mapping[str, str | bytes]) -> None:

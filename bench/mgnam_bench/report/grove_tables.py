@@ -1,5 +1,6 @@
 """A model's scores over a group of counts, laid out as in the groves paper's Tables 3 to 6."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -12,7 +13,7 @@ from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.text import decimals_for, number
 
 MAX_COLUMNS = 16
-MAX_ROWS = 32
+MAX_ROWS = 36
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ def grove_tables(
     for _, grove in groves.groupby("group", sort=False):
         features = list(grove["features"].iloc[0])
         scores = dict(zip(map(tuple, grove["levels"]), grove["score"], strict=True))
+        if len(scores) < math.prod(len(set(levels)) for levels in zip(*scores, strict=True)):
+            continue  # too many features for every combination: the figure has their edges
         marked = {cell for _, cell in violations(scores, features, constraints, tolerance)}
         yield _laid_out(method, features, scores, marked)
 

@@ -1,12 +1,17 @@
-"""Tables for a paper. Each file is one `tabular`, and needs only the booktabs package."""
+"""Tables for a paper. Each file needs only the booktabs package."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
 
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import printable
 
+MAX_COLUMNS = 10
 _EMPHASIS = {"best": r"\textbf", "tie": r"\underline"}
 _NEGATIVE = re.compile(r"-(?=\d)")
 _SYMBOLS = {char: f"\\{char}" for char in "%_&$#{}"} | {
@@ -34,21 +39,40 @@ _ACCENTS = dict(
 )
 
 
-def latex_table(dataset: str, table: Table) -> str:
+def latex_table(subject: str, table: Table) -> str:
+    return (
+        "\n".join([*_comments(subject, table), *_tabular(table, range(1, len(table.header)))])
+        + "\n"
+    )
+
+
+def wide_latex_table(subject: str, table: Table) -> str:
+    """In small type, and cut into blocks of columns that each fit across a page."""
+    columns = np.arange(1, len(table.header))
+    blocks = np.array_split(columns, math.ceil(len(columns) / MAX_COLUMNS))
+    body = "\n\\par\\medskip\n".join("\n".join(_tabular(table, block)) for block in blocks)
+    small = r"{\scriptsize\setlength{\tabcolsep}{3pt}"
+    return "\n".join([*_comments(subject, table), small, body, r"\par}"]) + "\n"
+
+
+def _comments(subject: str, table: Table) -> list[str]:
     legend = ["Bold is the best mean; underlined are its ties."] if table.has("best") else []
-    caption = " ".join([f"{dataset}: {table.title}.", *legend, *table.notes])
-    lines = [
-        r"% Needs \usepackage{booktabs}. A caption to start from:",
-        f"% {escape(caption)}",
-        rf"\begin{{tabular}}{{{table.align}}}",
+    caption = " ".join([f"{subject}: {table.title}.", *legend, *table.notes])
+    return [r"% Needs \usepackage{booktabs}. A caption to start from:", f"% {escape(caption)}"]
+
+
+def _tabular(table: Table, figures: Iterable[int]) -> list[str]:
+    """The names, and these columns of figures."""
+    columns = [0, *figures]
+    return [
+        rf"\begin{{tabular}}{{{''.join(table.align[at] for at in columns)}}}",
         r"\toprule",
-        " & ".join(map(escape, table.header)) + r" \\",
+        " & ".join(escape(table.header[at]) for at in columns) + r" \\",
         r"\midrule",
-        *(_row(row) for row in table.rows),
+        *(_row([row[at] for at in columns]) for row in table.rows),
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    return "\n".join(lines) + "\n"
 
 
 def escape(text: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.findings import findings
-from mgnam_bench.report.section import Section, problems, warnings
+from mgnam_bench.report.overall import overall_tables, story
+from mgnam_bench.report.section import Section, problems, ranking_of, warnings
 from mgnam_bench.report.tables import Table, paper_tables
 from mgnam_bench.report.text import printable, sentence
 
@@ -37,6 +38,7 @@ def _blocks(results: Results, sections: list[Section]) -> Iterator[str]:
     if lock.description:
         yield _line(sentence(lock.description))
     yield "In the tables, the best mean is **bold** and its ties are *italic*."
+    yield from _overall(results, sections)
     if lines := problems(results) + warnings(results):
         yield "## Skips, failures and warnings"
         yield _bullets(lines)
@@ -44,17 +46,29 @@ def _blocks(results: Results, sections: list[Section]) -> Iterator[str]:
         yield from _section(section)
 
 
+def _overall(results: Results, sections: list[Section]) -> Iterator[str]:
+    if ranking := ranking_of(results):
+        yield "## Leaderboard"
+        yield from map(_line, story(results, ranking))
+    for table in overall_tables(sections, ranking).values():
+        yield from _titled(table, "###" if ranking else "##")
+
+
+def _titled(table: Table, heading: str = "###") -> Iterator[str]:
+    yield f"{heading} {escape(table.title)}"
+    yield markdown_table(table)
+    yield _line(" ".join(table.notes))
+
+
 def _section(section: Section) -> Iterator[str]:
     yield f"## {escape(section.name)}"
-    yield f"{section.description}."
+    yield f"{escape(section.description)}."
     yield "\n".join(
         f"- **{topic}.** " + " ".join(escape(sentence(f"{f.label}: {f.text}")) for f in found)
         for topic, found in findings(section).items()
     )
     for table in paper_tables(section):
-        yield f"### {escape(table.title)}"
-        yield markdown_table(table)
-        yield _line(" ".join(table.notes))
+        yield from _titled(table)
     if section.groups:
         yield _line(section.fairness_note)
     if lines := section.record.warnings + section.record.notes:

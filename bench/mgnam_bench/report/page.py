@@ -12,12 +12,12 @@ from markupsafe import Markup
 from mgnam.constraints import Constraints
 from mgnam.verify.counterexample import Counterexample
 from mgnam_bench.analysis.results import Results
-from mgnam_bench.report import tables, text
+from mgnam_bench.report import overall, tables, text
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.gallery import Picture
 from mgnam_bench.report.findings import findings
 from mgnam_bench.report.grove_tables import GroveTable, grove_tables
-from mgnam_bench.report.section import Section, problems, warnings
+from mgnam_bench.report.section import Section, problems, ranking_of, warnings
 
 _OPEN_GROVE_CELLS = 400
 
@@ -86,7 +86,8 @@ class Chapter:
         }
 
 
-def page(results: Results, chapters: list[Chapter]) -> str:
+def page(results: Results, opening: list[Picture], chapters: list[Chapter]) -> str:
+    ranking = ranking_of(results)
     environment = Environment(
         loader=PackageLoader("mgnam_bench.report"),
         autoescape=True,
@@ -106,6 +107,10 @@ def page(results: Results, chapters: list[Chapter]) -> str:
     }
     return environment.get_template("report.html").render(
         lock=results.lock,
+        story=overall.story(results, ranking) if ranking else [],
+        overall=overall.overall_tables([chapter.section for chapter in chapters], ranking),
+        win_rates=overall.win_rates(ranking) if ranking else None,
+        opening=opening,
         chapters=chapters,
         problems=problems(results),
         warnings=warnings(results),

@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from statistics import fmean
 
 from mgnam.constraints import KINDS, Kind
 from mgnam_bench.analysis.fairness import FOUR_FIFTHS
 from mgnam_bench.analysis.metrics import HIGHER_IS_BETTER, Metrics, metrics_of
+from mgnam_bench.analysis.ranking import Ranking, rank
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.standings import Disparity, Standing, standings
 from mgnam_bench.report.text import counted, listed, sentence
@@ -108,12 +110,20 @@ class Section:
     @property
     def description(self) -> str:
         repeats = max((standing.planned for standing in self.standings), default=0)
-        kind = _SPLITS[self.record.split_kind]
+        record, kind = self.record, _SPLITS[self.record.split_kind]
         splits = (
             f"{counted(repeats, 'fit')} {kind}" if self.one_test_set else counted(repeats, kind)
         )
-        features = counted(len(self.record.features), "feature")
-        return f"{counted(self.record.rows, 'row')}, {features}, {splits}"
+        if record.split_by:
+            splits += f" ({record.split_by})"
+        held_out = fmean(split.test_rows for split in record.splits) / record.rows
+        parts = [counted(record.rows, "row"), counted(len(record.features), "feature")]
+        parts.append(f"{splits} with {held_out:.0%} held out")
+        if record.objective.link == "log":
+            parts.append(f"{record.loss} loss")
+        if (columns := record.weighted_by) is not None:
+            parts.append(f"weighted by {' times '.join(columns)}" if columns else "no weights")
+        return ", ".join(parts)
 
     @property
     def interval_note(self) -> str:
@@ -145,9 +155,15 @@ class Section:
         )
 
 
+@lru_cache(maxsize=1)  # a run's files and its terminal need the same
 def sections(results: Results) -> list[Section]:
     datasets = results.lock.datasets.items()
     return [Section(name, record, standings(results, name)) for name, record in datasets]
+
+
+@lru_cache(maxsize=1)
+def ranking_of(results: Results) -> Ranking | None:
+    return rank(results, {section.name: section.standings for section in sections(results)})
 
 
 def problems(results: Results) -> list[str]:

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from mgnam_bench.analysis.results import Results
-from mgnam_bench.report import tables
-from mgnam_bench.report.build import FILES
+from mgnam_bench.report import overall, tables
+from mgnam_bench.report.build import FILES, RANKING_FILES
 from mgnam_bench.report.cells import Cell
-from mgnam_bench.report.section import Section, problems, sections, warnings
+from mgnam_bench.report.section import Section, problems, ranking_of, sections, warnings
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import printable
 
@@ -20,19 +20,19 @@ _GAP = "  "
 _STYLES = {"best": "bold", "alert": "yellow", "faint": "dim"}
 
 
-def print_results(results: Results) -> None:
-    """Print each dataset's tables, whatever was skipped or failed, and where the files are."""
+def print_results(results: Results, *, by_dataset: bool = True) -> None:
+    """Print each dataset's tables, what was skipped or failed, any leaderboard, and the files."""
     console = Console(soft_wrap=True)
-    for line in _lines(results, min(console.width, 100)):
+    for line in _lines(results, min(console.width, 100), by_dataset):
         # A stream that cannot write a character gets a "?" for it, and keeps the rest.
         line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
         line.rstrip()
         console.print(line)
 
 
-def _lines(results: Results, width: int) -> Iterator[Text]:
+def _lines(results: Results, width: int, by_dataset: bool) -> Iterator[Text]:
     said: set[str] = set()
-    for section in sections(results):
+    for section in sections(results) if by_dataset else ():
         yield Text()
         yield from _wrapped(f"{section.name}: {section.description}", width, "bold")
         for table in _tables(section):
@@ -50,9 +50,23 @@ def _lines(results: Results, width: int) -> Iterator[Text]:
         yield Text()
     for line in lines:
         yield from _wrapped(line, width, indent=_GAP)
-    if files := [results.path / name for name in FILES if (results.path / name).is_file()]:
+    yield from _leaderboard(results, width)
+    if files := [
+        results.path / name for name in (*FILES, *RANKING_FILES) if (results.path / name).is_file()
+    ]:
         yield from (Text(), Text("Written:"))
         yield from (Text(_GAP + printable(str(file))) for file in files)
+
+
+def _leaderboard(results: Results, width: int) -> Iterator[Text]:
+    """Last, so that it is on the screen when a long run ends."""
+    if not (ranking := ranking_of(results)):
+        return
+    for table in overall.leaderboards(ranking):
+        yield from (Text(), Text(table.title, "bold"))
+        yield from _table(table, width)
+    yield Text()
+    yield from _wrapped(" ".join(overall.story(results, ranking)), width)
 
 
 def _tables(section: Section) -> Iterator[Table]:

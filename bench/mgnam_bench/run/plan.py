@@ -28,6 +28,7 @@ from mgnam_bench.store.records import (
 from mgnam_bench.study import MethodSpec, Study
 from mgnam_bench.tables.checks import check_dataset
 from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
+from mgnam_bench.tables.spec import DatasetSpec
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ class _Table:
     record: DatasetRecord
     splits: list[Split]
     outcomes: pd.DataFrame
+    digest: str  # of all that a method is given, the groups or times of its folds included
 
 
 def plan_study(study: Study, *, offline: bool = False, strict: bool = False) -> Plan:
@@ -82,8 +84,7 @@ def plan_study(study: Study, *, offline: bool = False, strict: bool = False) -> 
         # The longest first, so that no worker is left alone with one at the end.
         trials=sorted(runnable, key=lambda trial: -trial.split.rows),
         datasets={
-            name: replace(table.dataset, groups=pd.DataFrame(), split_values=None)
-            for name, table in tables.items()
+            name: replace(table.dataset, groups=pd.DataFrame()) for name, table in tables.items()
         },
         outcomes=[table.outcomes for table in tables.values()],
     )
@@ -118,7 +119,9 @@ def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table
     tables, skipped = {}, {}
     for name, spec in study.datasets.items():
         try:
-            tables[name] = _table(study, load_dataset(name, spec, study.folder, offline=offline))
+            tables[name] = _table(
+                study, spec, load_dataset(name, spec, study.folder, offline=offline)
+            )
         except DatasetUnavailable as error:
             if strict:
                 raise
@@ -132,23 +135,26 @@ def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table
     return tables, skipped
 
 
-def _table(study: Study, dataset: Dataset) -> _Table:
+def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
     warnings = check_dataset(dataset, study.test_size)
     seeds = (repeat_seed(study.seed, repeat) for repeat in range(study.repeats))
     splits = [draw_split(dataset, study.test_size, seed) for seed in seeds]
-    columns: dict[str, Any] = {"y": dataset.y}
-    if dataset.weights is not None:
-        columns["weight"] = dataset.weights
+    columns: dict[str, Any] = {"y": dataset.rates}
+    if dataset.rate_weights is not None:
+        columns["weight"] = dataset.rate_weights
     columns |= {f"{GROUP_PREFIX}{name}": values for name, values in dataset.groups.items()}
     outcomes = pd.DataFrame(columns)
     record = DatasetRecord(
         fingerprint=provenance.fingerprint(dataset),
         outcomes=outcomes_name(parquet_bytes(outcomes)),
         task=dataset.task,
+        loss=dataset.loss,
         rows=len(dataset.y),
         features=list(dataset.X.columns),
         target=dataset.target,
         positive=dataset.positive,
+        weighted_by=[c.name for c in (dataset.schema.weight, dataset.schema.exposure) if c],
+        split_by=spec.split_by_group or spec.split_by_time,
         constraints=dataset.constraints.to_dict(),
         references=dataset.references,
         favorable=dataset.favorable,
@@ -158,7 +164,9 @@ def _table(study: Study, dataset: Dataset) -> _Table:
         notes=list(dataset.notes),
         warnings=warnings,
     )
-    return _Table(dataset, record, splits, outcomes)
+    blocks = None if dataset.split_values is None else dataset.split_values.tolist()
+    given = [record.fingerprint, record.loss, record.constraints, dataset.special_values, blocks]
+    return _Table(dataset, record, splits, outcomes, provenance.digest(given))
 
 
 def _split_record(dataset: Dataset, split: Split) -> SplitRecord:
@@ -180,7 +188,7 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         "explain": study.explain and repeat == 0,
     }
     data, names = table.record, (table.dataset.name, name, repeat)
-    given = (data.fingerprint, data.loss, data.constraints, data.splits[repeat].fingerprint)
+    given = (table.digest, data.split_kind, data.splits[repeat].fingerprint)
     # Our version names all of our source. The method's `code` stands for the part that it runs.
     how = method.record.model_dump(exclude={"libraries": {"mgnam"}})
     key = provenance.digest([names, given, how, settings])

@@ -10,7 +10,7 @@ from mgnam.errors import InputError
 from mgnam_adapters.contract import Library
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.select import SELECTION_FILE
-from mgnam_bench.report.build import OUTPUTS, has_page, remove_outputs, write_report
+from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, has_page, remove_outputs, write_report
 from mgnam_bench.report.text import counted
 from mgnam_bench.run.local import LocalExecutor
 from mgnam_bench.run.plan import Plan, plan_study
@@ -78,7 +78,7 @@ def run_study(
     folder = ResultFolder(Path("results", settings.name) if out is None else Path(out))
     with closing(_executor(jobs, scheduler, wait, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=strict)
-        with folder.claimed([*OUTPUTS, SELECTION_FILE]) as previous:
+        with folder.claimed([*OUTPUTS, *RANKING_FILES, SELECTION_FILE]) as previous:
             _complete(plan, folder, previous, executor)
             # A page that is still there is current, since any change removes it.
             if figures := settings.figures and not has_page(folder.path):

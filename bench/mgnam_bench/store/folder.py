@@ -126,7 +126,10 @@ class ResultFolder:
         return outcomes_name(content)
 
     def read_outcomes(self, dataset: DatasetRecord) -> pd.DataFrame:
-        """For every row of the dataset: `y`, `weight` if it has any, and `group:COLUMN`s."""
+        """For every row of the dataset: `y`, `weight` if it has any, and `group:COLUMN`s.
+
+        With exposure, `y` is for one unit of it, and `weight` includes it.
+        """
         file = self.path / OUTCOMES / dataset.outcomes
         content = file.read_bytes() if file.is_file() else b""
         if not sha256(content).startswith(file.stem):

@@ -36,7 +36,7 @@ def fingerprint(dataset: Dataset) -> str:
             content.update(json.dumps(list(map(str, column.cat.categories))).encode())
             column = column.cat.codes
         content.update(_canonical_bytes(column.to_numpy()))
-    for values in (dataset.y, dataset.weights):
+    for values in (dataset.rates, dataset.rate_weights):
         content.update(b"" if values is None else _canonical_bytes(values))
     return content.hexdigest()
 

@@ -35,7 +35,7 @@ class DatasetRecord(BaseModel):
     features: list[str]
     target: str
     positive: str | None
-    weighting: str | None = None  # in words; "" for none, and None where it was not recorded
+    weighted_by: list[str] | None = None  # columns of weight and exposure; None if not recorded
     split_by: str | None = None  # the column of a split by group or time
     constraints: dict[str, Any]  # the arguments of Constraints
     references: dict[str, str]

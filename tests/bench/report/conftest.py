@@ -52,6 +52,21 @@ def crowded(result_folder):
     return write_report(path)
 
 
+@pytest.fixture(scope="session")
+def arena(result_folder):
+    """Enough datasets for a leaderboard, reported without figures."""
+    methods = {
+        "tree": {"violations": 300},
+        "tree-monotone": {"noise": 2, "violations": 100},
+        "tree-pairwise": {"noise": 12},
+        "50% & <b>": {"noise": 500, "status": {1: "failed"}},
+        "absent": {"status": {0: "skipped", 1: "skipped"}},
+    }
+    datasets = tuple(f"table{number}" for number in range(11))
+    path = result_folder(methods=methods, datasets=datasets, repeats=2, rows=8000, groups=())
+    return write_report(path, figures=False)
+
+
 def explanations(ridges):
     x, terms = np.linspace(0, 250_000, 9), [*PAIR, "a feature whose name goes on and on and on"]
     levels = ["north", "a level with a long name", "<south>", "$east$", "west", "x", "y"]

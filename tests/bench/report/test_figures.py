@@ -7,9 +7,11 @@ import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 
 from mgnam_bench.report.evidence import Evidence, gather
+from mgnam_bench.report.figures import leaderboard
 from mgnam_bench.report.figures.gallery import drawings, pictures
+from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import house_style, tick
-from mgnam_bench.report.section import sections
+from mgnam_bench.report.section import ranking_of, sections
 from mgnam_bench.report.text import slug
 
 KINDS = (
@@ -19,6 +21,7 @@ KINDS = (
     "roc-calibration",
     "cutoffs",
     "marginal-rates",
+    "grove-1",
     "importance",
     "shapes",
     "dependence",
@@ -55,8 +58,20 @@ def layout_faults(figure):
 def test_no_label_is_clipped_or_overlaps_another(crowded):
     (section,) = sections(crowded)
     with house_style():
-        for drawing in drawings(section, gather(crowded, section), crowded.lock.methods):
+        for drawing in drawings(
+            section, gather(crowded, section), Pens([section], crowded.lock.methods)
+        ):
             drawing.sheet.figure.set_dpi(288)  # coarser letters are hinted wider
+            assert not layout_faults(drawing.sheet.finish()), drawing.name
+
+
+def test_nor_is_any_in_the_leaderboards_figures(arena):
+    pens = Pens(sections(arena), arena.lock.methods)
+    with house_style():
+        drawn = list(leaderboard.drawings(ranking_of(arena), pens))
+        assert [drawing.name for drawing in drawn] == ["ranks", "time"]
+        for drawing in drawn:
+            drawing.sheet.figure.set_dpi(288)
             assert not layout_faults(drawing.sheet.finish()), drawing.name
 
 
@@ -79,7 +94,7 @@ def test_a_figure_is_the_same_whenever_and_under_any_matplotlibrc(crowded, monke
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
     (section,) = sections(crowded)
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True}):
-        again = pictures(section, Evidence(), crowded.lock.methods)
+        again = pictures(section, Evidence(), Pens([section], crowded.lock.methods))
     assert len(again) == 3
     for picture in again:
         assert picture.svg == (crowded.path / "figures" / f"{picture.name}.svg").read_bytes()

@@ -40,7 +40,7 @@ def test_names_stay_text(page, hostile_names):
 def test_the_page_points_only_at_itself(page):
     places = {f"#{attributes['id']}" for _, attributes in page.tags if "id" in attributes}
     assert all(address.startswith("data:") or address in places for address in page.addresses)
-    assert [tag for tag, _ in page.tags].count("img") == 11
+    assert [tag for tag, _ in page.tags].count("img") == 12
 
 
 def test_the_summary_comes_first_and_answers_the_four_questions(page):

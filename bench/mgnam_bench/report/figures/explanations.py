@@ -13,7 +13,7 @@ from mgnam.constraints import Constraints
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.heatmap import heatmap
 from mgnam_bench.report.figures.pens import BACKGROUND, PENS, Pens, draw, key
-from mgnam_bench.report.figures.sheet import Drawing, Pen, Sheet, fitted, tick
+from mgnam_bench.report.figures.sheet import INK, Drawing, Pen, Sheet, fitted, tick
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import slug
 
@@ -39,21 +39,24 @@ def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawi
     if frames := evidence.frames("dependence"):
         yield dependence(frames, pens.among(frames), unit)
     for method in evidence.frames("ridges"):
-        yield from ridges(method, evidence.explanations[method])
+        yield from ridges(method, evidence.explanations[method], pens.colour(method))
 
 
 def marginal_rates(rates: pd.DataFrame) -> Drawing:
     sheet, by_feature = Sheet(), dict(iter(rates.groupby("feature", sort=False)))
     features = list(by_feature)[: len(PENS)]
-    pens = {name: {**pen, "marker": "o"} for name, pen in zip(features, PENS, strict=False)}
+    # Colours stand for methods, so these lines differ in their dashes and markers.
+    pens = {
+        n: {**pen, "color": INK, "marker": m}
+        for n, pen, m in zip(features, PENS, "os^Dv>", strict=False)
+    }
     sheet.legend(pens)
     (axes,) = sheet.grid([""], "Value of the feature", "Mean outcome", 1.6)
     for name, pen in pens.items():
         level, rows, rate = by_feature[name][["level", "rows", "rate"]].to_numpy().T
         axes.plot(level, rate, **pen, markerfacecolor="white", markersize=3.5)
-        axes.plot(
-            level[rows >= FEW_ROWS], rate[rows >= FEW_ROWS], "o", color=pen["color"], markersize=3.5
-        )
+        enough = rows >= FEW_ROWS
+        axes.plot(level[enough], rate[enough], pen["marker"], color=INK, markersize=3.5)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     caption = (
         "What the training rows themselves say: the mean outcome at each value of the features "
@@ -134,7 +137,7 @@ def dependence(frames: Frames, pens: dict[str, Pen], unit: str) -> Drawing:
     return Drawing("dependence", _TOPIC, caption, sheet)
 
 
-def ridges(method: str, frames: Frames) -> Iterator[Drawing]:
+def ridges(method: str, frames: Frames, colour: str) -> Iterator[Drawing]:
     """XNN's units, those that move the score most first."""
     units = dict(iter(frames["ridges"].groupby("unit")))
     weights = frames["output_weights"].set_index("unit")["weight"]
@@ -143,7 +146,7 @@ def ridges(method: str, frames: Frames) -> Iterator[Drawing]:
     titles = [f"unit {unit}, weight {weights[unit]:z.2f}" for unit in shown]
     sheet = Sheet()
     for unit, axes in zip(shown, sheet.grid(titles, "Projection", "Ridge function"), strict=True):
-        axes.plot(units[unit]["z"].to_numpy(), units[unit]["value"].to_numpy(), **PENS[0])
+        axes.plot(units[unit]["z"].to_numpy(), units[unit]["value"].to_numpy(), color=colour)
     caption = (
         f"Ridge functions of {method}{_of(len(shown), len(units))}, with their output weights."
     )

@@ -1,15 +1,16 @@
-"""Every figure of a dataset."""
+"""Every figure of a report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from mgnam_bench.analysis.ranking import Ranking
 from mgnam_bench.report.evidence import Evidence
-from mgnam_bench.report.figures import explanations, predictions, scores
+from mgnam_bench.report.figures import explanations, groves, leaderboard, predictions, scores
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import Drawing, house_style
+from mgnam_bench.report.overall import EVERYONE
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import slug
-from mgnam_bench.store.records import MethodRecord
 
 
 @dataclass(frozen=True)
@@ -21,25 +22,24 @@ class Picture:
     pdf: bytes
 
 
-def pictures(
-    section: Section, evidence: Evidence, methods: Mapping[str, MethodRecord]
-) -> list[Picture]:
+def pictures(section: Section, evidence: Evidence, pens: Pens) -> list[Picture]:
+    return _saved(slug(section.name), drawings(section, evidence, pens))
+
+
+def leaderboard_pictures(ranking: Ranking, pens: Pens) -> list[Picture]:
+    return _saved(EVERYONE, leaderboard.drawings(ranking, pens))
+
+
+def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawing]:
+    yield from scores.drawings(section, pens)
+    yield from predictions.drawings(section, evidence, pens)
+    yield from groves.drawings(section, evidence, pens)
+    yield from explanations.drawings(section, evidence, pens)
+
+
+def _saved(prefix: str, undrawn: Iterable[Drawing]) -> list[Picture]:
     with house_style():
         return [
-            Picture(
-                f"{slug(section.name)}-{drawing.name}",
-                drawing.topic,
-                drawing.caption,
-                *drawing.sheet.svg_and_pdf(),
-            )
-            for drawing in drawings(section, evidence, methods)
+            Picture(f"{prefix}-{d.name}", d.topic, d.caption, *d.sheet.svg_and_pdf())
+            for d in undrawn
         ]
-
-
-def drawings(
-    section: Section, evidence: Evidence, methods: Mapping[str, MethodRecord]
-) -> Iterator[Drawing]:
-    pens = Pens(section, methods)
-    yield from scores.drawings(section)
-    yield from predictions.drawings(section, evidence, pens)
-    yield from explanations.drawings(section, evidence, pens)

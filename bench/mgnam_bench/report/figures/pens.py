@@ -1,6 +1,8 @@
-"""A line style for each method, the same in all of a dataset's figures."""
+"""A colour and a line style for each method, the same in every figure of a report."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -22,27 +24,42 @@ PENS: tuple[Pen, ...] = (
 BACKGROUND: Pen = {"color": PALE, "linewidth": 0.7, "zorder": 1}
 
 
-class Pens:
-    """More than six lines cannot be told apart, so the rest are grey.
+# For the methods after the first six, in an order that keeps neighbours apart.
+_MORE_COLOURS = (
+    *("#56b4e9", "#882255", "#999933", "#332288", "#ee6677", "#117733", "#a6611a", "#aa33cc"),
+    *("#33bbbb", "#b2182b", "#7a7aee", "#66bb33", "#ff8fc7", "#005f66", "#d4b800", "#5c4033"),
+    *("#ff9966", "#667799", "#e0218a", "#4d6b00", "#9fb8d9", "#bb9988"),
+)
 
-    The best of each kind of model is named first, so that the lines show the range of behaviour.
+
+class Pens:
+    """More than six lines cannot be told apart, so a figure draws the rest in grey.
+
+    The study's best of each kind of model are named first, to show the range of behaviour.
     """
 
-    def __init__(self, section: Section, methods: Mapping[str, MethodRecord]) -> None:
-        ranked = [standing.method for standing in section.ranked]
+    def __init__(self, sections: Iterable[Section], methods: Mapping[str, MethodRecord]) -> None:
+        beaten: Counter[str] = Counter(dict.fromkeys(methods, 0))
+        for section in sections:
+            beaten.update({s.method: n for n, s in enumerate(reversed(section.ranked), start=1)})
+        ranked = [name for name, _ in beaten.most_common()]
         best_of_kind: dict[tuple[str, bool], str] = {}
-        for name in ranked:
+        for name in (name for name in ranked if beaten[name]):
             method = methods[name]
             kind = method.transparency, method.guarantees["strong"] in ("proved", "everywhere")
             best_of_kind.setdefault(kind, name)
-        self._order = list(dict.fromkeys([*best_of_kind.values(), *ranked]))
+        order = dict.fromkeys([*best_of_kind.values(), *ranked])
+        colours = cycle([*(pen["color"] for pen in PENS), *_MORE_COLOURS])
+        self._pens = {
+            name: {**pen, "color": colour} for name, pen, colour in zip(order, cycle(PENS), colours)
+        }
+
+    def colour(self, method: str) -> str:
+        return self._pens[method]["color"]
 
     def among(self, methods: Iterable[str]) -> dict[str, Pen]:
-        """A method keeps its pen where it has one, and pens left over go to the next in order."""
-        present = set(methods)
-        own = {name: pen for name, pen in zip(self._order, PENS, strict=False) if name in present}
-        spare = (pen for pen in PENS if pen not in own.values())
-        return {n: own.get(n) or next(spare, BACKGROUND) for n in self._order if n in present}
+        present = filter(set(methods).__contains__, self._pens)
+        return {m: self._pens[m] if n < len(PENS) else BACKGROUND for n, m in enumerate(present)}
 
 
 def key(pens: Mapping[str, Pen]) -> dict[str, Pen]:

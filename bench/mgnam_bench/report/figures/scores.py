@@ -9,14 +9,13 @@ from mgnam_bench.analysis.fairness import FOUR_FIFTHS
 from mgnam_bench.analysis.standings import Standing, Violations
 from mgnam_bench.analysis.statistics import Estimate
 from mgnam_bench.report import cells
+from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import (
-    BLUE,
     GREY,
     INK,
     LINE,
     MARGIN,
     PALE,
-    VERMILION,
     WIDTH,
     Drawing,
     Pen,
@@ -30,21 +29,22 @@ from mgnam_bench.report.text import METRIC_LABELS
 _GAP = 0.25
 _FULL_BAR = 0.25  # at least this share, so that a rare violation does not look like a common one
 _TICKS = 0.25  # the room under axes for their numbers
-_DOT: Pen = {"color": BLUE, "marker": "o"}
-_ALERT: Pen = {"color": VERMILION, "marker": "D"}
-_HOLLOW: Pen = {"color": GREY, "marker": "o", "markerfacecolor": "white"}
+# A colour stands for a method, so a verdict is a shape.
+_DOT: Pen = {"color": INK, "marker": "o"}
+_ALERT: Pen = {"color": INK, "marker": "x", "markersize": 5, "markeredgewidth": 1.4}
+_HOLLOW: Pen = {"color": INK, "marker": "o", "markerfacecolor": "white"}
 
 
-def drawings(section: Section) -> Iterator[Drawing]:
+def drawings(section: Section, colours: Pens) -> Iterator[Drawing]:
     if best := section.best:
-        yield accuracy_and_violations(section)
+        yield accuracy_and_violations(section, colours)
         if any(not math.isnan(s.comparison.adjusted_p_value) for s in section.scored):
-            yield differences(section, best)
+            yield differences(section, best, colours)
     if groups := section.judged_groups:
-        yield adverse_impact(section, groups)
+        yield adverse_impact(section, groups, colours)
 
 
-def accuracy_and_violations(section: Section) -> Drawing:
+def accuracy_and_violations(section: Section, colours: Pens) -> Drawing:
     sheet, ranked, label = Sheet(), section.ranked, METRIC_LABELS[section.metric]
     pens = [_ALERT if any(v.found for v in s.violations.values()) else _DOT for s in ranked]
     if section.kinds:
@@ -55,7 +55,11 @@ def accuracy_and_violations(section: Section) -> Drawing:
     width = WIDTH - MARGIN - left - column * len(section.kinds) - _GAP
     sheet.text(left, -LINE / 2, fitted(f"{label} on {section.name}", width))
     axes = sheet.row_axes(left, width, len(ranked))
-    _intervals(axes, [standing.estimates[section.metric] for standing in ranked], pens)
+    _intervals(
+        axes,
+        [standing.estimates[section.metric] for standing in ranked],
+        _coloured(pens, ranked, colours),
+    )
     if section.metric == "auc":  # a t interval can reach past what an AUC can be
         low, high = axes.get_xlim()
         axes.set_xlim(max(low, -0.01), min(high, 1.01))
@@ -73,7 +77,7 @@ def accuracy_and_violations(section: Section) -> Drawing:
     return Drawing("tradeoff", "Accuracy", caption, sheet)
 
 
-def differences(section: Section, best: Standing) -> Drawing:
+def differences(section: Section, best: Standing, colours: Pens) -> Drawing:
     sheet, label = Sheet(), METRIC_LABELS[section.metric]
     others = [standing for standing in section.ranked if standing is not best]
     sheet.top += LINE
@@ -83,7 +87,11 @@ def differences(section: Section, best: Standing) -> Drawing:
     axes = sheet.row_axes(left, width, len(others))
     axes.axvline(0, color=INK, lw=0.6)
     pens = [{"tie": _DOT, "untested": _HOLLOW}.get(s.verdict, _ALERT) for s in others]
-    _intervals(axes, [standing.comparison.difference for standing in others], pens)
+    _intervals(
+        axes,
+        [standing.comparison.difference for standing in others],
+        _coloured(pens, others, colours),
+    )
     for row, standing in enumerate(others):
         sheet.text(left + width + _GAP, (row + 0.5) * LINE, standing.verdict)
     sheet.top += len(others) * LINE + _TICKS - MARGIN
@@ -91,7 +99,7 @@ def differences(section: Section, best: Standing) -> Drawing:
     return Drawing("differences", "Differences", caption, sheet)
 
 
-def adverse_impact(section: Section, groups: list[str]) -> Drawing:
+def adverse_impact(section: Section, groups: list[str], colours: Pens) -> Drawing:
     sheet, ranked = Sheet(), section.ranked
     styles = {"flagged": _ALERT, "too few to judge": _HOLLOW}
     used = [styles.get(d.verdict, _DOT) for g in groups for d in section.groups[g].values()]
@@ -110,7 +118,8 @@ def adverse_impact(section: Section, groups: list[str]) -> Drawing:
             axes.axvline(FOUR_FIFTHS, color=INK, lw=0.6, dashes=(4, 3))
             found = [section.groups[group].get(standing.method) for standing in ranked]
             estimates = [d.air if d else Estimate(math.nan) for d in found]
-            _intervals(axes, estimates, [styles.get(d.verdict, _DOT) if d else _DOT for d in found])
+            pens = [styles.get(d.verdict, _DOT) if d else _DOT for d in found]
+            _intervals(axes, estimates, _coloured(pens, ranked, colours))
         sheet.top += len(ranked) * LINE + _TICKS
     lows, highs = zip(*(axes.get_xlim() for axes in panels), strict=True)
     for axes in panels:
@@ -122,6 +131,12 @@ def adverse_impact(section: Section, groups: list[str]) -> Drawing:
 
 def _legend(sheet: Sheet, pens: dict[str, Pen], used: Sequence[Pen]) -> None:
     sheet.legend({name: pen for name, pen in pens.items() if pen in used})
+
+
+def _coloured(pens: Sequence[Pen], standings: Sequence[Standing], colours: Pens) -> list[Pen]:
+    return [
+        {**pen, "color": colours.colour(s.method)} for pen, s in zip(pens, standings, strict=True)
+    ]
 
 
 def _intervals(axes: Axes, estimates: Sequence[Estimate], pens: Sequence[Pen]) -> None:
@@ -137,7 +152,7 @@ def _bars(
         length = max(longest * result.share / largest, 0.01) if result.count else 0
         middle = (row + 0.5) * LINE
         if length:
-            sheet.line([left, left + length], middle, color=VERMILION, lw=7, solid_capstyle="butt")
+            sheet.line([left, left + length], middle, color=GREY, lw=7, solid_capstyle="butt")
         label = cells.violations(result, short=True).text.removesuffix("!")
         start = left + length + 0.04 * bool(length)
         sheet.text(start, middle, label, color=INK if result.found else GREY)

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, get_font_names
@@ -101,8 +102,9 @@ class Sheet:
     def axis_label(self, x: float, y: float, text: str, *, upright: bool = False) -> None:
         self.text(x, y, text, rotation=90 * upright, ha="center", va="center", color=GREY)
 
-    def line(self, xs: Sequence[float], y: float, **pen: Any) -> None:
-        self.figure.add_artist(Line2D(xs, [self.top + y] * len(xs), transform=self._inches, **pen))
+    def line(self, xs: Sequence[float], y: float | Sequence[float], **pen: Any) -> None:
+        ys = self.top + np.broadcast_to(y, len(xs))
+        self.figure.add_artist(Line2D(xs, ys, transform=self._inches, **pen))
 
     def width_of(self, axes: Axes) -> float:
         return self._boxes[axes][2]

@@ -1,0 +1,215 @@
+"""The tables and sentences about all of a study's datasets together."""
+
+import math
+from collections.abc import Iterator
+from statistics import median
+
+import pandas as pd
+
+from mgnam_bench.analysis.ranking import Ranking
+from mgnam_bench.analysis.results import Results
+from mgnam_bench.analysis.statistics import Estimate
+from mgnam_bench.report import cells, text
+from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.section import Section
+from mgnam_bench.report.tables import Table
+from mgnam_bench.report.text import METRIC_LABELS, counted, listed, number
+
+# Of their files. Each leaderboard is a CSV file too.
+EVERYONE, KEEPERS = "leaderboard", "leaderboard-constrained"
+BY_DATASET, PRICES = "methods-by-datasets", "price-of-monotonicity"
+MAX_NAMES = 4
+
+
+def overall_tables(sections: list[Section], ranking: Ranking | None) -> dict[str, Table]:
+    """Those that apply, by name."""
+    found = leaderboards(ranking) if ranking else []
+    if len(scored := [section for section in sections if section.scored]) > 1:
+        found.append(by_dataset(scored, ranking))
+    if ranking and ranking.prices:
+        found.append(prices(ranking))
+    return {table.name: table for table in found}
+
+
+def leaderboards(ranking: Ranking) -> list[Table]:
+    notes = [
+        "Each dataset is one game between every two methods, won by the higher mean AUC, R2 or D2. "
+        "A lead of 400 Elo means odds of ten to one. Brackets hold 95% intervals from resampling "
+        "the datasets. A tie is within Nemenyi's critical difference of the best mean rank. "
+        "Fit time is a geometric mean."
+    ]
+    if ranking.everyone["missing_trials"].any():
+        notes.append(
+            "A failed or skipped trial counts as a loss. 'Where run' is the Elo without the "
+            "datasets on which a method has no result."
+        )
+    tables = [_leaderboard(EVERYONE, "All methods", ranking.everyone, notes)]
+    if ranking.keepers is not None:
+        note = "No violation was found in any of their fits. They are rated among themselves."
+        title = "Methods that keep every constraint"
+        tables.append(_leaderboard(KEEPERS, title, ranking.keepers, [note]))
+    return tables
+
+
+def _leaderboard(name: str, title: str, board: pd.DataFrame, notes: list[str]) -> Table:
+    has_holes = board["missing_trials"].any()
+    rows = []
+    for row in board.itertuples():
+        is_best = row.mean_rank == board["mean_rank"].min()
+        rows.append(
+            [
+                Cell(row.method, f"({row.missing_trials} missing)" if row.missing_trials else ""),
+                Cell(f"{row.elo:.0f}", f"[{row.elo_low:.0f}, {row.elo_high:.0f}]"),
+                Cell(
+                    number(row.mean_rank, 1),
+                    mark="best" if is_best else "" if row.behind_best else "tie",
+                ),
+                Cell(_percent(row.win_rate)),
+                Cell(text.seconds(row.fit_seconds)),
+                *[Cell(number(row.elo_where_run, 0).replace(",", ""))] * bool(has_holes),
+            ]
+        )
+    header = ["Method", "Elo", "Rank", "Wins", "Fit s", *["Where run"] * bool(has_holes)]
+    return Table(name, title, header, "ll".ljust(len(header), "r"), rows, notes)
+
+
+def by_dataset(sections: list[Section], ranking: Ranking | None) -> Table:
+    def cell(section: Section, method: str) -> Cell:
+        standing = next((s for s in section.scored if s.method == method), None)
+        if not standing:
+            return Cell(mark="faint")
+        mean = cells.mean(section, standing, section.metrics.accuracy)
+        return Cell(mean.text, cells.method(standing).detail, mean.mark)
+
+    listed_methods = [standing.method for section in sections for standing in section.standings]
+    methods = dict.fromkeys([*(ranking.everyone["method"] if ranking else ()), *listed_methods])
+    rows = [[Cell(method), *(cell(section, method) for section in sections)] for method in methods]
+    labels = [METRIC_LABELS[section.metrics.accuracy] for section in sections]
+    usual, *others = sorted(dict.fromkeys(labels), key=labels.count, reverse=True)
+    named = {
+        o: [s.name for s, label in zip(sections, labels, strict=True) if label == o] for o in others
+    }
+    exceptions = "".join(f"; {label} for {listed(names)}" for label, names in named.items())
+    notes = [f"Mean test {usual}{exceptions}. Ties are by a paired test, Holm-adjusted, at 5%."]
+    header = ["Method", *(section.name for section in sections)]
+    return Table(
+        BY_DATASET, "Methods by datasets", header, "l".ljust(len(header), "r"), rows, notes
+    )
+
+
+def prices(ranking: Ranking) -> Table:
+    rows = [
+        [Cell(p.family), *(cells.with_interval(s, 4) for s in (p.monotone, p.pairwise, p.both))]
+        for p in ranking.prices
+    ]
+    header = ["Family", "Free to monotone", "Monotone to pairwise", "Free to pairwise"]
+    note = (
+        "The mean AUC, R2 or D2 lost, with a 95% t interval over datasets; below zero, the "
+        "constraints helped. The middle step counts only the datasets that declare pairs."
+    )
+    return Table(PRICES, "The price of monotonicity", header, "llll", rows, [note])
+
+
+def win_rates(ranking: Ranking) -> Table:
+    rates = ranking.win_rates
+    rows = [
+        [
+            Cell(method, f"({place})"),
+            *(
+                Cell(mark="faint") if rival == method else Cell(f"{100 * rate:.0f}")
+                for rival, rate in row.items()
+            ),
+        ]
+        for place, (method, row) in enumerate(rates.iterrows(), start=1)
+    ]
+    header = ["Method", *(f"({place + 1})" for place in range(len(rates)))]
+    note = "The percentage of datasets on which the row's method beats the column's."
+    return Table("win-rates", "Win rates", header, "l".ljust(len(header), "r"), rows, [note])
+
+
+def story(results: Results, ranking: Ranking) -> list[str]:
+    """What a reader would want said first, a paragraph at a time."""
+    parts = (_leader(ranking), _keepers(ranking), _price(ranking), _holes(results, ranking))
+    return [paragraph for part in parts if (paragraph := " ".join(part))]
+
+
+def _leader(ranking: Ranking) -> Iterator[str]:
+    board, size = ranking.everyone, counted(len(ranking.accuracy), "dataset")
+    first, *rest = board.itertuples()
+    if not rest:
+        yield f"Only {first.method} ran on these {size}, so there is nothing to rank it against."
+        return
+    leaders = board.loc[board["mean_rank"] == first.mean_rank, "method"]
+    verb = "share first place among" if len(leaders) > 1 else "ranks first of"
+    yield (
+        f"Over {size}, {_some(list(leaders))} {verb} {counted(len(board), 'method')}, winning "
+        f"{_percent(first.win_rate)} of the head-to-head comparisons."
+    )
+    rest = rest[len(leaders) - 1 :]
+    if close := [row.method for row in rest if not row.behind_best]:
+        rivals = "any of the others" if len(close) == len(rest) > 1 else _some(close)
+        yield f"That many datasets cannot show a real lead over {rivals}."
+    elif rest:
+        yield "That lead over every other method is more than chance would give."
+
+
+def _keepers(ranking: Ranking) -> Iterator[str]:
+    if (board := ranking.keepers) is None:
+        yield "No method was seen to keep every constraint on every dataset."
+        return
+    best, first = board.iloc[0], ranking.everyone.iloc[0]
+    if len(board) == 1:
+        yield f"Only {best.method} kept every constraint."
+    else:
+        yield f"{len(board)} methods kept every constraint, and {best.method} leads them."
+    gap = (ranking.accuracy[first.method] - ranking.accuracy[best.method]).mean()
+    if best.method != first.method and not math.isnan(gap):
+        side = "behind" if gap >= 0 else "ahead of"
+        yield f"On average it is {abs(gap):.4f} {side} {first.method} in AUC, R2 or D2."
+    close = board[~board["behind_best"] & (board["fit_seconds"] < best.fit_seconds / 2)]
+    if len(close):
+        quick = close.loc[close["fit_seconds"].idxmin()]
+        times = best.fit_seconds / quick.fit_seconds
+        yield f"Of those that tie with it, {quick.method} fits fastest, by {times:,.0f} times."
+
+
+def _price(ranking: Ranking) -> Iterator[str]:
+    def typical(steps: list[Estimate]) -> str:
+        means = [step.mean for step in steps if step.splits]
+        if not means:
+            return ""
+        middle = round(median(means), 4)
+        return (
+            f"{'costs' if middle > 0 else 'gains'} {abs(middle):.4f}" if middle else "costs nothing"
+        )
+
+    steps = {
+        "keeping single features monotone": typical([p.monotone for p in ranking.prices]),
+        "adding the pairs": typical([p.pairwise for p in ranking.prices]),
+    }
+    if said := [f"{step} {cost}" for step, cost in steps.items() if cost]:
+        yield f"In the median family, {', and '.join(said)}."
+
+
+def _holes(results: Results, ranking: Ranking) -> Iterator[str]:
+    ranked = set(ranking.everyone["method"])
+    lost = [t for t in results.lock.trials if t.status != "ok" and t.method in ranked]
+    if lost:
+        skipped = sum(trial.status == "skipped" for trial in lost)
+        causes = {
+            f"{'was' if skipped == 1 else 'were'} skipped": skipped,
+            "failed or did not run": len(lost) - skipped,
+        }
+        counts = listed(f"{count} {cause}" for cause, count in causes.items() if count)
+        methods = _some(list(dict.fromkeys(trial.method for trial in lost)))
+        yield f"Of {len(results.lock.trials):,} trials, {counts}, which counts against {methods}."
+
+
+def _some(methods: list[str]) -> str:
+    if len(methods) <= MAX_NAMES:
+        return listed(methods)
+    return listed([*methods[: MAX_NAMES - 1], f"{len(methods) - MAX_NAMES + 1} others"])
+
+
+def _percent(share: float) -> str:
+    return text.NO_VALUE if math.isnan(share) else f"{share:.0%}"
