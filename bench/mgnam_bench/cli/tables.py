@@ -30,7 +30,7 @@ def init(
     separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
-    header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
+    header_row: Annotated[int | None, typer.Option(help="The row of names; 0 if none.")] = None,
 ) -> None:
     """Write a commented study file for your own table."""
     from mgnam_bench.cli.options import naming_options, with_options
@@ -124,10 +124,15 @@ def _describe(dataset: "Dataset") -> str:
     outcome = f"averages {dataset.y.mean():.4g}"
     if dataset.positive is not None:
         outcome = f"is {dataset.positive!r} in {dataset.y.mean():.1%}"
+    if dataset.exposure is not None:
+        outcome = f"averages {dataset.y.sum() / dataset.exposure.sum():.4g} per unit of exposure"
+    wanted = ("a lower prediction", "a higher prediction")[dataset.favorable]
+    assumed = "" if dataset.favorable_stated else " That is assumed: set `fairness.favorable`."
     return (
         f"Dataset {dataset.name!r}: {len(dataset.y):,} rows; {dataset.target!r} {outcome}; "
-        f"{dataset.split_kind} split.\n"
+        f"{dataset.loss} loss; {dataset.split_kind} split.\n"
         f"  Features: {dataset.X.shape[1]}, of which categories: "
         f"{(dataset.X.dtypes == 'category').sum()}, monotone: {len(constraints.signs)}. "
-        f"Pairs: {len(constraints.strong)} strong, {len(constraints.weak)} weak."
+        f"Pairs: {len(constraints.strong)} strong, {len(constraints.weak)} weak.\n"
+        f"  A person is taken to want {wanted}.{assumed}"
     )

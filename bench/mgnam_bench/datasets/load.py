@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.model.frames import as_pandas
 from mgnam_adapters import usercode
 from mgnam_bench.datasets import sources
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declared_in
@@ -84,7 +85,7 @@ def _call(reference: str, arguments: list[pd.DataFrame]) -> pd.DataFrame:
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"`prepare` names {reference!r}, but: {error}.") from None
     with usercode.users_errors(reference):
-        rows = function(*arguments)
+        rows = as_pandas(function(*arguments))
     if not isinstance(rows, pd.DataFrame):
         raise InputError(f"{reference} must return a pandas DataFrame, not {type(rows).__name__}.")
     return rows

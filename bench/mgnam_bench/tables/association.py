@@ -1,12 +1,14 @@
 """Quick measures of how closely a column follows the target. They prompt warnings, no more."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
 SAMPLE_ROWS = 20_000
 CLEAR = 4  # standard errors: chance seldom gets there, even among many columns
 _BINS = 16
-_CONTROLS = 100
+_CONTROLS = 30  # few enough for the time to grow in step with the number of columns
 
 
 def sample_rows(count: int) -> np.ndarray:
@@ -23,22 +25,41 @@ def trend(column: pd.Series, y: np.ndarray) -> float:
     return correlation if abs(correlation) * np.sqrt(known.sum()) >= CLEAR else 0.0
 
 
-def trend_given(column: pd.Series, others: pd.DataFrame, y: np.ndarray) -> float:
-    """`trend` in what is left of both after a linear fit on the other features."""
-    known = column.notna().to_numpy()
-    outcome = pd.Series(y[known], index=column.index[known])
-    controls = [np.ones(known.sum())]
-    for _, other in others[known].iloc[:, :_CONTROLS].items():
-        if other.dtype == "category":
-            other = outcome.groupby(other.cat.codes).transform("mean")
-        controls.append(other.rank(pct=True).fillna(0.5))
-    design = np.column_stack(controls)
-    both = np.column_stack([column[known].rank(pct=True), outcome])
-    left, y_left = (both - design @ np.linalg.lstsq(design, both)[0]).T
-    spread = np.linalg.norm(left * y_left)
-    if abs(left @ y_left) <= CLEAR * spread + 1e-9:
-        return 0.0
-    return float(np.corrcoef(left, y_left)[0, 1])
+class Controls:
+    """The features that follow `y` most closely, which may account for what another shows."""
+
+    def __init__(self, X: pd.DataFrame, y: np.ndarray) -> None:
+        self.X, self.y = X, y
+
+    def trend(self, name: str) -> float:
+        """The trend in a feature's ranks, given the others; 0 if it cannot be told from chance."""
+        left, y_left = self.left_of(self.X[[name]].rank(pct=True))
+        left = left[:, 0]
+        if abs(left @ y_left) <= CLEAR * np.linalg.norm(left * y_left) + 1e-9:
+            return 0.0
+        return float(np.corrcoef(left, y_left)[0, 1])
+
+    def left_of(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """What a linear fit on the other features leaves of these and of `y`, where known."""
+        known = features.notna().all(axis=1).to_numpy()
+        others = self._stand_ins.drop(columns=features.columns, errors="ignore")
+        design = np.column_stack([np.ones(len(known)), others])[known]
+        both = np.column_stack([features, self.y])[known]
+        left = both - design @ np.linalg.lstsq(design.T @ design, design.T @ both)[0]
+        return left[:, :-1], left[:, -1]
+
+    @cached_property
+    def _stand_ins(self) -> pd.DataFrame:
+        outcome = pd.Series(self.y, index=self.X.index)
+
+        def stand_in(column: pd.Series) -> pd.Series:
+            if column.dtype == "category":
+                column = outcome.groupby(column.cat.codes).transform("mean")
+            return column.rank(pct=True).fillna(0.5)
+
+        ranks = self.X.apply(stand_in)
+        closeness = ((outcome - outcome.mean()) @ ranks).abs() / (ranks.std() + 1e-9)
+        return ranks[closeness.nlargest(_CONTROLS).index]
 
 
 def lone_auc(column: pd.Series, y: np.ndarray) -> float:
@@ -69,12 +90,12 @@ def explained_share(cells: np.ndarray, y: np.ndarray) -> float:
     return float(1 - within / (len(y) - used.sum()) / (total / (len(y) - 1)))
 
 
-def clearly_steeper(steps: pd.DataFrame, y: np.ndarray) -> bool:
+def clearly_steeper(steps: np.ndarray, y: np.ndarray) -> bool:
     """Whether, in a linear fit on two columns, the second has clearly the greater slope."""
-    known = steps.notna().all(axis=1).to_numpy()
+    known = ~np.isnan(steps).any(axis=1)
     if known.sum() < 30:
         return False
-    x = (steps[known] - steps[known].mean()).to_numpy()
+    x = steps[known] - steps[known].mean(axis=0)
     centred = y[known] - y[known].mean()
     # Each row's pull on the difference of slopes, which gives a robust standard error too.
     inverse = np.linalg.pinv(x)

@@ -5,8 +5,8 @@ A column is trimmed text, or numbers if its file stores them so. Its index is th
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -35,6 +35,16 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """What names and labels are matched by."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def words(name: str) -> list[str]:
+    """The words of a name such as customerID or late_90."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)]
+
+
+def is_number(text: str) -> bool:
+    """A quick test of one cell, with either decimal mark."""
+    return bool(re.fullmatch(r"[-+]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?%?", text.strip()))
 
 
 def label(value: Cell, decimal: Mark = ".") -> str:
@@ -73,6 +83,7 @@ def to_labels(
     spelled = [label(value, decimal) for value in values.tolist()]
     keys = [fold(text) for text in spelled]
     levels = {fold(text): text for text in known}
+    keys = _with_lost_zeros(keys, levels.keys())
     counts = np.bincount(codes[codes >= 0], minlength=len(keys))
     for position in np.argsort(-counts, kind="stable"):
         levels.setdefault(keys[position], spelled[position])
@@ -84,6 +95,20 @@ def to_labels(
     return pd.Series(
         pd.Categorical.from_codes(recoded, categories), index=column.index, name=column.name
     )
+
+
+def _with_lost_zeros(keys: list[str], known: Collection[str]) -> list[str]:
+    """A spreadsheet turns the code 007 into 7. Either stands for the other, if that is known."""
+    spellings = defaultdict(list)
+    for key in filter(str.isdecimal, known):
+        spellings[key.lstrip("0") or "0"].append(key)
+
+    def matched(key: str) -> str:
+        bare = key.lstrip("0") or "0"
+        found = spellings.get(bare, []) if key and key not in known else []
+        return found[0] if len(found) == 1 and bare in (key, found[0]) else key
+
+    return list(map(matched, keys)) if spellings else keys
 
 
 def find_level(labels: pd.Series, wanted: Cell, subject: str) -> str:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mgnam.errors import InputError
+from mgnam.model.losses import loss_named
 from mgnam_bench.tables import suspicions
 from mgnam_bench.tables.dataset import Dataset
 
@@ -26,7 +27,7 @@ def check_dataset(dataset: Dataset, test_size: float) -> list[str]:
 
 def _classes(dataset: Dataset) -> dict[str, np.ndarray]:
     """The rows that each side of a split needs some of, by what a message calls them."""
-    if dataset.task == "regression":
+    if not loss_named(dataset.loss).classifies:
         return {"rows": np.ones(len(dataset.y), dtype=bool)}
     subject = f"rows where {dataset.target!r} is"
     return {
@@ -57,7 +58,7 @@ def _split_problem(dataset: Dataset) -> str | None:
 
 
 def _size_problem(dataset: Dataset, test_size: float) -> str | None:
-    fewest = FEWEST_ROWS if dataset.task == "regression" else FEWEST_PER_CLASS
+    fewest = FEWEST_PER_CLASS if loss_named(dataset.loss).classifies else FEWEST_ROWS
     needed = math.ceil(fewest / min(test_size, 1 - test_size) - 1e-9)
     if dataset.split_kind == "fixed":  # The two files are the split.
         needed = 2 * fewest

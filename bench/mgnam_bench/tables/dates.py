@@ -21,30 +21,39 @@ _RESPELLINGS = (
 
 
 def time_ranks(column: pd.Series, decimal: Mark, order: DateOrder | None) -> np.ndarray:
-    """Each row's place in time, from 0. Equal times share one. Numbers order themselves."""
-    is_months = cells.is_text(column) and column.str.fullmatch(_MONTH_AND_YEAR).all()
-    if not is_months and cells.holds_numbers(column, decimal):
-        return _ranks(cells.to_numbers(column, decimal))
+    """Each row's place in time, from 0. Equal times share one."""
+    return _ranks(times(column, decimal, order))
 
-    distinct = column.drop_duplicates()
+
+def times(column: pd.Series, decimal: Mark, order: DateOrder | None) -> pd.Series:
+    """Timestamps in UTC, or numbers, which order themselves. Empty cells stay missing.
+
+    Without an `order`, day and month may be swapped if that leaves the rows in the same order.
+    """
+    is_months = cells.is_text(column) and column.dropna().str.fullmatch(_MONTH_AND_YEAR).all()
+    if not is_months and cells.holds_numbers(column, decimal):
+        return cells.to_numbers(column, decimal)
+
+    distinct = column.dropna().drop_duplicates()
     orders = [order] if order else get_args(DateOrder)
     if not distinct.str.match(_THREE_NUMBERS).any():
         orders = orders[:1]
     readings = [_parse(distinct, candidate) for candidate in orders]
-    complete = [_ranks(times) for times in readings if times.notna().all()]
+    complete = [reading for reading in readings if reading.notna().all()]
     if not complete:
-        closest = max(readings, key=lambda times: times.count())
+        closest = max(readings, key=lambda reading: reading.count())
         raise InputError(
             f"Column {column.name!r} has {cells.example(distinct[closest.isna()])}, which is not "
             "a date like the others. Write it as 2024-01-31, or check `date_order`."
         )
-    if any((ranks != complete[0]).any() for ranks in complete):
+    if any((_ranks(reading) != _ranks(complete[0])).any() for reading in complete):
         doubtful = distinct[distinct.str.match(_THREE_NUMBERS)]
         raise InputError(
             f"Column {column.name!r} has {cells.example(doubtful)}, and nothing shows which "
             'number is the day. Set `date_order` to "dmy", "mdy" or "ymd".'
         )
-    return complete[0][pd.Index(distinct).get_indexer(column)]
+    by_cell = complete[0].set_axis(distinct)
+    return by_cell.reindex(column).set_axis(column.index).rename(column.name)
 
 
 def _parse(text: pd.Series, order: DateOrder) -> pd.Series:
@@ -61,12 +70,12 @@ def _parse(text: pd.Series, order: DateOrder) -> pd.Series:
     text = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]).fillna(text)
     text = text.where(possible & text.str.contains(r"\d"))
     with warnings.catch_warnings(action="ignore"):
-        times = pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
-    return times.where(times.dt.year > 1000)  # A date with no year is given the year 1.
+        parsed = pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
+    return parsed.where(parsed.dt.year > 1000)  # A date with no year is given the year 1.
 
 
-def _ranks(times: pd.Series) -> np.ndarray:
-    if times.isna().any():
-        row = times.index[times.isna()][0]
-        raise InputError(f"Rows are split by {times.name!r}, which is missing in row {row}.")
-    return pd.factorize(times, sort=True)[0]
+def _ranks(moments: pd.Series) -> np.ndarray:
+    if moments.isna().any():
+        row = moments.index[moments.isna()][0]
+        raise InputError(f"Rows are split by {moments.name!r}, which is missing in row {row}.")
+    return pd.factorize(moments, sort=True)[0]

@@ -1,32 +1,28 @@
-"""Opening the kinds of file that hold a table. Each yields its rows, as lists of text."""
+"""Opening a text file that holds a table, plain or compressed, for its rows."""
 
 import bz2
 import csv
 import gzip
 import io
 import lzma
-import re
-import warnings
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.tables.cells import EITHER_MARK, fold, quoted
+from mgnam.errors import InputError
 from mgnam_bench.tables.limits import (
     MAX_BYTES,
     MAX_LINE,
-    MAX_WORKBOOK_BYTES,
     require_shape,
     require_within,
 )
-from mgnam_bench.tables.spec import FileFormat, Mark
+from mgnam_bench.tables.spec import FileFormat
 
 Rows = Iterator[list[str]]
 
@@ -37,7 +33,30 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
-_DAMAGED = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_SIGNATURES = {
+    b"PK\3\4": "a workbook (.xlsx) or an archive (.zip)",
+    b"PAR1": "Parquet (.parquet)",
+    b"\x1f\x8b": "compressed data (.gz)",
+}
+_FOREIGN = {
+    "a spreadsheet": ".xls .xlsb .ods .numbers",
+    "a statistics package's": ".dta .sav .zsav .por .sas7bdat .xpt .rds .rda .rdata .mat",
+    "a data": ".json .jsonl .ndjson .xml .arff .feather .arrow .orc .avro .h5 .hdf5 .npy .npz .pkl",
+    "a database": ".db .sqlite .duckdb .mdb .accdb .dbf",
+    "a document": ".pdf .doc .docx .htm .html",
+    "an archive": ".7z .rar .tar .tgz .zst",
+}
+DAMAGED = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+def refuse_foreign(path: Path) -> None:
+    packed = path.suffix.lower() in (*_DECOMPRESSORS, ".zip")
+    suffix = (Path(path.stem) if packed else path).suffix.lower()
+    for kind, suffixes in _FOREIGN.items():
+        if suffix in suffixes.split():
+            raise InputError(
+                f"{suffix} is {kind} format that is not read. Save {path} as CSV, xlsx or Parquet."
+            )
 
 
 def find_separator(path: Path, file_format: FileFormat) -> str:
@@ -81,62 +100,6 @@ def require_text_size(path: Path, encoding: str, columns: int) -> None:
             require_shape(path, max(feeds, returns) - 1, columns)
 
 
-def sheet_rows(path: Path, file_format: FileFormat) -> Rows:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        require_within(MAX_WORKBOOK_BYTES, size, path, "bytes unpacked", "Save it as CSV.")
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        with closing(book):
-            sheet = _choose_sheet(path, book.worksheets, file_format.sheet)
-            sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
-            for row in sheet.iter_rows(values_only=True):
-                yield [_cell_text(value, file_format.decimal or ".") for value in row]
-    except (InputError, PermissionError):
-        raise
-    except (*_DAMAGED, KeyError, SyntaxError, TypeError, ValueError):
-        raise InputError(
-            f"{path} is damaged, has a password, or is not an xlsx workbook. Save it again."
-        ) from None
-
-
-def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
-    names = [sheet.title for sheet in sheets]
-    if wanted is not None:
-        if matches := [sheet for sheet in sheets if fold(sheet.title) == fold(wanted)]:
-            return matches[0]
-        hint = did_you_mean(wanted, names) or f" It has {quoted(names)}."
-        raise InputError(f"{path} has no `sheet` called {wanted!r}.{hint}")
-    sizes = {sheet: _size(sheet) for sheet in sheets if sheet.sheet_state == "visible"}
-    # A sheet of notes, in one row or one column, is no rival to a table.
-    filled = [s for s in sizes if sizes[s] > 1] or [s for s in sizes if sizes[s]]
-    if len(filled) > 1:
-        raise InputError(
-            f"{path} has the sheets {quoted(sheet.title for sheet in filled)}. "
-            "Set `sheet` to the one that holds the table."
-        )
-    return (filled or sheets)[0]
-
-
-def _size(sheet: Any) -> int:
-    """The lesser of the sheet's filled rows and its filled columns, near the top."""
-    sheet.reset_dimensions()
-    rows = islice(sheet.iter_rows(values_only=True), SAMPLE_ROWS)
-    widths = [width for row in rows if (width := sum(value is not None for value in row))]
-    return min(len(widths), max(widths, default=0))
-
-
-def _cell_text(value: object, decimal: Mark) -> str:
-    if not isinstance(value, float):
-        return "" if value is None else str(value)
-    text = repr(value)
-    # A further zero keeps a stored 1.234 from ever being taken for thousands.
-    return (f"{text}0" if re.fullmatch(EITHER_MARK, text) else text).replace(".", decimal)
-
-
 @contextmanager
 def _open_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
     def lines(text: IO[str]) -> Iterator[str]:
@@ -158,14 +121,27 @@ def _open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
         with io.TextIOWrapper(_open_bytes(path), encoding=codec, newline="") as text:
             yield text
     except UnicodeError:
+        _refuse_binary(path)
         raise InputError(
             f"{path} is not text in {encoding}. Set `encoding` to the one it was saved in, such as "
             '"cp1252" (Excel\'s CSV on Windows) or "utf-16", or save it as CSV UTF-8.'
         ) from None
-    except _DAMAGED as error:
+    except DAMAGED as error:
         if getattr(error, "errno", None):  # The system's refusal, not the file's content.
             raise InputError(f"{path} cannot be opened: {error}.") from None
         raise InputError(f"{path} is cut short, or is not a {path.suffix} file.") from None
+
+
+def _refuse_binary(path: Path) -> None:
+    """No `encoding` would help with these."""
+    with _open_bytes(path) as file:
+        start = file.read(4_096)
+    for signature, kind in _SIGNATURES.items():
+        if start.startswith(signature):
+            raise InputError(f"{path} holds {kind}. Give it that ending, or save it as CSV.")
+    # Only UTF-16 and UTF-32 have zero bytes in text, and they open with a byte order mark.
+    if b"\0\0" in start and not start.lstrip(b"\0").startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise InputError(f"{path} is not a text file. Save it as CSV, xlsx or Parquet.")
 
 
 def _open_bytes(path: Path) -> IO[bytes]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,26 +11,54 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mgnam.errors import InputError
-from mgnam_bench.tables.cells import fold, quoted, tidy
+from mgnam_bench.tables.cells import fold, is_number, quoted, tidy, words
 from mgnam_bench.tables.files import SAMPLE_ROWS, Rows
 from mgnam_bench.tables.limits import require_shape
-from mgnam_bench.tables.table import UNNAMED
+from mgnam_bench.tables.table import MERGED, UNNAMED
 
 CHUNK_CELLS = 500_000
+NO_HEADER = (
+    "Add a header, or set `header_row` to 0 to name the columns column_1, column_2 and so on."
+)
 
 
 def find_header(path: Path, rows: Rows, header_row: int | None) -> tuple[int, list[str], Rows]:
     """The header's row number, its names, and the rows below it."""
-    if header_row is not None:
-        header = next(islice(rows, header_row - 1, None), [])
-        if not _filled(header):
-            raise InputError(f"`header_row` is {header_row}, but that row of {path} is empty.")
-        return header_row, column_names(path, header), rows
-
+    rows = islice(rows, max(0, (header_row or 0) - 1), None)
     sample = list(islice(rows, SAMPLE_ROWS))
-    widths = sorted(width for row in sample if (width := _filled(row)))
-    if not widths:
+    if header_row and not (sample and _filled(sample[0])):
+        raise InputError(f"`header_row` is {header_row}, but that row of {path} is empty.")
+    if not (filled := list(filter(_filled, sample))):
         raise InputError(f"{path} is empty, or has nothing in its first {SAMPLE_ROWS} rows.")
+    if header_row == 0:
+        names = [f"column_{number + 1}" for number in range(max(map(len, filled)))]
+        return 0, column_names(path, names), chain(sample, rows)
+    if _has_row_names(filled[0], filled[1:]):
+        filled[0].insert(0, "")
+        position = sample.index(filled[0])
+    else:
+        position = 0 if header_row else _header_position(path, sample)
+    below = chain(sample[position + 1 :], rows)
+    return header_row or position + 1, column_names(path, sample[position]), below
+
+
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R starts each row with a name or a number of its own, and leaves that column unnamed."""
+    if len(rows) < 2 or len(header) < 2 or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    first = [row[0].strip() for row in rows]
+    if len({*first, ""}) <= len(rows) or not _filled([row[-1] for row in rows]):
+        return False
+    if _filled(header) < len(header) or "id" in words(header[0]):
+        return False
+    if all(map(str.isdecimal, first)):  # Unordered ones may be amounts cut at a decimal comma.
+        return all(int(a) < int(b) for a, b in pairwise(first))
+    # With no number in the first of these rows, that is the header, below a title.
+    return not any(map(is_number, first)) and any(map(is_number, rows[0]))
+
+
+def _header_position(path: Path, sample: list[list[str]]) -> int:
+    widths = sorted(width for row in sample if (width := _filled(row)))
     usual = widths[len(widths) * 3 // 4]
     # Titles and export details are narrower than the table. Its first column may have no name.
     position = next(
@@ -42,19 +70,21 @@ def find_header(path: Path, rows: Rows, header_row: int | None) -> tuple[int, li
     if above and pd.to_numeric(pd.Series(sample[position]), errors="coerce").notna().any():
         raise InputError(
             f"Row {above[-1]} of {path} has fewer names than row {position + 1} has values. "
-            "Name every column, or set `header_row` to the row that holds the names."
+            "Name every column (the first too, if it holds row names), or set `header_row` to the "
+            "row that holds the names, or to 0 if none does."
         )
-    below = chain(sample[position + 1 :], rows)
-    return position + 1, column_names(path, sample[position]), below
+    return position
 
 
 def column_names(path: Path, header: list[str]) -> list[str]:
-    cells = [tidy(cell) for cell in header]
+    cells = ["" if cell == MERGED else tidy(cell) for cell in header]
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
     require_shape(path, 0, len(cells))
     names = [name or f"{UNNAMED}{position}" for position, name in enumerate(cells)]
     key, count = Counter(map(fold, names)).most_common(1)[0]
+    if count > 1 and is_number(key):
+        raise InputError(f"{path} seems to have no header: it starts {quoted(names)}. {NO_HEADER}")
     if count > 1:
         raise InputError(
             f"The header of {path} repeats a name: {quoted(n for n in names if fold(n) == key)}. "
@@ -122,4 +152,4 @@ def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, flat: pa.Array, separat
 
 
 def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip(" \t\xa0\x1a")) for cell in row)
+    return sum(bool(cell.strip(" \t\xa0\x1a")) for cell in row if cell != MERGED)

@@ -3,14 +3,13 @@
 from mgnam.errors import InputError
 
 MAX_ROWS = 5_000_000
-MAX_COLUMNS = 2_000
+MAX_COLUMNS = 2_100  # the longest chain of features, and room for the other roles
 MAX_CELLS = 200_000_000
 MAX_BYTES = 4_000_000_000  # once decompressed
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_LINE = 1_000_000  # characters
 MAX_VALUE = 1e38  # Boosters hold features as float32.
 MAX_LEVELS = 1_000  # of a category, or of a fairness group column
-MAX_GROUP_SIZE = 100  # features linked by pairs
 
 
 def require_within(limit: int, count: int, subject: object, unit: str, remedy: str) -> None:

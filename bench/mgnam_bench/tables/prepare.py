@@ -1,5 +1,6 @@
 """From a table's cells and a study's settings to a dataset."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -24,13 +25,14 @@ def prepare_dataset(
     name: str, table: Table, spec: DatasetSpec, test_table: Table | None = None
 ) -> Dataset:
     roles = assign_roles(table, spec)
+    table.require_values(roles.columns)
+    warnings = [*table.warnings, *roles.warnings]
     in_test = np.zeros(len(table.cells), dtype=np.int64)
     if test_table is not None:
         table = _with_test_rows(table, test_table, roles)
         in_test = np.append(in_test, np.ones(len(test_table.cells), dtype=np.int64))
 
     y, classes = read_target(table, roles.target, spec, roles.missing[roles.target])
-    warnings = roles.warnings
     if not (labelled := ~np.isnan(y)).all():
         warnings = [
             *warnings,
@@ -45,6 +47,7 @@ def prepare_dataset(
 
     X = pd.DataFrame({name: _feature(table, name, roles) for name in roles.features}, copy=False)
     special = _special_values(X, spec, roles)
+    warnings += _about_codes(table, X, spec, roles)
     schema = _schema(table, X, special, classes, spec, roles)
     groups = {c.name: c.read(table.cells[c.name], table.decimal) for c in schema.groups}
     split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
@@ -111,6 +114,19 @@ def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
     return codes
 
 
+def _about_codes(table: Table, X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Iterator[str]:
+    """What shows only in a column's cells and settings, and no longer in its numbers."""
+    for name in X.select_dtypes("float64"):
+        column, codes = table.cells[name], roles.special[name]
+        if cells.is_text(column) and (padded := column.str.fullmatch("0[0-9]+")).any():
+            yield (
+                f"Column {name!r} has {cells.example(column[padded])}, written like a code, yet is "
+                "read as an amount. If its order means nothing, list it in `categorical`."
+            )
+        if codes and isinstance(spec.special_values, dict) and not X[name].isin(codes).any():
+            yield f"Column {name!r} holds none of its `special_values`, so their risk is unknown."
+
+
 def _multiplier(
     table: Table, column: ColumnSchema | None, role: str, *, allow_zero: bool
 ) -> np.ndarray | None:
@@ -145,6 +161,7 @@ def _split(
 
 def _with_test_rows(table: Table, test: Table, roles: Roles) -> Table:
     """Both files as one table, so that a column has one type and one set of levels."""
+    test.require_values(test.find_all(roles.columns, "The study"))
     joined = {}
     for name in roles.columns:
         parts = [(table, table.cells[name]), (test, test.cells[test.find(name, "The study")])]

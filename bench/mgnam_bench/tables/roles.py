@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam_bench.tables.limits import MAX_GROUP_SIZE, require_within
 from mgnam_bench.tables.spec import Cell, DatasetSpec
 from mgnam_bench.tables.table import UNNAMED, Table
 
@@ -128,14 +127,10 @@ def _codes(
 
 def _constraints(spec: DatasetSpec, find: Callable[[str], str]) -> Constraints:
     stated = spec.constraints
-    constraints = Constraints(
+    return Constraints(
         increasing=map(find, stated.increasing),
         decreasing=map(find, stated.decreasing),
         weak=[list(map(find, chain)) for chain in stated.weak],
         strong=[list(map(find, chain)) for chain in stated.strong],
         bounds={find(name): ends for name, ends in stated.bounds.items()},
     )
-    for group in constraints.groups:
-        subject = f"The group that pairs link to {group.features[0]!r}"
-        require_within(MAX_GROUP_SIZE, len(group.features), subject, "features", "Split it.")
-    return constraints

@@ -81,7 +81,7 @@ class FileFormat(Section):
     separator: str | None = None
     decimal: Mark | None = None
     sheet: str | None = None
-    header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    header_row: Annotated[int, Field(ge=0, le=10_000)] | None = None  # 0: there is none
 
     @field_validator("separator")
     @classmethod

@@ -7,8 +7,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from mgnam.model.losses import loss_named
+from mgnam.special import without_codes
 from mgnam_bench.tables import association
-from mgnam_bench.tables.cells import quoted
+from mgnam_bench.tables.cells import quoted, words
 from mgnam_bench.tables.dataset import Dataset
 
 SMALL_GROUP = 30  # test rows
@@ -20,21 +22,18 @@ _HIGH_CODE, _LOW_CODE = re.compile(r"9+[6-9]"), re.compile(r"-9*[1-9]")
 
 
 def about(dataset: Dataset, test_size: float) -> Iterator[str]:
-    for _, column in dataset.X.items():
-        if warning := _about_column(column):
+    ordinary = without_codes(dataset.X, dataset.special_values)
+    for name, column in dataset.X.items():
+        if warning := _about_column(column, ordinary[name]):
             yield warning
     rows = association.sample_rows(len(dataset.y))
-    X, y = dataset.X.iloc[rows], dataset.y[rows]
-    yield from _leaks(X, y, dataset)
-    yield from _opposed_directions(X, y, dataset)
-    yield from _doubtful_pairs(X, y, dataset)
-    yield from _rows_out_of_bounds(dataset)
+    y = dataset.rates[rows]
+    yield from _leaks(dataset.X.iloc[rows], y, dataset)
+    controls = association.Controls(ordinary.iloc[rows], y)
+    yield from _opposed_directions(controls, dataset)
+    yield from _doubtful_pairs(controls, dataset)
+    yield from _rows_out_of_bounds(ordinary, dataset)
     yield from _small_groups(dataset, test_size)
-
-
-def words(name: str) -> list[str]:
-    """The words of a name such as customerID or late_90."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)]
 
 
 def looks_like_id(column: pd.Series) -> bool:
@@ -75,7 +74,7 @@ def _stands_below(codes: list[int], rest: np.ndarray) -> bool:
     return rest[0] >= 0 and (codes[-1] < -2 or (codes == [-1] and len(rest) >= 5))
 
 
-def _about_column(column: pd.Series) -> str | None:
+def _about_column(column: pd.Series, ordinary: pd.Series) -> str | None:
     subject = f"Column {column.name!r}"
     if column.nunique(dropna=False) < 2:
         return f"{subject} has one value in every row, so it tells a model nothing."
@@ -85,10 +84,11 @@ def _about_column(column: pd.Series) -> str | None:
         return f"{subject} looks like an id: it tells rows apart, and no more. List it in `drop`."
     if column.dtype == "category":
         return None
-    if codes := special_codes(column):
+    if codes := special_codes(ordinary):
         return (
             f"{subject} has {' and '.join(map(str, codes))} in {column.isin(codes).sum():,} rows, "
-            "apart from its other values. If they are special codes, list them in `missing_values`."
+            "apart from its other values. If they are special codes, list them in `special_values` "
+            "to give each a risk of its own, or in `missing_values`."
         )
     if "id" in words(str(column.name)):
         return (
@@ -100,6 +100,9 @@ def _about_column(column: pd.Series) -> str | None:
 
 def _about_levels(column: pd.Series) -> str | None:
     levels = column.cat.categories
+    digits = levels[levels.str.isdecimal()]
+    if len(twins := digits[digits.str.lstrip("0").duplicated(keep=False)]):
+        return f"has levels that differ only in leading zeros, and are kept apart: {quoted(twins)}."
     if len(levels) <= 10:
         return None
     read = f"is read as {len(levels):,} categories, such as {quoted(levels[:2])}"
@@ -118,7 +121,7 @@ def _leaks(X: pd.DataFrame, y: np.ndarray, dataset: Dataset) -> Iterator[str]:
     for name in alone:
         yield f"Column {name!r} all but gives away the target {dataset.target!r}. {advice}"
 
-    if dataset.task == "classification":
+    if loss_named(dataset.loss).classifies:
         numbers = X.drop(columns=alone).select_dtypes("float64")
         aucs = {name: association.lone_auc(column, y) for name, column in numbers.items()}
         runner_up = sorted([0.5, 0.5, *aucs.values()])[-2]
@@ -137,17 +140,14 @@ def _leaks(X: pd.DataFrame, y: np.ndarray, dataset: Dataset) -> Iterator[str]:
             )
 
 
-def _opposed_directions(X: pd.DataFrame, y: np.ndarray, dataset: Dataset) -> Iterator[str]:
+def _opposed_directions(controls: association.Controls, dataset: Dataset) -> Iterator[str]:
     outcome = repr(dataset.target)
     if dataset.positive is not None:
         outcome = f"the chance that {outcome} is {dataset.positive!r}"
     for name, sign in dataset.constraints.signs.items():
-        trend = association.trend(X[name], y)
+        trend = association.trend(controls.X[name], controls.y)
         # A trend that the other features account for is no evidence against the constraint.
-        if (
-            trend * sign < 0
-            and association.trend_given(X[name], X.drop(columns=name), y) * sign < 0
-        ):
+        if trend * sign < 0 and controls.trend(name) * sign < 0:
             declared, seen = ("increasing", "falls") if sign > 0 else ("decreasing", "rises")
             yield (
                 f"The data oppose a constraint: {name!r} is {declared}, but as it grows "
@@ -155,10 +155,10 @@ def _opposed_directions(X: pd.DataFrame, y: np.ndarray, dataset: Dataset) -> Ite
             )
 
 
-def _doubtful_pairs(X: pd.DataFrame, y: np.ndarray, dataset: Dataset) -> Iterator[str]:
-    signs = dataset.constraints.signs
+def _doubtful_pairs(controls: association.Controls, dataset: Dataset) -> Iterator[str]:
+    signs, steeper = dataset.constraints.signs, association.clearly_steeper
     for over, under in dataset.constraints.strong + dataset.constraints.weak:
-        steps = X[[over, under]] * [signs[over], signs[under]]
+        steps = pd.DataFrame({name: controls.X[name] * signs[name] for name in (over, under)})
         narrow, wide = sorted(steps.std())
         if wide > SCALE_RATIO * narrow > 0:
             yield (
@@ -166,16 +166,16 @@ def _doubtful_pairs(X: pd.DataFrame, y: np.ndarray, dataset: Dataset) -> Iterato
                 f"{wide / narrow:,.0f} times as widely. A pair compares equal steps in raw units, "
                 "so give both the same unit."
             )
-        elif association.clearly_steeper(steps, y):
+        elif steeper(steps.to_numpy(), controls.y) and steeper(*controls.left_of(steps)):
             yield (
                 f"The data oppose a constraint: {over!r} is declared over {under!r}, but in a "
                 f"linear fit a step in {under!r} counts for more. Check their order."
             )
 
 
-def _rows_out_of_bounds(dataset: Dataset) -> Iterator[str]:
+def _rows_out_of_bounds(X: pd.DataFrame, dataset: Dataset) -> Iterator[str]:
     for name, (low, high) in dataset.constraints.bounds.items():
-        if outside := ((dataset.X[name] < low) | (dataset.X[name] > high)).sum():
+        if outside := ((X[name] < low) | (X[name] > high)).sum():
             yield (
                 f"Column {name!r} lies outside its `bounds` in {outside:,} rows. "
                 "Constraints are neither required nor audited there."

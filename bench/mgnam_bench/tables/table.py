@@ -7,10 +7,16 @@ from functools import cached_property
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.tables.cells import fold, quoted
+from mgnam_bench.tables.cells import example, fold, is_text, quoted
 from mgnam_bench.tables.spec import Mark
 
 UNNAMED = "Unnamed: "  # then the column's position from 0, as pandas has taught people to expect
+# What a workbook's cell says in place of a value. It is an error only in a column that is used.
+UNCALCULATED, MERGED = "(a formula with no stored value)", "(merged with the cell to its left)"
+_REMEDIES = {
+    UNCALCULATED: "Open the workbook in a spreadsheet program and save it, to calculate formulas.",
+    MERGED: "Unmerge the cells, and give each its own value.",
+}
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,7 @@ class Table:
     cells: pd.DataFrame  # trimmed text or numbers, indexed by the file's row numbers
     source: str
     decimal: Mark = "."
+    warnings: tuple[str, ...] = ()
 
     def find(self, name: str, setting: str) -> str:
         """The table's own spelling of a column's name."""
@@ -31,6 +38,15 @@ class Table:
 
     def find_all(self, names: Iterable[str], setting: str) -> list[str]:
         return [self.find(name, setting) for name in names]
+
+    def require_values(self, names: Iterable[str]) -> None:
+        for column in filter(is_text, (self.cells[name] for name in names)):
+            if (is_gap := column.isin(_REMEDIES)).any():
+                gaps = column[is_gap]
+                raise InputError(
+                    f"Column {column.name!r} of {self.source} has {example(gaps)}. "
+                    f"{_REMEDIES[gaps.iloc[0]]}"
+                )
 
     @cached_property
     def _names(self) -> dict[str, str]:

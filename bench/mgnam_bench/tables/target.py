@@ -25,6 +25,7 @@ def read_target(
     table: Table, name: str, spec: DatasetSpec, missing: list[Cell]
 ) -> tuple[np.ndarray, list[str] | None]:
     """The target as numbers, NaN where it is unknown, and any labels that 0 and 1 stand for."""
+    table.require_values([name])
     column = table.cells[name]
     if column.isna().all():
         raise InputError(f"The target {name!r} has no values.")

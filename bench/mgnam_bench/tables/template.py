@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ class _Survey:
     labels: dict[str, pd.Series]
     too_varied: list[str]  # text that cannot be a category
 
-    @property
+    @cached_property
     def ids(self) -> list[str]:
         columns = self.numbers | self.labels
         return [name for name, column in columns.items() if suspicions.looks_like_id(column)]
@@ -76,12 +77,13 @@ def study_text(name: str, table: Table, spec: DatasetSpec, methods: Sequence[str
         "",
         f"[datasets.{name}]",
         *_reading_lines(spec, positive),
+        *(_loss_lines(y[known], survey) if positive is None else []),
         *_column_lines(survey, spec),
         "",
         f"[datasets.{name}.constraints]",
-        *_constraint_lines(survey, y[known], outcome, excluded=[*groups, *survey.ids]),
+        *_constraint_lines(survey, y[known], outcome, excluded={*groups, *survey.ids}),
         "",
-        *([] if positive is None else _fairness_lines(name, groups, positive)),
+        *_fairness_lines(name, groups, positive),
         "[select]",
         "margin = 0.005  # AUC (or R2) worth giving up for a stronger guarantee or a simpler model",
         *([] if positive is None else ["# min_air = 0.8", "# max_fpr_ratio = 1.25"]),
@@ -122,6 +124,14 @@ def _reading_lines(spec: DatasetSpec, positive: str | None) -> Iterator[str]:
         yield f"positive = {_toml(positive)}  # the label whose probability is predicted"
 
 
+def _loss_lines(y: np.ndarray, survey: _Survey) -> Iterator[str]:
+    if y.min() >= 0:
+        loss = "gamma" if y.min() > 0 else "tweedie" if (y % 1).any() else "poisson"
+        yield f'# loss = "{loss}"  # for counts and amounts: poisson, gamma or tweedie'
+        for name in [n for n in survey.numbers if {"expo", "exposure"} & set(cells.words(n))][:1]:
+            yield f"# exposure = {_toml(name)}  # the target is a total over this much time"
+
+
 def _column_lines(survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
     yield f"# Read as numbers: {_toml(list(survey.numbers))}"
     yield f"# Read as categories: {_toml(list(survey.labels))}"
@@ -134,14 +144,15 @@ def _column_lines(survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
     if spec.missing_values:
         yield f"missing_values = {_toml(spec.missing_values)}"
     else:
-        codes = {name: suspicions.special_codes(column) for name, column in survey.numbers.items()}
-        found = {name: values for name, values in codes.items() if values}
-        yield f"# missing_values = {_toml(found or [])}  # codes and words that mean unknown"
+        yield "# missing_values = []  # codes and words that mean unknown"
+    codes = {name: suspicions.special_codes(column) for name, column in survey.numbers.items()}
+    found = {name: values for name, values in codes.items() if values}
+    yield f"# special_values = {_toml(found or [])}  # codes that each keep a risk of their own"
     yield "# Splits are random, unless you set split_by_group, split_by_time or test_path."
 
 
 def _constraint_lines(
-    survey: _Survey, y: np.ndarray, outcome: str, excluded: Iterable[str]
+    survey: _Survey, y: np.ndarray, outcome: str, excluded: Collection[str]
 ) -> Iterator[str]:
     rows = association.sample_rows(len(y))
     names = [name for name in survey.numbers if name not in excluded]
@@ -160,18 +171,21 @@ def _likely_groups(survey: _Survey) -> dict[str, str]:
     """Columns named like a protected trait, each with its commonest value."""
     groups = {}
     for name, column in (survey.numbers | survey.labels).items():
-        if _GROUP_WORDS & set(suspicions.words(name)) and 2 <= column.nunique() <= 12:
+        if _GROUP_WORDS & set(cells.words(name)) and 2 <= column.nunique() <= 12:
             groups[name] = cells.label(column.value_counts().index.tolist()[0])
     return groups
 
 
-def _fairness_lines(name: str, groups: dict[str, str], positive: str) -> list[str]:
+def _fairness_lines(name: str, groups: dict[str, str], positive: str | None) -> list[str]:
+    wanted = "a high prediction" if positive is None else f"the prediction {_toml(positive)}"
+    threshold = '# threshold = 0.5  # or "base-rate", to flag as many rows as are positive'
     return [
         f"[datasets.{name}.fairness]",
-        f"# favorable = 0  # 1 if a person wants the prediction {_toml(positive)}, and 0 if not",
-        '# threshold = 0.5  # or "base-rate", to flag as many rows as are positive',
+        f"# favorable = 0  # 1 if a person wants {wanted}, and 0 if not",
+        *([] if positive is None else [threshold]),
         "# Each column's reference group; the commonest is suggested. These stop being features.",
         f"# groups = {_toml(groups)}",
+        "# bands = {}  # cuts a column of numbers into groups, as { age = [25, 62] }",
         "",
     ]
 

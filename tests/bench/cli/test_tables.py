@@ -43,6 +43,19 @@ def test_init_suggests_and_decides_nothing(cli):
     assert cli("check", "in/s.toml").returncode == 0
 
 
+def test_init_suggests_codes_a_loss_and_an_exposure(cli):
+    table = LOANS.assign(exposure=0.5, late_30=LOANS["late_30"].mask(LOANS.index < 9, 98))
+    table.to_csv("t.csv", index=False)
+    assert "assumed" in cli("init", "t.csv", "--target", "late_90", "--task", "regression").stdout
+    Path("study.toml").write_text(re.sub(r"(?m)^# (?=\w+ = )", "", Path("study.toml").read_text()))
+    spec = load_study("study.toml").datasets["t"]
+    assert (spec.loss, spec.exposure) == ("poisson", "exposure")
+    assert spec.special_values == {"late_30": [98]}
+    checked = cli("check", "study.toml").stdout
+    assert f"averages {2 * table['late_90'].mean():.4g} per unit of exposure" in checked
+    assert "assumed" not in checked
+
+
 def test_init_keeps_odd_names_as_text(cli):
     names = {"default": 'de"fault\\', "income": "x\n[select]", "sex": "sex \x1b[31m\x7f"}
     LOANS.rename(columns=names).to_csv("t.csv", index=False)
@@ -105,6 +118,7 @@ def test_check_refuses_a_study_that_could_not_run(cli, study, message):
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_the_guide_leads_from_a_raw_file_to_scored_rows(cli, shared_file):
     shutil.copy(shared_file("BROWARD_CLEAN.csv"), ".")
     guide = GUIDE.read_text()

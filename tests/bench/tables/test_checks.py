@@ -35,6 +35,7 @@ def test_a_sound_table_gets_no_warning(load):
         ({"stage": np.where(LOANS["y"], "closed", "open")}, {}, "'stage' all but gives away"),
         ({"a": COIN, "b": LOANS["y"].eq(COIN)}, {}, "'a' and 'b' together give away"),
         ({"years": np.where(ROW % 50, ROW % 30, -9)}, {}, "'years' has -9 in 80 rows"),
+        ({"zip": np.where(COIN, "007", "7")}, {"categorical": ["zip"]}, "only in leading zeros"),
         ({"country": "here"}, {}, "'country' has one value"),
         ({"term": [f"{row % 20} months" for row in ROW]}, {}, "remove the unit"),
         ({"day": [f"2024-01-{row % 28 + 1:02}" for row in ROW]}, {}, "look like dates"),
@@ -66,6 +67,20 @@ def test_a_trend_that_other_features_explain_opposes_no_constraint(load):
     assert table.corr().loc["x", "y"] < -0.3
     dataset = load(table, task="regression", constraints={"increasing": ["x"]})
     assert check_dataset(dataset, 0.25) == []
+
+
+def test_slopes_that_other_features_explain_oppose_no_pair(load):
+    a, b, cause, noise = np.random.default_rng(0).normal(size=(4, 2_000))
+    table = pd.DataFrame({"a": a, "b": b + cause, "cause": cause})
+    table["y"] = 2 * a + table["b"] + 6 * cause + noise
+    settings = {"task": "regression", "constraints": {"strong": [["a", "b"]]}}
+    assert "oppose" not in " ".join(check_dataset(load(table, **settings), 0.25))
+    assert "oppose" in " ".join(check_dataset(load(table, **settings, drop=["cause"]), 0.25))
+
+
+def test_declared_codes_are_neither_suspected_nor_out_of_bounds(load):
+    table = LOANS.assign(late_90=LOANS["late_90"].mask(ROW % 50 == 0, 98))
+    assert check_dataset(load(table, **SOUND, special_values=[98]), 0.25) == []
 
 
 @pytest.mark.parametrize(
@@ -106,12 +121,14 @@ def test_the_heart_file_is_warned_of_time(load, shared_file):
     assert "'time' alone has AUC 0.836" in warning
 
 
+@pytest.mark.slow
 def test_raw_gmsc_is_warned_of_its_codes(load, shared_file):
     dataset = load(shared_file("cs-training.csv").read_bytes(), target="SeriousDlqin2yrs")
     assert sum("96 and 98 in 269 rows" in line for line in check_dataset(dataset, 0.25)) == 3
     assert dataset.X["MonthlyIncome"].isna().sum() == 29_731
 
 
+@pytest.mark.slow
 def test_raw_gmsc_with_its_codes_declared_missing_suits_mgnam(load, shared_file):
     late = ["NumberOfTimes90DaysLate"]
     late += [f"NumberOfTime{days}DaysPastDueNotWorse" for days in ("60-89", "30-59")]

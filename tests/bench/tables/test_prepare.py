@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mgnam.constraints import MAX_LINKED
 from mgnam.errors import InputError
 from mgnam_bench.tables import limits
 from mgnam_bench.tables.spec import DatasetSpec
@@ -153,9 +154,97 @@ def test_too_many_categories_are_refused(load):
         load(table.assign(y=table.index % 2))
 
 
-def test_a_chain_of_48_passes_and_one_past_the_limit_does_not(load):
-    names = [f"x{i}" for i in range(limits.MAX_GROUP_SIZE + 1)]
+@pytest.mark.slow
+def test_the_longest_chain_fits_in_a_table(load):
+    names = [f"x{i}" for i in range(MAX_LINKED)]
     table = pd.DataFrame(dict.fromkeys([*names, "y"], (0, 1)))
-    assert len(load(table, constraints={"strong": [names[:48]]}).constraints.strong) == 47
-    with pytest.raises(InputError, match="more features than the limit of 100"):
-        load(table, constraints={"strong": [names]})
+    assert len(load(table, constraints={"strong": [names]}).constraints.strong) == 1_999
+
+
+POLICIES = """claims,years,weight,late,rate,age,branch,day
+2,0.5,1,0,5%,24,a,3
+0,1,2,98,-9,25,a,1
+1,0.25,1,3,7%,61,b,2
+0,1,1,1,8%,62,c,4
+3,2,0.5,96,9%,-9,c,5
+"""
+COUNTS = {"target": "claims", "loss": "poisson", "exposure": "years", "drop": ["rate"]}
+
+
+def test_a_method_sees_rates_weighted_by_exposure(load):
+    dataset = load(POLICIES, **COUNTS, weight="weight")
+    training = dataset.training(np.array([0, 2, 4]), seed=0)
+    assert (training.task, training.loss) == ("regression", "poisson")
+    assert (training.y.tolist(), training.weights.tolist()) == ([4, 4, 1.5], [0.5, 0.25, 1])
+    assert dataset.y.tolist() == [2, 0, 1, 0, 3]
+    assert "years" not in training.X
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "settings", "message"),
+    [
+        ("\n1,", "\n-1,", {}, "'claims' must be zero or more for the poisson loss.* -1 in row 4"),
+        ("", "", {"loss": "gamma"}, "must be above zero for the gamma loss, but is 0 in row 3"),
+        ("0.25", "-0.25", {}, "exposure 'years' is negative in row 4"),
+        ("0.25", "0", {}, "exposure 'years' is zero in row 4"),
+        ("0.25", "", {}, "exposure 'years' is missing in row 4"),
+        ("", "", {"task": "classification"}, "poisson `loss` is not for a classification"),
+        ("", "", {"loss": None}, "`exposure` is for counts and amounts"),
+        ("", "", {"weight": "years"}, "Remove `weight`"),
+        ("", "", {"special_values": {"branch": [1]}}, "does not hold numbers"),
+        ("", "", {"special_values": [98], "missing_values": ["98"]}, "98 in both"),
+        ("", "", {"labels": {"lat": "Late"}}, "`labels` names 'lat'.*Did you mean 'late'"),
+        ("", "", {"fairness": {"bands": {"branch": [1]}}}, "'branch' should hold numbers"),
+    ],
+)
+def test_counts_codes_and_bands_that_cannot_be_used_are_named(load, old, new, settings, message):
+    with pytest.raises(InputError, match=message):
+        load(POLICIES.replace(old, new), **COUNTS | settings)
+
+
+def test_special_values_stay_in_the_rows_and_out_of_the_bounds(load):
+    dataset = load(
+        POLICIES,
+        **COUNTS | {"drop": []},
+        special_values={"LATE": [98, 96], "rate": [-9], "day": [99]},
+        constraints={"increasing": ["late", "rate"]},
+        labels={"Late": "Late payments"},
+    )
+    assert dataset.X["late"].tolist() == [0, 98, 3, 1, 96]
+    assert dataset.X["rate"].tolist() == [0.05, -9, 0.07, 0.08, 0.09]
+    assert dataset.constraints.bounds == {"late": (0, 3), "rate": (0.05, 0.09)}
+    assert dataset.training(slice(None), seed=0).special_values["late"] == (96, 98)
+    assert dataset.labels == {"late": "Late payments"}
+    assert ["'day' holds none of its `special_values`" in w for w in dataset.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("groups", "reference"),
+    [({}, "25-61"), ({"age": 62}, "62 or over"), ({"age": "Under 25"}, "under 25")],
+)
+def test_bands_cut_a_group_column(load, groups, reference):
+    fairness = {"bands": {"age": [62, 25]}, "groups": groups}
+    dataset = load(POLICIES, **COUNTS, special_values=[-9], fairness=fairness)
+    bands = ["under 25", "25-61", "25-61", "62 or over", "?"]
+    assert dataset.groups["age"].fillna("?").tolist() == bands
+    assert dataset.references == {"age": reference}
+    assert "age" not in dataset.X
+
+
+def test_bands_of_fractions_do_not_claim_a_last_whole_number(load):
+    table = POLICIES.replace(",61,", ",61.5,")
+    dataset = load(table, **COUNTS, fairness={"bands": {"age": [25, 62]}})
+    assert dataset.groups["age"][2] == "25 to under 62"
+
+
+def test_inner_folds_get_the_splits_groups_or_times(load):
+    rows = np.array([0, 1, 2])
+    by_group = load(POLICIES, **COUNTS, split_by_group="branch").training(rows, seed=0)
+    by_time = load(POLICIES, **COUNTS, split_by_time="day").training(rows, seed=0)
+    assert (by_group.groups.tolist(), by_group.times) == ([0, 0, 1], None)
+    assert (by_time.groups, by_time.times.tolist()) == (None, [2, 0, 1])
+
+
+def test_a_stated_favorable_is_told_from_an_assumed_one(load):
+    assert not load(LOANS, **BASE).favorable_stated
+    assert load(LOANS, **BASE, fairness={"favorable": 0}).favorable_stated

@@ -2,17 +2,24 @@ import bz2
 import gzip
 import io
 import lzma
+import re
+import uuid
 import zipfile
+from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from mgnam.errors import InputError
 from mgnam_bench.tables import files, grid, limits
 from mgnam_bench.tables.reading import read_chunks
 from mgnam_bench.tables.schema import TableSchema
+from mgnam_bench.tables.writing import csv_text
 
 HEADER, *ROWS = LINES = [
     "income,rate,region,y",
@@ -43,14 +50,25 @@ def zipped(**members):
     return content.getvalue()
 
 
-def workbook(**sheets):
+def workbook(*merged, **sheets):
     book, content = openpyxl.Workbook(), io.BytesIO()
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         for row in rows:
             sheet.append(row)
+        for span in merged:
+            sheet.merge_cells(span)
     book.save(content)
     return content.getvalue()
+
+
+def with_stored_value(content, value):
+    """The workbook, as a program that stores `value` for each formula would write it."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    stored = {n: re.sub("</f><v ?(/|></v)>", f"</f><v>{value}</v>", p) for n, p in parts.items()}
+    assert stored != parts
+    return zipped(**stored)
 
 
 SHEET = [
@@ -60,6 +78,7 @@ SHEET = [
     ["n/a", 1.234, "NA", 0],
     [73000, 2, "North ", 1.0],
 ]
+FORMULAS = workbook(loans=[["x", "twice", "y"], [1, "=A2*2", 0], [2, "=A3*2", 1]])
 SAVED_AS = {
     "clean": CLEAN,
     "byte order mark": "\ufeff" + CLEAN,
@@ -107,6 +126,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(load, content):
         ("t.csv", CLEAN.replace(",", "^"), {"separator": "^"}),
         ("t.csv", "who,who,what,outcome\n" + CLEAN, {"header_row": 2}),
         ("t.xlsx", workbook(loans=[["Loans"], [], *SHEET]), {}),
+        ("t.xlsx", workbook("A1:D1", loans=[["Loans"], ["=TODAY()"], *SHEET]), {}),
+        ("t.xlsx", workbook(*(f"{c}1:{c}2" for c in "ABCD"), t=[SHEET[0], [], *SHEET[1:]]), {}),
         ("t.xlsx", workbook(loans=SHEET), {"decimal": ","}),
         ("t.xlsx", workbook(notes=[["Read me"], ["first"]], loans=SHEET), {}),
         ("t.xlsx", workbook(old=SHEET[:3], loans=SHEET), {"sheet": "Loans"}),
@@ -156,6 +177,20 @@ def test_narrow_parquet_floats_return_to_their_decimals(load, narrow):
         ("t.xlsx", workbook(old=SHEET, new=SHEET), ["'old', 'new'", "`sheet`"]),
         ("t.xls", CLEAN, ["as CSV, xlsx or Parquet"]),
         ("t.parquet", CLEAN, ["Parquet"]),
+        ("t.dta", b"\x72\x02\xff", [".dta is a statistics package's format"]),
+        ("t.JSON.gz", gzip.compress(b"[]"), [".json is a data format"]),
+        ("t.csv", workbook(loans=SHEET), ["holds a workbook"]),
+        ("t.csv", gzip.compress(CLEAN.encode()), ["holds compressed data"]),
+        ("t.bin", np.arange(500).tobytes(), ["not a text file"]),
+        ("t.csv", CLEAN.encode("utf-32"), ["`encoding`"]),
+        ("t.csv", "3,0.5,y\n1,2.5,n\n2,1.5,y\n", ["no header", "`header_row` to 0"]),
+        ("t.csv", "0,0.5,0\n1,2.5,1\n", ["no header"]),
+        ("t.csv", "x,y\n52,5,0\n12,25,1\n7,5,0\n", ["Row 1", "fewer names"]),
+        ("t.csv", "id,y\n1,5,0\n2,7,1\n", ["Row 1", "fewer names"]),
+        ("t.csv", "x,y\n$5,0\n€7,1\n", ["mixes units", "'€7' in row 3"]),
+        ("t.xlsx", FORMULAS, ["'twice'", "formula", "row 2", "spreadsheet program"]),
+        ("t.xlsx", with_stored_value(FORMULAS, 0), ["'twice'", "formula"]),
+        ("t.xlsx", workbook("A3:B3", loans=SHEET), ["'rate'", "merged", "row 3"]),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
 )
@@ -187,7 +222,7 @@ def test_too_many_rows_are_refused_before_they_are_parsed(load, monkeypatch):
 
 def test_too_many_columns_are_refused(load):
     names = [f"x{i}" for i in range(limits.MAX_COLUMNS)]
-    with pytest.raises(InputError, match="more columns than the limit of 2,000"):
+    with pytest.raises(InputError, match="more columns than the limit of 2,100"):
         load(",".join([*names, "y"]) + "\n" + "1," * len(names) + "0\n")
 
 
@@ -226,3 +261,88 @@ def test_new_rows_that_lack_a_feature_are_refused(load, tmp_path):
     (new := tmp_path / "new.csv").write_text("incomes,rate,region\n1,2,a\n")
     with pytest.raises(InputError, match=r"'income'.*Did you mean 'incomes'"):
         list(read_chunks(new, schema))
+
+
+def test_formulas_matter_only_where_they_are_used_and_have_no_value(load, tmp_path):
+    assert list(load(FORMULAS, "t.xlsx", drop=["twice"]).X) == ["x"]
+    calculated = load(with_stored_value(FORMULAS, 4), "t.xlsx")
+    assert calculated.X["twice"].tolist() == [4, 4]
+    (new := tmp_path / "new.xlsx").write_bytes(FORMULAS)
+    with pytest.raises(InputError, match="formula with no stored value"):
+        list(read_chunks(new, calculated.schema))
+
+
+def test_a_value_merged_downwards_holds_for_each_row(load):
+    rows = [["y", "x", "region"], [0, 1, "north"], [1, 2], [0, 3], [1, 4], [0, 5, "south"], [1, 6]]
+    regions = load(workbook("C2:C4", "C6:C7", loans=rows), "t.xlsx").X["region"]
+    assert regions.astype("str").fillna("?").tolist() == [*["north"] * 3, "?", "south", "south"]
+
+
+@pytest.mark.parametrize("row_names", [["1", "2", "7", "9"], ["Ann", "Bo", "Cy", "Di"]])
+@pytest.mark.parametrize("settings", [{}, {"header_row": 1}])
+def test_row_names_as_r_writes_them_are_left_out(load, row_names, settings):
+    lines = [HEADER, *(f'"{name}",{row}' for name, row in zip(row_names, ROWS, strict=True))]
+    dataset = load("\n".join(lines).replace(",", "\t"), **settings)
+    assert "like a row number" in dataset.warnings[0]
+    assert_is_clean_table(replace(dataset, warnings=dataset.warnings[1:]))
+
+
+def test_a_first_row_of_numbers_is_doubted_until_the_study_says_what_it_is(load):
+    table = "2023,2024,0\n1,2,1\n3,4,0\n"
+    assert "seems to have no header" in load(table, target="0").warnings[0]
+    assert not load(table, target="0", header_row=1).warnings
+    assert not load(table.replace(",0\n", ",y\n", 1)).warnings
+    headless = load(table, target="column_3", header_row=0)
+    assert headless.X["column_1"].tolist() == [2023, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "read"),
+    [
+        (["007", "012"], ["7", "12.0", "07", "3"], ["007", "012", "07", "3"]),
+        (["7", "12"], ["007"], ["7"]),
+        (["007", "07"], ["7", "07"], ["7", "07"]),
+    ],
+)
+def test_a_code_that_lost_its_zeros_is_recognized_if_unambiguous(load, trained, new, read):
+    (branch,) = load("x,y\n{},0\n{},1\n".format(*trained), categorical=["x"]).schema.features
+    assert branch.read(pd.Series(new), ".").tolist() == read
+
+
+def test_codes_with_leading_zeros_do_not_become_amounts_in_silence(load):
+    (warning,) = load("zip,x,y\n10001,0.5,0\n02139,0,1\n").warnings
+    assert "'zip' has '02139' in row 3" in warning
+
+
+def test_a_columns_unit_is_recorded(load):
+    schema = load("a,b,c,d,y\n5%,$3,1,5% off,0\n0,($0),2,free,1\n").schema
+    assert [column.unit for column in schema.features] == ["%", "$", "", None]
+
+
+def test_parquet_cells_lose_no_digit(load, tmp_path):
+    long, key = 2**53 + 1, uuid.UUID(int=2**127 + 255)
+    stored = {
+        "x": [Decimal("1.250"), Decimal("0.100")],
+        "id": [long, None],
+        "unsigned": pa.array([2**64 - 1, None], pa.uint64()),
+        "amount": [Decimal("12345678901234567.89"), None],
+        "key": pa.array([key.bytes, None], pa.uuid()),
+        "raw": [b"\xff\x00", None],
+    }
+    pyarrow.parquet.write_table(pa.table(stored), new := tmp_path / "new.parquet")
+    (chunk,) = read_chunks(new, load("x;y\n1,5;0\n2;1\n", decimal=",").schema)
+    assert chunk.X["x"].tolist() == [1.25, 0.1]
+    assert csv_text(chunk.cells, header=False).splitlines() == [
+        f"1.250,{long},{2**64 - 1},12345678901234567.89,{key},ff00",
+        "0.100,,,,,",
+    ]
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.decimal128(20)])
+def test_long_ids_stay_apart_as_groups(load, tmp_path, kind):
+    ids = pa.array([2**53, 2**53 + 1, None]).cast(kind)
+    table = pa.table({"id": ids, "x": [1, None, 3], "y": [0, 1, None]})
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet")
+    dataset = load(None, "t.parquet", split_by_group="id")
+    assert dataset.split_values.tolist() == [0, 1]
+    np.testing.assert_array_equal(dataset.X["x"], [1, np.nan])
