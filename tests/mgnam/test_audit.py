@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from mgnam import Constraints, InputError, audit
@@ -254,3 +255,125 @@ def test_rounding_in_huge_scores_is_no_violation():
     X = pd.DataFrame(np.random.default_rng(0).uniform(0, 1e12, (200, 2)), columns=["a", "b"])
     assert audit(lambda X: X["a"] + X["b"], X, A_OVER_B).violations == 0
     assert audit(lambda X: X["a"] + (1 + 1e-9) * X["b"], X, A_OVER_B).violations > 0
+
+
+def broken_pairs(result):
+    return {(found.kind, found.feature, found.over) for found in result.counterexamples}
+
+
+@pytest.mark.parametrize("middle", [[0, 0], [0, 1e-9], [0, 0.5]])
+def test_a_chain_is_checked_across_a_feature_with_no_room(middle):
+    X = pd.DataFrame({"a": [0, 4], "b": middle, "c": [0, 4]})
+    result = audit(lambda X: X["a"] + 3 * X["c"], X, Constraints(strong=[list("abc")]))
+    assert ("strong", "a", "c") in broken_pairs(result)
+
+
+def test_a_chain_is_checked_across_a_feature_of_coarser_steps():
+    """Every whole step in a gains 2, so neither link breaks. Half a step may gain nothing."""
+    X = pd.DataFrame({"a": [0, 4.5], "b": [0, 4], "c": [0, 4.5]})
+    chain = Constraints(strong=[list("abc")])
+    result = audit(lambda X: 2 * np.floor(X["a"] + 1e-9) + X["b"] + X["c"], X, chain)
+    assert {pair[1:] for pair in broken_pairs(result)} == {("a", "c")}
+
+
+@pytest.mark.parametrize("absent", [np.nan, -9])
+def test_a_chain_is_checked_where_its_middle_is_missing_or_a_code(absent):
+    X = pd.DataFrame({"a": [0, 4, 1], "b": [0, 4, absent], "c": [0, 4, 1]})
+
+    def score(X):
+        return np.where(X["b"] >= 0, X @ [3, 2, 1], X["a"] + 3 * X["c"])
+
+    result = audit(score, X, Constraints(strong=[list("abc")]), special_values=[-9])
+    assert {pair[1:] for pair in broken_pairs(result)} == {("a", "c")}
+
+
+def test_a_weak_chain_is_checked_end_to_end():
+    X = pd.DataFrame({"a": [0, 3], "b": [10, 13], "c": [0, 3]})
+    result = audit(lambda X: X @ [1, 2, 3], X, Constraints(weak=[list("abc")]))
+    assert broken_pairs(result) == {("weak", "a", "c")}
+
+
+def test_a_long_chain_is_checked_across_a_long_constant_stretch():
+    X = np.zeros((3, 150))
+    X[1, [0, 1, 148, 149]] = 2
+    X[2] = np.nan
+    chain = Constraints(weak=[[f"x{j}" for j in range(150)]])
+    result = audit(lambda X: np.nansum(X[:, [0, 1, 148, 148]], axis=1), X, chain, budget=500)
+    assert ("weak", "x1", "x148") in broken_pairs(result)
+
+
+@pytest.mark.parametrize("kind", ["weak", "strong"])
+@pytest.mark.parametrize("pair", [("count", "share"), ("share", "count")])
+def test_a_count_takes_the_steps_of_a_partner_with_no_room_for_a_whole_one(kind, pair):
+    X, constraints = (
+        pd.DataFrame({"count": [0, 4], "share": [0, 0.3]}),
+        Constraints(**{kind: [pair]}),
+    )
+    assert audit(lambda X: X[pair[0]] + X[pair[1]], X, constraints).violations == 0
+    assert kind in broken_kinds(audit(lambda X: X[pair[0]] + 2 * X[pair[1]], X, constraints))
+
+
+def test_a_weak_pair_is_checked_on_a_short_diagonal_and_by_long_steps():
+    weak = Constraints(weak=[("a", "b")])
+    X = pd.DataFrame({"a": [0, 100.001], "b": [100, 200.5]})
+    assert broken_kinds(audit(lambda X: X @ [1, 2], X, weak)) == {"weak"}
+    X = pd.DataFrame({"a": [0, 9.5], "b": [0, 9.5]})
+    far = audit(lambda X: X @ [2, 1] + (X["b"] - X["a"] > 4) * 9, X, weak)
+    assert ("weak", "a", "b") in broken_pairs(far)
+
+
+def test_adjacent_floats_are_compared_and_a_swallowed_step_is_no_check():
+    X = pd.DataFrame({"a": [0.1, np.nextafter(0.1, 1)]})
+    result = audit(lambda X: -1.0 * (X["a"] > 0.1), X, Constraints(["a"]))
+    assert result.table["checks"].tolist() == result.table["violations"].tolist()
+    assert result.violations > 0
+    X = pd.DataFrame({"a": [1e15, 1e15 + 0.5], "b": [0, 0.5]})
+    assert audit(lambda X: (X["a"] - 1e15) + X["b"], X, A_OVER_B).violations == 0
+
+
+def test_a_small_grid_leaves_its_budget_to_a_large_one():
+    X, constraints = full_grid(a=2, b=40), Constraints(strong=[("a", "b")])
+    result = audit(lambda X: X["a"], X, constraints, budget=40 + 78)
+    assert totals(result)["individual"]["checks"] == 40 + 78
+
+
+@pytest.mark.parametrize(("dtype", "code"), [("int64", 98), ("Int16", -9), ("float32", 999.99)])
+def test_a_code_is_never_stepped_and_widens_no_range_but_is_a_context(dtype, code):
+    X = pd.DataFrame({"a": [0, 3, code], "b": [0, 3, 1], "c": [1, code, 2]}, dtype=dtype)
+
+    def ordinary(X):
+        assert ((X["a"] == code) | X["a"].between(0, 3)).all()
+        return np.where(X["a"] == code, -50, 2 * X["a"]) + X["b"]
+
+    assert audit(ordinary, X, A_OVER_B, special_values=[code]).violations == 0
+    for name in "ac":
+
+        def turned(X, name=name):
+            return ordinary(X) - 2 * X["b"] * ~X[name].between(0, 3)
+
+        result = audit(turned, X, A_OVER_B, special_values={"a": [code], "c": [code]})
+        assert broken_pairs(result) == {("individual", "b", None)}
+        assert result.rows_affected["individual"] == (1 / 3 if name == "a" else 0)
+
+
+@pytest.mark.parametrize("high", [9, 900])
+def test_a_code_inside_the_range_is_stepped_across(high):
+    X, rising = pd.DataFrame({"a": range(high)}), Constraints(["a"])
+    assert not audit(lambda X: X["a"] * (X["a"] != 5), X, rising, special_values=[5]).violations
+    result = audit(lambda X: X["a"] - 3 * (X["a"] > 5), X, rising, special_values=[5])
+    assert (result.counterexamples[0].lower, result.counterexamples[0].higher) == (
+        {"a": 4},
+        {"a": 6},
+    )
+
+
+def test_the_model_gets_the_kind_of_table_that_the_audit_got():
+    X = full_grid(a=3, b=3).assign(town="Genève")
+    expected = audit(lambda X: X["a"] + 2 * X["b"], X, A_OVER_B)
+    polars = pl.from_pandas(X)
+    found = audit(lambda X: X.select(pl.col("a") + 2 * pl.col("b")), polars, A_OVER_B, rows=polars)
+    assert found.table.equals(expected.table)
+    assert found.counterexamples == expected.counterexamples
+    numbered, pair = X.set_axis([7, 0, 3], axis=1), Constraints(strong=[("x0", "x1")])
+    found = audit(lambda X: X[7] + 2 * X[0], numbered, pair, rows=numbered[[3, 0, 7]])
+    assert found.table["violations"].equals(expected.table["violations"])

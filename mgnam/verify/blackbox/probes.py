@@ -1,74 +1,38 @@
 """The two probes. Each yields pairs of points that a monotone model must rank one way."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mgnam.constraints import Group, Kind
-from mgnam.verify.blackbox.axes import Axis, grid_steps, row_step
+from mgnam.constraints import KINDS
+from mgnam.verify.blackbox.axes import Axis
+from mgnam.verify.blackbox.rules import Rule
+from mgnam.verify.blackbox.table import Points
 
-Columns = dict[str, np.ndarray]
-# Scores the rows at some positions of a frame, with some columns replaced.
-Scorer = Callable[[pd.DataFrame, np.ndarray, Columns], np.ndarray]
+Scorer = Callable[[Points], np.ndarray]
+Item = TypeVar("Item")
 
-
-@dataclass(frozen=True)
-class Rule:
-    """One constraint: on a single feature, or on a feature over a lesser one."""
-
-    kind: Kind
-    axes: tuple[Axis, ...]
-
-    @property
-    def feature(self) -> str:
-        return self.axes[0].name
-
-    @property
-    def over(self) -> str | None:
-        return self.axes[1].name if len(self.axes) > 1 else None
-
-    def take_step(self, start: Columns, step: float | np.ndarray) -> tuple[Columns, Columns]:
-        """The points that must score lower and higher (Definitions 2.1, 2.3 and 2.5)."""
-        higher, *lesser = (
-            start | {axis.name: axis.stepped(start[axis.name], step)} for axis in self.axes
-        )
-        return (lesser[0] if lesser else start), higher
-
-    def admits(self, start: Columns, step: float | np.ndarray) -> np.ndarray:
-        """Where both points lie in the domain, and a weak pair starts on its diagonal."""
-        conditions = [
-            axis.contains(start[axis.name]) & axis.contains(axis.stepped(start[axis.name], step))
-            for axis in self.axes
-        ]
-        if self.kind == "weak":
-            conditions.append(np.equal(*(start[axis.name] for axis in self.axes)))
-        return np.logical_and.reduce(conditions)
+CELLS_IN_A_CALL = 10_000_000  # of the table that a model is given at once
+FEATURES_WITH_REPEATS = 16  # the sampled points of a larger group seldom meet
 
 
 @dataclass(frozen=True)
 class Checks:
-    """A rule's checks. Each is a row of `frame`, scored with `lower` and with `higher` put in."""
+    """A rule's checks. Each of `higher` must score at least as much as its partner in `lower`."""
 
     rule: Rule
-    frame: pd.DataFrame
-    positions: np.ndarray
-    lower: Columns
-    higher: Columns
+    lower: Points
+    higher: Points
     lower_scores: np.ndarray
     higher_scores: np.ndarray
 
-
-def rules_of(group: Group, axes: Mapping[str, Axis]) -> list[Rule]:
-    """A strong pair is a weak one too, unless opposite directions leave it no diagonal."""
-    return [
-        *(Rule("individual", (axes[name],)) for name in group.features),
-        *(Rule("weak", (axes[a], axes[b])) for a, b in group.pairs if axes[a].sign == axes[b].sign),
-        *(Rule("strong", (axes[a], axes[b])) for a, b in group.strong),
-    ]
+    def take(self, chosen: list[int]) -> "Checks":
+        scores = self.lower_scores[chosen], self.higher_scores[chosen]
+        return Checks(self.rule, self.lower.take(chosen), self.higher.take(chosen), *scores)
 
 
 def probe_grid(
@@ -79,109 +43,149 @@ def probe_grid(
     rng: np.random.Generator,
 ) -> Iterator[Checks]:
     """Run one group's features over their domain, in each context."""
-    members = [rule.axes[0] for rule in rules if rule.kind == "individual"]
-    sharing = Counter(rule.kind for rule in rules)
-    designs = [
-        _design(rule, members, len(contexts), max(1, budget // sharing[rule.kind]), rng)
-        for rule in rules
-    ]
-    sides = [(positions, side) for positions, *both in designs for side in both]
-    scores = iter(_score_each_point_once(scorer, contexts, sides))
-    for rule, design in zip(rules, designs, strict=True):
-        yield Checks(rule, contexts, *design, next(scores), next(scores))
+    grid = _Grid([rule.axes[0] for rule in rules if rule.kind == "individual"], contexts)
+    shares = np.zeros(len(rules), dtype=int)
+    for kind in KINDS:
+        own = [at for at, rule in enumerate(rules) if rule.kind == kind]
+        shares[own] = _shared([grid.size(rules[at], budget) for at in own], budget)
+    designs = ((r, *grid.sample(r, share, rng)) for r, share in zip(rules, shares, strict=True))
+    for batch in _batches(designs, lambda design: 2 * len(design[1]) * contexts.shape[1]):
+        scores = iter(_score_together(scorer, [side for _, *both in batch for side in both]))
+        for design in batch:
+            yield Checks(*design, next(scores), next(scores))
 
 
 def probe_rows(scorer: Scorer, rules: Sequence[Rule], rows: pd.DataFrame) -> Iterator[Checks]:
     """Let each real row take the step itself."""
-    known: dict[tuple[str, float] | None, np.ndarray] = {}
+    axes = {axis.name: axis for rule in rules for axis in rule.axes}
+    values = {name: rows[name].to_numpy(dtype=float) for name in axes}
 
-    def scores_after(axis: Axis | None, step: float, positions: np.ndarray) -> np.ndarray:
-        # A stepped row serves several rules, so it is scored once.
-        key = (axis.name, step) if axis else None
-        scores = known.setdefault(key, np.full(len(rows), np.nan))
-        new = positions[np.isnan(scores[positions])]
-        change = {axis.name: axis.stepped(_values(rows, axis)[new], step)} if axis else {}
-        scores[new] = scorer(rows, new, change)
-        return scores[positions]
+    def starts(rule: Rule) -> np.ndarray:
+        return np.stack([values[axis.name] for axis in rule.axes])
 
-    for rule in rules:
-        step = row_step(rule.axes)
-        start = {axis.name: _values(rows, axis) for axis in rule.axes}
-        positions = np.flatnonzero(rule.admits(start, step))
-        points = rule.take_step({name: values[positions] for name, values in start.items()}, step)
-        lower = scores_after(rule.axes[1] if rule.over else None, step, positions)
-        higher = scores_after(rule.axes[0], step, positions)
-        yield Checks(rule, rows, positions, *points, lower, higher)
+    def moves(rule: Rule) -> list[tuple[str, float] | None]:
+        """What is stepped for the higher score, and for the lower."""
+        return [*((axis.name, rule.row_step()) for axis in rule.axes), None][:2]
 
+    # A stepped row serves several rules, so it is scored once.
+    admitted = [rule.admits(starts(rule), rule.row_step()) for rule in rules]
+    needed: dict[tuple[str, float] | None, np.ndarray] = {}
+    for rule, chosen in zip(rules, admitted, strict=True):
+        needed |= {move: needed.get(move, False) | chosen for move in moves(rule)}
+    scores = {move: np.full(len(rows), np.nan) for move in needed}
+    for batch in _batches(needed, lambda move: needed[move].sum() * rows.shape[1]):
+        names = list(dict.fromkeys(move[0] for move in batch if move))
+        which, positions = np.nonzero([needed[move] for move in batch])
+        changed = np.reshape([values[name] for name in names], (len(names), len(rows)))[
+            :, positions
+        ]
+        for at, move in enumerate(batch):
+            if move:
+                changed[names.index(move[0]), which == at] += axes[move[0]].sign * move[1]
+        found = scorer(Points(rows, positions, names, changed))
+        for at, move in enumerate(batch):
+            scores[move][needed[move]] = found[which == at]
 
-def _values(rows: pd.DataFrame, axis: Axis) -> np.ndarray:
-    return rows[axis.name].to_numpy(dtype=float)
-
-
-def _design(
-    rule: Rule, members: Sequence[Axis], contexts: int, budget: int, rng: np.random.Generator
-) -> tuple[np.ndarray, Columns, Columns]:
-    """Every move of the rule, in every context, at every level of the group's other features."""
-    start, steps = _moves(rule)
-    levels = {
-        axis.name: np.append(axis.points, np.nan) if axis.has_missing else axis.points
-        for axis in members
-        if axis.name not in start
-    }
-    context, move, *chosen = _combinations(
-        [contexts, len(steps), *map(len, levels.values())], budget, rng
-    )
-    start = {name: values[move] for name, values in start.items()}
-    start |= {name: levels[name][index] for name, index in zip(levels, chosen, strict=True)}
-    return context, *rule.take_step(start, steps[move])
+    for rule, chosen in zip(rules, admitted, strict=True):
+        positions, sides = np.flatnonzero(chosen), starts(rule)[:, chosen]
+        lower, higher = (
+            Points(rows, positions, rule.requirement.names, side)
+            for side in rule.take_step(sides, rule.row_step())
+        )
+        higher_scores, lower_scores = (scores[move][chosen] for move in moves(rule))
+        yield Checks(rule, lower, higher, lower_scores, higher_scores)
 
 
-def _moves(rule: Rule) -> tuple[Columns, np.ndarray]:
-    """The starting values of the rule's own features, each with a step that it can take."""
-    steps = grid_steps(rule.axes)
-    if rule.kind == "weak" and any(axis.is_count for axis in rule.axes):
-        # Unit steps leave the diagonal, so here they do not imply the larger ones.
-        steps = np.arange(1, min(axis.high - axis.low for axis in rule.axes) + 1)
-    none = np.empty((len(rule.axes) + 1, 0))
-    *values, steps = np.hstack([none, *(_starts(rule, step) for step in steps)])
-    start = {axis.name: column for axis, column in zip(rule.axes, values, strict=True)}
-    admitted = rule.admits(start, steps)
-    return {name: column[admitted] for name, column in start.items()}, steps[admitted]
+class _Grid:
+    """Every move of a rule, in every context, at every level of the group's other features."""
+
+    def __init__(self, members: Sequence[Axis], contexts: pd.DataFrame) -> None:
+        self._contexts, self._names = contexts, [axis.name for axis in members]
+        self._row = {name: row for row, name in enumerate(self._names)}
+        levels = [np.append(axis.points, axis.unranked) for axis in members]
+        self._sizes = np.array([len(own) for own in levels])
+        self._levels = np.concatenate(levels)
+        self._first_level = (self._sizes.cumsum() - self._sizes)[:, None]
+
+    def size(self, rule: Rule, most: int) -> int:
+        settings = _product(self._other_sizes(rule)) * len(self._contexts)
+        return int(min(settings * len(rule.grid_moves()[1]), most)) if settings < most else most
+
+    def sample(self, rule: Rule, most: int, rng: np.random.Generator) -> tuple[Points, Points]:
+        """The points that must score lower and higher."""
+        start, steps = rule.grid_moves()
+        sizes = np.append([len(self._contexts), len(steps)], self._other_sizes(rule))
+        chosen = _combinations(sizes, most, rng)
+        context, move = chosen[:2].copy()
+        lower = self._levels.take(chosen[2:] + self._first_level, mode="clip")
+        higher, own = lower.copy(), self._rows(rule)
+        lower[own], higher[own] = rule.take_step(start[:, move], steps[move])
+        return (
+            Points(self._contexts, context, self._names, lower),
+            Points(self._contexts, context, self._names, higher),
+        )
+
+    def _rows(self, rule: Rule) -> list[int]:
+        return [self._row[axis.name] for axis in rule.axes]
+
+    def _other_sizes(self, rule: Rule) -> np.ndarray:
+        sizes = self._sizes.copy()
+        sizes[self._rows(rule)] = 1
+        return sizes
 
 
-def _starts(rule: Rule, step: float) -> np.ndarray:
-    """A column for each start: the values of the rule's features, then the step."""
-    starts = [axis.starts(step) for axis in rule.axes]
-    if rule.kind == "weak":
-        diagonal = np.union1d(*starts)
-        if any(axis.whole for axis in rule.axes):
-            diagonal = np.unique(np.rint(diagonal))
-        return np.stack([diagonal, diagonal, np.full_like(diagonal, step)])
-    return np.stack([grid.ravel() for grid in np.meshgrid(*starts, [step])])
+def _shared(sizes: Sequence[int], budget: int) -> np.ndarray:
+    """Equal shares of a budget. What a small grid does not need goes to the larger ones."""
+    shares = np.array(sizes, dtype=int)
+    ascending = np.argsort(shares)
+    for done, at in enumerate(ascending):
+        if shares[at] > (share := budget // (len(shares) - done)):
+            shares[ascending[done:]] = share
+            break
+        budget -= shares[at]
+    return shares.clip(min=1)
 
 
-def _combinations(sizes: Sequence[int], budget: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Indices into each of `sizes`: all their combinations, or a sample of `budget`."""
-    total = math.prod(sizes)
-    if total > np.iinfo(np.int64).max:  # too many to number, and for two draws to meet
-        return [rng.integers(size, size=budget) for size in sizes]
-    numbers = np.arange(total) if total <= budget else rng.choice(total, budget, replace=False)
-    indices = []
-    for size in sizes:
-        numbers, index = np.divmod(numbers, size)
-        indices.append(index)
-    return indices
+def _product(sizes: np.ndarray) -> float:
+    """Exact, or infinite where no 64-bit integer could number so many."""
+    if not sizes.all():
+        return 0
+    return math.prod(sizes.tolist()) if np.log2(sizes).sum() < 62.9 else math.inf
 
 
-def _score_each_point_once(
-    scorer: Scorer, contexts: pd.DataFrame, sides: Sequence[tuple[np.ndarray, Columns]]
-) -> list[np.ndarray]:
-    positions = np.concatenate([positions for positions, _ in sides])
-    points = {name: np.concatenate([side[name] for _, side in sides]) for name in sides[0][1]}
-    identity = positions
-    for values in points.values():
-        codes, levels = pd.factorize(values, use_na_sentinel=False)
-        identity, _ = pd.factorize(identity * len(levels) + codes)
-    _, first = np.unique(identity, return_index=True)
-    scores = scorer(contexts, positions[first], {name: v[first] for name, v in points.items()})
-    return np.split(scores[identity], np.cumsum([len(positions) for positions, _ in sides])[:-1])
+def _combinations(sizes: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Indices into each of `sizes`, a row for each: all their combinations, or a sample."""
+    if math.isinf(total := _product(sizes)):  # too many for two draws to meet
+        return (rng.random((len(sizes), most)) * sizes[:, None]).astype(np.intp)
+    numbers = np.arange(total) if total <= most else rng.choice(int(total), most, replace=False)
+    sizes = sizes[:, None].clip(min=1)
+    return numbers // (sizes.cumprod(axis=0) // sizes) % sizes
+
+
+def _batches(items: Iterable[Item], cells: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    total = 0
+    for item in items:
+        if batch and total + cells(item) > CELLS_IN_A_CALL:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += cells(item)
+    if batch:
+        yield batch
+
+
+def _score_together(scorer: Scorer, sides: Sequence[Points]) -> list[np.ndarray]:
+    """In one call, and each distinct point once."""
+    positions = np.concatenate([side.positions for side in sides])
+    values = np.hstack([side.values for side in sides])
+    points = Points(sides[0].frame, positions, sides[0].names, values)
+    if len(values) > FEATURES_WITH_REPEATS:
+        scores = scorer(points)
+    else:
+        identity = positions
+        for feature in values:
+            codes, levels = pd.factorize(feature, use_na_sentinel=False)
+            identity, _ = pd.factorize(identity * len(levels) + codes)
+        scores = scorer(points.take(np.unique(identity, return_index=True)[1]))[identity]
+    return np.split(scores, np.cumsum([len(side) for side in sides])[:-1])
