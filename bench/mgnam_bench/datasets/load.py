@@ -13,7 +13,9 @@ from mgnam.model.frames import as_pandas
 from mgnam_adapters import usercode
 from mgnam_bench.datasets import sources
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declared_in
+from mgnam_bench.tables.cells import is_text
 from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
+from mgnam_bench.tables.grid import column_names
 from mgnam_bench.tables.limits import require_shape
 from mgnam_bench.tables.prepare import prepare_dataset
 from mgnam_bench.tables.reading import read_table
@@ -73,7 +75,13 @@ def _prepared(name: str, source: Source, parts: list[pd.DataFrame]) -> Table:
         published = [rows.rename(columns=source.columns) for rows in published]
     rows = published[0] if source.prepare is None else _call(source.prepare, published)
     require_shape(name, *rows.shape)
-    return Table(rows.rename(columns=str).set_axis(pd.RangeIndex(1, len(rows) + 1)), name)
+    names = column_names(Path(name), list(map(str, rows.columns)))
+    columns = {title: _as_cells(rows.iloc[:, at]) for at, title in enumerate(names)}
+    return Table(pd.DataFrame(columns).set_axis(pd.RangeIndex(1, len(rows) + 1)), name)
+
+
+def _as_cells(column: pd.Series) -> pd.Series:
+    return column.astype("str").str.strip().replace("", None) if is_text(column) else column
 
 
 def _call(reference: str, arguments: list[pd.DataFrame]) -> pd.DataFrame:

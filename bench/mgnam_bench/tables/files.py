@@ -74,7 +74,8 @@ def find_separator(path: Path, file_format: FileFormat) -> str:
             return 0
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    return max(_SEPARATORS, key=agreement)
+    quoted_names = bool(sample) and '" "' in sample[0]  # as R's write.table sets them apart
+    return max(_SEPARATORS + " " * quoted_names, key=agreement)
 
 
 def text_rows(path: Path, encoding: str, separator: str) -> Rows:

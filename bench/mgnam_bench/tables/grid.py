@@ -22,7 +22,9 @@ NO_HEADER = (
 )
 
 
-def find_header(path: Path, rows: Rows, header_row: int | None) -> tuple[int, list[str], Rows]:
+def find_header(
+    path: Path, rows: Rows, header_row: int | None, separator: str | None
+) -> tuple[int, list[str], Rows]:
     """The header's row number, its names, and the rows below it."""
     rows = islice(rows, max(0, (header_row or 0) - 1), None)
     sample = list(islice(rows, SAMPLE_ROWS))
@@ -33,7 +35,7 @@ def find_header(path: Path, rows: Rows, header_row: int | None) -> tuple[int, li
     if header_row == 0:
         names = [f"column_{number + 1}" for number in range(max(map(len, filled)))]
         return 0, column_names(path, names), chain(sample, rows)
-    if _has_row_names(filled[0], filled[1:]):
+    if separator and _has_row_names(filled[0], filled[1:], separator):
         filled[0].insert(0, "")
         position = sample.index(filled[0])
     else:
@@ -42,7 +44,7 @@ def find_header(path: Path, rows: Rows, header_row: int | None) -> tuple[int, li
     return header_row or position + 1, column_names(path, sample[position]), below
 
 
-def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+def _has_row_names(header: list[str], rows: list[list[str]], separator: str) -> bool:
     """R starts each row with a name or a number of its own, and leaves that column unnamed."""
     if len(rows) < 2 or len(header) < 2 or any(len(row) != len(header) + 1 for row in rows):
         return False
@@ -52,7 +54,7 @@ def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
     if _filled(header) < len(header) or "id" in words(header[0]):
         return False
     if all(map(str.isdecimal, first)):  # Unordered ones may be amounts cut at a decimal comma.
-        return all(int(a) < int(b) for a, b in pairwise(first))
+        return separator != "," or all(float(a) < float(b) for a, b in pairwise(first))
     # With no number in the first of these rows, that is the header, below a title.
     return not any(map(is_number, first)) and any(map(is_number, rows[0]))
 

@@ -72,7 +72,7 @@ def _open(
         rows = workbooks.sheet_rows(path, file_format)
     else:
         rows = files.text_rows(path, file_format.encoding, separator)
-    header_row, names, rows = grid.find_header(path, rows, file_format.header_row)
+    header_row, names, rows = grid.find_header(path, rows, file_format.header_row, separator)
     if limited and separator:
         files.require_text_size(path, file_format.encoding, len(names))
     chunks = grid.data_chunks(path, rows, names, header_row, separator)

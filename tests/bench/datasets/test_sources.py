@@ -235,3 +235,16 @@ def test_a_faulty_declaration_is_named(tmp_path, text, message):
     (tmp_path / "own.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_dataset("own", DatasetSpec(use="own.toml"), tmp_path)
+
+
+def test_a_preparation_may_return_polars_with_any_types(tmp_path):
+    pytest.importorskip("polars")
+    (tmp_path / "make.py").write_text(
+        "import datetime, polars\n"
+        "days = [datetime.date(2024, month, 1) for month in (3, 1)]\n"
+        "def rows(): return polars.DataFrame({'day': days, 'x': ['1.5', ''], 'y': [True, False]})"
+    )
+    spec = DatasetSpec(source={"prepare": "make.py:rows"}, target="y", split_by_time="day")
+    dataset = load_dataset("own", spec, tmp_path)
+    assert dataset.X["x"].fillna(-1).tolist() == [1.5, -1]
+    assert (dataset.y.tolist(), dataset.split_values.tolist()) == ([1, 0], [1, 0])

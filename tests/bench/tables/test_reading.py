@@ -188,6 +188,7 @@ def test_narrow_parquet_floats_return_to_their_decimals(load, narrow):
         ("t.csv", "x,y\n52,5,0\n12,25,1\n7,5,0\n", ["Row 1", "fewer names"]),
         ("t.csv", "id,y\n1,5,0\n2,7,1\n", ["Row 1", "fewer names"]),
         ("t.csv", "x,y\n$5,0\n€7,1\n", ["mixes units", "'€7' in row 3"]),
+        ("t.xlsx", workbook(t=[["x", "y"], [1, 5, 0], [2, 7, 1]]), ["fewer names"]),
         ("t.xlsx", FORMULAS, ["'twice'", "formula", "row 2", "spreadsheet program"]),
         ("t.xlsx", with_stored_value(FORMULAS, 0), ["'twice'", "formula"]),
         ("t.xlsx", workbook("A3:B3", loans=SHEET), ["'rate'", "merged", "row 3"]),
@@ -278,13 +279,21 @@ def test_a_value_merged_downwards_holds_for_each_row(load):
     assert regions.astype("str").fillna("?").tolist() == [*["north"] * 3, "?", "south", "south"]
 
 
-@pytest.mark.parametrize("row_names", [["1", "2", "7", "9"], ["Ann", "Bo", "Cy", "Di"]])
+@pytest.mark.parametrize("row_names", [["9", "2", "7", "1"], ["Ann", "Bo", "Cy", "Di"]])
 @pytest.mark.parametrize("settings", [{}, {"header_row": 1}])
 def test_row_names_as_r_writes_them_are_left_out(load, row_names, settings):
     lines = [HEADER, *(f'"{name}",{row}' for name, row in zip(row_names, ROWS, strict=True))]
     dataset = load("\n".join(lines).replace(",", "\t"), **settings)
     assert "like a row number" in dataset.warnings[0]
     assert_is_clean_table(replace(dataset, warnings=dataset.warnings[1:]))
+
+
+def test_rs_default_format_is_read(load):
+    dataset = load('"x" "the place" "y"\n"1" 0.5 "a b" 0\n"2" NA "c" 1\n', "t.txt")
+    assert dataset.X.fillna({"x": -1}).to_dict("list") == {
+        "x": [0.5, -1],
+        "the place": ["a b", "c"],
+    }
 
 
 def test_a_first_row_of_numbers_is_doubted_until_the_study_says_what_it_is(load):
