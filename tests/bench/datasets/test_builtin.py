@@ -133,3 +133,25 @@ def test_a_study_replaces_only_the_keys_that_it_sets():
 def test_an_unknown_name_gets_a_suggestion():
     with pytest.raises(InputError, match=r"no `path`.*Did you mean 'compas'"):
         built_in("compass")
+
+
+@pytest.mark.parametrize("name", sorted(set(BUILT_IN_DATASETS) - {"heart-no-leak"}))
+def test_the_manual_gives_each_declarations_caveats_and_reasons(name):
+    page = (Path(__file__).parents[3] / "docs" / "datasets.md").read_text(encoding="utf-8")
+    section = " ".join(page.split(f"### {name}\n")[1].split("###")[0].split())
+    spec, said_once = declaration(name), "The constraints are ours, from domain reasoning."
+    for text in {*spec.notes, *spec.constraints.rationale.values()} - {said_once}:
+        assert text in section
+
+
+def test_a_built_in_can_be_used_under_another_name():
+    spec = DatasetSpec(use="demo", constraints={"strong": []})
+    dataset = load_dataset("free", spec, Path())
+    assert (dataset.name, list(dataset.constraints.signs)) == ("free", ["utilization", "income"])
+    assert dataset.notes[-1].endswith("settings: constraints.")
+
+
+def test_a_study_may_cut_a_built_ins_groups_anew_or_remove_them(shared_file):
+    shared_file("german.csv")
+    assert built_in("german", fairness={"bands": {"age": [30, 60]}}).references == {"age": "30-59"}
+    assert built_in("german", fairness={"groups": {}}).references == {}
