@@ -11,9 +11,10 @@ from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import Loss, LossName, loss_named
 from mgnam.model.networks import NetworkTerm
 from mgnam.model.schema import Columns, Feature, Row, take
-from mgnam.model.terms import Names
+from mgnam.model.tables import ShapeTerm, TableTerm
+from mgnam.model.terms import Names, Term
 
-StoredTerm = NetworkTerm | LevelTerm  # the kinds that a model file may hold
+StoredTerm = NetworkTerm | LevelTerm | ShapeTerm | TableTerm  # the kinds that a model file may hold
 CHUNK_ROWS = 16_384  # a chunk's activations stay in the cache
 
 
@@ -43,14 +44,17 @@ class FittedModel:
         return sum([term.at(row) for term in self.terms], self.bias)
 
     def contribution(self, part: Names, columns: Columns) -> np.ndarray:
-        """The terms in these features, less their mean over the training rows."""
-        values = (self.terms[t](columns) - self.means[t] for t in self._terms_of[part])
+        """The terms in these features, less their mean over the training rows.
+
+        A main effect includes what the interactions hold of it, and they do not.
+        """
+        values = (sign * (term(columns) - mean) for sign, term, mean in self._summands[part])
         return sum(values, start=np.zeros(()))
 
     @property
     def parts(self) -> list[Names]:
         """The features of each contribution."""
-        return list(self._terms_of)
+        return list(self._summands)
 
     @property
     def intercept(self) -> float:
@@ -67,11 +71,15 @@ class FittedModel:
         return 1 + sum(term.size for term in self.terms)
 
     @cached_property
-    def _terms_of(self) -> dict[Names, list[int]]:
-        positions: dict[Names, list[int]] = {}
-        for t, term in enumerate(self.terms):
-            positions.setdefault(term.features, []).append(t)
-        return positions
+    def _summands(self) -> dict[Names, list[tuple[int, Term, float]]]:
+        """By part: signs, terms and their means."""
+        summands: dict[Names, list[tuple[int, Term, float]]] = {}
+        for term, mean in zip(self.terms, self.means, strict=True):
+            summands.setdefault(term.features, []).append((1, term, mean))
+            for effect in term.main_effects():
+                summands[term.features].append((-1, effect, 0))
+                summands.setdefault(effect.features, []).append((1, effect, 0))
+        return summands
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,10 @@ class Term(ABC):
     def size(self) -> int:
         """The number of fitted values."""
 
+    def main_effects(self) -> Sequence[Term]:
+        """What an interaction holds of its features' own effects, each with a mean of zero."""
+        return ()
+
     def knots(self, feature: str) -> Sequence[float]:
         """Rising values that follow the feature's distribution, for plots. There may be none."""
         return ()

@@ -7,13 +7,17 @@ import numpy as np
 from mgnam.constraints import Constraints
 from mgnam.model.fitted import FittedModel
 from mgnam.model.networks import NetworkTerm
+from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.verify.proof.certificate import Certificate
+from mgnam.verify.proof.lookups import prove_lookups
 from mgnam.verify.proof.prover import Prover
 from mgnam.verify.proof.slopes import Summand
 
 
 def prove(model: FittedModel, constraints: Constraints) -> Certificate:
     """`constraints` must state the bounds of every monotone feature."""
+    if any(isinstance(term, ShapeTerm | TableTerm) for term in model.terms):
+        return prove_lookups(model, constraints)
     monotone = constraints.signs.keys()
     networks = (term for term in model.terms if isinstance(term, NetworkTerm))
     summands = [_summand(term) for term in networks if monotone & term.positions]

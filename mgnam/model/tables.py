@@ -1,0 +1,93 @@
+"""The adaptive model's terms: broken lines for main effects, and tables for the rest."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from mgnam.model.axes import ORDINARY, Axis, Number, Total
+from mgnam.model.schema import Columns, Row
+from mgnam.model.terms import Names, Term
+
+
+@dataclass(frozen=True)
+class ShapeTerm(Term):
+    """A broken line through its corners, flat beyond them, and a value for each state."""
+
+    features: Names
+    quantity: Number | Total
+    corners: tuple[float, ...]
+    values: tuple[float, ...]  # at the corners
+    state_values: tuple[float, ...]
+    kind: Literal["shape"] = "shape"
+
+    def __call__(self, columns: Columns) -> np.ndarray:
+        amounts, states = self.quantity(columns)
+        line = np.interp(amounts, self.corners, self.values)
+        return np.where(states == ORDINARY, line, np.array([*self.state_values, 0])[states])
+
+    def at(self, row: Row) -> float:
+        amount, state = self.quantity.at(row)
+        if state != ORDINARY:
+            return self.state_values[state]
+        x, y = self.corners, self.values
+        right = bisect_right(x, amount)
+        if right in (0, len(x)):
+            return y[-1] if right else y[0]
+        slope = (y[right] - y[right - 1]) / (x[right] - x[right - 1])
+        return y[right - 1] + slope * (amount - x[right - 1])
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + len(self.state_values)
+
+    def knots(self, feature: str) -> Sequence[float]:
+        return self.corners if isinstance(self.quantity, Number) and len(self.corners) > 2 else ()
+
+
+@dataclass(frozen=True)
+class Margin:
+    """A table's mean over the axes of its other owners, centred on the training rows."""
+
+    owner: Names
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class TableTerm(Term):
+    """A value for each combination of its axes' cells."""
+
+    features: Names
+    axes: tuple[Axis, ...]
+    values: tuple[float, ...]  # the last axis runs fastest
+    margins: tuple[Margin, ...] = ()  # shown with the main effects; scoring does not read them
+    kind: Literal["table"] = "table"
+
+    def __call__(self, columns: Columns) -> np.ndarray:
+        return self.grid[tuple(axis(columns) for axis in self.axes)]
+
+    def at(self, row: Row) -> float:
+        position = 0
+        for axis in self.axes:
+            position = position * axis.size + axis.at(row)
+        return self.values[position]
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def main_effects(self) -> Sequence[Term]:
+        return [
+            TableTerm(m.owner, tuple(axis for axis in self.axes if axis.owner == m.owner), m.values)
+            for m in self.margins
+        ]
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The values, with a dimension for each axis."""
+        return np.reshape(self.values, [axis.size for axis in self.axes])
