@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from mgnam.importers.forms import Plain
+
 Task = Literal["classification", "regression"]
 EVERY_LOSS = ("log", "squared", "poisson", "gamma", "tweedie")
 
@@ -142,6 +144,16 @@ class Model(ABC):
     def certificate(self) -> dict[str, Any] | None:
         """A proof's outcome as JSON data, with at least "status" and "domain"."""
         return None
+
+    def plain(self) -> Plain:
+        """The model as plain trees, tables or weights, with all of its preprocessing.
+
+        Proofs and exports work on this form, after checking it against `score`. A model that has
+        none raises `NoPlainForm` with the reason.
+        """
+        from mgnam.importers.columns import NoPlainForm
+
+        raise NoPlainForm("The model is not made of trees, tables or weights that can be read.")
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
         """The model's own split of each score, up to a constant; None if it has none.

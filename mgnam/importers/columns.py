@@ -150,6 +150,21 @@ class Flag(Derived):
 
 
 @dataclass(frozen=True)
+class Above(Derived):
+    """1 where the source is above `threshold`, and otherwise 0, or `missing`."""
+
+    threshold: float
+    missing: float
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        values = self.source.values(X)
+        return np.where(np.isnan(values), self.missing, values > self.threshold)
+
+    def slope(self, step: Step) -> Span:
+        return scaled(self.source.slope(step), (0.0, math.inf))
+
+
+@dataclass(frozen=True)
 class Fill(Derived):
     """The source, with `value` where it is missing."""
 

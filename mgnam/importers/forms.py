@@ -102,6 +102,9 @@ class Trees:
         chunks = np.array_split(matrix, len(matrix) * len(self.roots) // NODES_AT_ONCE + 1)
         return np.concatenate([self.value[self.leaves(chunk)].sum(axis=1) for chunk in chunks])
 
+    def times(self, factor: float) -> Trees:
+        return replace(self, value=factor * self.value)
+
     @cached_property
     def layers(self) -> list[np.ndarray]:
         """The splits at each depth, from the roots down."""
@@ -152,6 +155,9 @@ class Tables:
     def scores(self, matrix: np.ndarray) -> np.ndarray:
         return sum((table.scores(matrix) for table in self.tables), np.zeros(len(matrix)))
 
+    def times(self, factor: float) -> Tables:
+        return Tables(tuple(replace(table, values=factor * table.values) for table in self.tables))
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -162,6 +168,9 @@ class Weights:
 
     def scores(self, matrix: np.ndarray) -> np.ndarray:
         return (matrix - self.centres) @ self.weights
+
+    def times(self, factor: float) -> Weights:
+        return replace(self, weights=factor * self.weights)
 
 
 @dataclass(frozen=True)
@@ -187,6 +196,11 @@ class Plain:
     def scores(self, X: pd.DataFrame) -> np.ndarray:
         """What the model that this form stands for gives as its scores."""
         return np.exp(self.sums(X)) if self.exponential else self.sums(X)
+
+    def scaled(self, factor: float, offset: float = 0.0) -> Plain:
+        """The model whose sums are `offset` plus `factor` times these."""
+        intercept = offset + factor * self.intercept
+        return replace(self, body=self.body.times(factor), intercept=intercept)
 
     def after(self, made: Mapping[str, Column]) -> Plain:
         """The model behind a step of preprocessing, which makes the features named in `made`."""

@@ -18,6 +18,7 @@ from mgnam_adapters.terms import Terms
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mgnam.importers.forms import Plain
     from mgnam_adapters.shared.encoding import Encoder
 
 Caps = dict[str, list[float]]  # by feature: the lowest and highest value
@@ -92,6 +93,15 @@ class LinearModel(TermModel):
     @property
     def parameters(self) -> int:
         return len(self.coefficients) + 1
+
+    def plain(self) -> Plain:
+        from mgnam.importers.columns import Clip, Feature
+        from mgnam.importers.forms import Plain, Weights
+
+        centres, scales = np.array([(c.centre, c.scale) for c in self.encoder.columns]).T
+        weights = Weights(self.coefficients / scales, centres)
+        uncapped = Plain(tuple(self.encoder.plain_columns()), weights, self.intercept)
+        return uncapped.after({name: Clip(Feature(name), *cap) for name, cap in self.caps.items()})
 
     def terms(self, X: pd.DataFrame) -> Terms:
         return self.encoder.terms(self._matrix(X) * self.coefficients)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
+from mgnam.importers import columns as plain
 from mgnam_adapters.terms import Terms
 
 # Rarer levels count as unseen, which bounds the matrix's width.
@@ -78,6 +79,28 @@ class Encoder:
             is_category = name in self.levels
             matrix[:, position] = self._codes(X[name]) if is_category else _filled(X[name], np.nan)
         return matrix
+
+    def plain_codes(self) -> list[plain.Column]:
+        """The columns of `codes`, as plain data."""
+        return [
+            plain.coded(name, self.levels[name]) if name in self.levels else plain.Feature(name)
+            for name in self.features
+        ]
+
+    def plain_columns(self) -> list[plain.Column]:
+        """The columns of `transform` before they are centred and scaled, as plain data."""
+
+        def made(column: Column) -> plain.Column:
+            name = column.feature
+            if column.kind == "number":
+                return plain.Fill(plain.Feature(name), self.medians[name])
+            if column.kind == "level":
+                return plain.Level(name, {column.level: 1.0}, other=0.0, missing=0.0)
+            if name in self.levels:
+                return plain.Level(name, {}, other=0.0, missing=1.0)
+            return plain.Flag(plain.Feature(name))
+
+        return list(map(made, self.columns))
 
     @property
     def names(self) -> list[str]:

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from mgnam.constraints import Constraints
+from mgnam.importers.columns import Blank, Column, Feature, Flag
+from mgnam.importers.forms import Plain
 from mgnam.special import Codes, codes_by_feature, is_special, without_codes
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.shared.derived import INNER_FOLDER, DerivedModel
@@ -62,6 +64,12 @@ class ModelOnCodes(DerivedModel[CodePlan]):
     def certificate(self) -> dict[str, Any] | None:
         """Constrained features keep their names and ordinary values, so a proof carries over."""
         return self.inner.certificate
+
+    def plain(self) -> Plain:
+        codes, marked = self.plan.codes, self.plan.indicators
+        made: dict[str, Column] = {name: Blank(Feature(name), own) for name, own in codes.items()}
+        made |= {name: Flag(Feature(feature), code) for name, (feature, code) in marked.items()}
+        return replace(self.inner.plain().after(made), special_values=codes)
 
 
 def fit_on_codes(adapter: Adapter, training: Training) -> Model:

@@ -14,6 +14,7 @@ from mgnam_adapters.shared.files import read_json
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mgnam.importers.forms import Plain
     from mgnam.sums import SumPlan  # noqa: F401
 
 SUMS_FILE = "sums.json"
@@ -77,6 +78,11 @@ class ModelOnSums(DerivedModel["SumPlan"]):
     """A group's sums mix its features, so together they make one term."""
 
     plan_file = SUMS_FILE
+
+    def plain(self) -> Plain:
+        from mgnam.importers.columns import sum_columns
+
+        return self.inner.plain().after(sum_columns(self.plan))
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """The inner model's parts, with each sum named by its formula."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mgnam.folds import Fold
+    from mgnam.importers.columns import Column
+    from mgnam.importers.forms import Plain
     from mgnam_adapters.shared.encoding import Encoder
 
 SETTINGS_FILE = "booster.json"
@@ -78,6 +80,10 @@ class Trees(ABC):
 
     @abstractmethod
     def margins(self, matrix: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def plain(self, columns: list[Column]) -> Plain:
+        """The margins as plain trees, where `columns` make the matrix."""
 
     @abstractmethod
     def tree_values(self, matrix: np.ndarray) -> np.ndarray | None:
@@ -233,6 +239,11 @@ class BoostedModel(TermModel):
     @property
     def parameters(self) -> int:
         return self.trees.leaves
+
+    def plain(self) -> Plain:
+        margins = self.trees.plain(self.encoder.plain_codes())
+        scores = margins.scaled(self.output.scale, self.output.offset)
+        return replace(scores, exponential=self.log_link)
 
     def terms(self, X: pd.DataFrame) -> Terms | None:
         # Through a log link the trees' values multiply: they do not add up to the prediction.

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import catboost
 
     from mgnam.folds import Fold
+    from mgnam.importers.columns import Column
+    from mgnam.importers.forms import Plain
 
 MODEL_FILE = "catboost.cbm"
 INPUTS_FILE = "catboost-inputs.json"
@@ -87,6 +89,18 @@ class CatBoostTrees(Trees):
 
     def margins(self, matrix: np.ndarray) -> np.ndarray:
         return self.booster.predict(self._rows(matrix), "RawFormulaVal", thread_count=1)
+
+    def plain(self, columns: list[Column]) -> Plain:
+        from mgnam.importers.catboost import plain_catboost
+        from mgnam.importers.columns import Flag, Level
+
+        texts = {
+            at: [*map(str, range(len(column.numbers))), str(NO_LEVEL)]
+            for at, column in enumerate(columns)
+            if isinstance(column, Level)
+        }
+        marks = [Flag(columns[at]) for at in self.marked]
+        return plain_catboost(self.booster, [*columns, *marks], texts)
 
     def tree_values(self, matrix: np.ndarray) -> np.ndarray:
         values = self.booster.get_feature_importance(

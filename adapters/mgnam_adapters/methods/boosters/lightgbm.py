@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import lightgbm
 
     from mgnam.folds import Fold
+    from mgnam.importers.columns import Column
+    from mgnam.importers.forms import Plain
 
 MODEL_FILE = "lightgbm.txt"
 # Left alone, LightGBM times two ways of summing and takes the faster, so results could vary.
@@ -106,6 +108,11 @@ class LightGBMTrees(Trees):
 
     def margins(self, matrix: np.ndarray) -> np.ndarray:
         return self._predict(matrix, raw_score=True)
+
+    def plain(self, columns: list[Column]) -> Plain:
+        from mgnam.importers.lightgbm import plain_lightgbm
+
+        return plain_lightgbm(self.booster, columns)
 
     def tree_values(self, matrix: np.ndarray) -> np.ndarray | None:
         if self.booster.params.get("linear_tree"):

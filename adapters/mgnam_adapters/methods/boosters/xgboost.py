@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import xgboost
 
     from mgnam.folds import Fold
+    from mgnam.importers.columns import Column
+    from mgnam.importers.forms import Plain
 
 MODEL_FILE = "xgboost.json"
 # These losses reset each leaf to a quantile after the tree is grown, whatever its constraints.
@@ -98,6 +100,11 @@ class XGBoostTrees(Trees):
 
     def margins(self, matrix: np.ndarray) -> np.ndarray:
         return self.booster.predict(self._rows(matrix), output_margin=True)
+
+    def plain(self, columns: list[Column]) -> Plain:
+        from mgnam.importers.xgboost import plain_xgboost
+
+        return plain_xgboost(self.booster, columns)
 
     def tree_values(self, matrix: np.ndarray) -> np.ndarray:
         return self.booster.predict(self._rows(matrix), pred_contribs=True)

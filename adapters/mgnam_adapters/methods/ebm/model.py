@@ -12,6 +12,8 @@ import pandas as pd
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
+from mgnam.importers.ebm import plain_tables
+from mgnam.importers.forms import Plain
 from mgnam_adapters.contract import TermModel
 from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.encoding import Encoder
@@ -87,6 +89,18 @@ class EBMModel(TermModel):
     @property
     def parameters(self) -> int:
         return 1 + sum(int(np.count_nonzero(table)) for table in self.tables)
+
+    def plain(self) -> Plain:
+        encoder, intercept = self.description.encoder, self.description.intercept
+
+        def named(axis: Binning) -> tuple[str, Any]:
+            name = encoder.features[axis.position]
+            if axis.level_bins is None:
+                return name, axis.cuts
+            return name, dict(zip(encoder.levels[name], axis.level_bins, strict=True))
+
+        terms = [list(map(named, axes)) for axes in self.description.terms]
+        return plain_tables(terms, self.tables, intercept, unseen_is_missing=True)
 
     def terms(self, X: pd.DataFrame) -> Terms:
         return dict(self._terms(X))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from mgnam.importers.columns import Blank, Column, Feature, Flag, Level
+from mgnam.importers.forms import Plain, Table, Tables
 from mgnam.special import is_special
 from mgnam_adapters.contract import TermModel
 from mgnam_adapters.shared.curves import curve_points
@@ -55,6 +58,18 @@ class Characteristic(BaseModel):
     def points(self, column: pd.Series) -> np.ndarray:
         return np.take(self.values, self.bins(column))
 
+    def steps(self) -> Iterator[tuple[Column, Sequence[float], list[float]]]:
+        """Columns with their cuts and values, that for missing first. They add up to `points`."""
+        name, missing = self.feature, self.values[self.missing_bin]
+        ordinary = [missing, *self.values[: self.ordinary_bins]]
+        if self.levels is not None:
+            yield Level(name, self.levels), range(1, self.ordinary_bins), ordinary
+            return
+        number = Blank(Feature(name), tuple(self.codes)) if self.codes else Feature(name)
+        yield number, self.cuts, ordinary
+        for code, value in zip(self.codes, self.values[self.ordinary_bins :], strict=False):
+            yield Flag(Feature(name), code), [1], [0, 0, value - missing]
+
 
 class Card(BaseModel):
     format: Literal[1] = 1
@@ -79,6 +94,17 @@ class ScorecardModel(TermModel):
     @property
     def parameters(self) -> int:
         return 1 + sum(int(np.count_nonzero(part.values)) for part in self.card.characteristics)
+
+    def plain(self) -> Plain:
+        parts = self.card.characteristics
+        steps = [step for part in parts for step in part.steps()]
+        tables = tuple(
+            Table((at,), (np.array(cuts, float),), np.array(values, float))
+            for at, (_, cuts, values) in enumerate(steps)
+        )
+        codes = {part.feature: tuple(part.codes) for part in parts if part.codes}
+        columns = tuple(column for column, _, _ in steps)
+        return Plain(columns, Tables(tables), self.card.intercept, special_values=codes)
 
     def terms(self, X: pd.DataFrame) -> Terms:
         return {(part.feature,): part.points(X[part.feature]) for part in self.card.characteristics}

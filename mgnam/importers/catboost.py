@@ -1,0 +1,179 @@
+"""CatBoost's models as plain trees, with its statistics of categories as look-up columns."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.importers.columns import (
+    ANYHOW,
+    STILL,
+    Above,
+    Column,
+    Combined,
+    Flag,
+    Level,
+    NoPlainForm,
+    Span,
+    Step,
+)
+from mgnam.importers.forms import LEAF, Plain, Trees, last_rounding_to
+
+MULTIPLIER = np.uint64(0x4906BA494954CB65)  # of the hash that CatBoost gives a combination
+Split = tuple[int, float, bool]  # its column, its threshold, and whether a missing value goes left
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic(Combined):
+    """A number for each combination of the `parts`, found by its hash among the sorted `keys`."""
+
+    keys: np.ndarray = field(repr=False)
+    numbers: np.ndarray = field(repr=False)  # the last is for a combination not seen in training
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        key = np.zeros(len(X), np.uint64)
+        for part in self.parts:
+            key = MULTIPLIER * (key + MULTIPLIER * part.values(X).astype(np.int64).view(np.uint64))
+        at = np.searchsorted(self.keys, key).clip(max=len(self.keys) - 1)
+        return self.numbers[np.where(self.keys[at] == key, at, -1)]
+
+    def slope(self, step: Step) -> Span:
+        return STILL if all(part.slope(step) == STILL for part in self.parts) else ANYHOW
+
+
+def plain_catboost(
+    model: Any, columns: Sequence[Column], texts: Mapping[int, Sequence[str]]
+) -> Plain:
+    """The raw score, where `columns` make the model's matrix.
+
+    The model gets a category as text. Its column numbers the `texts` at its position, and is
+    missing for the last of them.
+    """
+    stored = _exported(model, len(columns), texts)
+    scale, bias = stored["scale_and_bias"]
+    info = stored["features_info"]
+    if len(bias) > 1:
+        raise NoPlainForm("The model gives several scores for a row, and constraints bind one.")
+    if {"text_features", "embedding_features"} & info.keys():
+        raise NoPlainForm("The model reads text or embeddings.")
+    listed = info.get("cat_features_hash", [])
+    hashes = {entry["value"]: np.uint32(entry["hash"]).view(np.int32) for entry in listed}
+    hashed = list(columns)
+    for position, own in texts.items():
+        hashed[position] = _renumbered(columns[position], [float(hashes[text]) for text in own])
+    made, splits = _splits(stored, hashed)
+    trees = [_symmetric(tree, splits) for tree in stored.get("oblivious_trees", [])]
+    trees += [_nested(tree, splits) for tree in stored.get("trees", [])]
+    return Plain(tuple(made), Trees.joined(trees)).scaled(scale, sum(bias))
+
+
+def _exported(model: Any, width: int, texts: Mapping[int, Sequence[str]]) -> dict[str, Any]:
+    """The library lists the hash of each text that it finds in a pool of rows."""
+    import catboost
+
+    pool = None
+    if texts:
+        rows = pd.DataFrame(np.zeros((max(map(len, texts.values())), width)))
+        for position, own in texts.items():
+            rows[position] = np.resize(np.array(own, dtype=object), len(rows))
+        pool = catboost.Pool(rows.set_axis(model.feature_names_, axis=1), cat_features=list(texts))
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "model.json"
+        model.save_model(str(file), format="json", pool=pool)
+        return json.loads(file.read_bytes())
+
+
+def _renumbered(column: Column, numbers: list[float]) -> Level:
+    if not isinstance(column, Level):
+        raise NoPlainForm("The model takes a column of numbers for a category.")
+
+    def new(code: float) -> float:
+        return numbers[-1 if np.isnan(code) else int(code)]
+
+    by_level = {level: new(code) for level, code in column.numbers.items()}
+    return replace(column, numbers=by_level, other=new(column.other), missing=new(column.missing))
+
+
+def _splits(stored: dict[str, Any], inputs: list[Column]) -> tuple[list[Column], list[Split]]:
+    """Every split that the model may use, in the library's numbering, and their columns."""
+    info = stored["features_info"]
+    numbers, categories = info.get("float_features", []), info.get("categorical_features", [])
+    columns: list[Column] = []
+    splits: list[Split] = []
+
+    def add(column: Column, borders: Sequence[float], missing_left: bool = True) -> None:
+        if borders:
+            splits.extend((len(columns), t, missing_left) for t in _thresholds(borders))
+            columns.append(column)
+
+    def part(element: dict[str, Any]) -> Column:
+        if "float_feature_index" in element:
+            feature = numbers[element["float_feature_index"]]
+            [threshold] = _thresholds([element["border"]])
+            missing = float(feature["nan_value_treatment"] == "AsTrue")
+            return Above(inputs[feature["flat_feature_index"]], threshold, missing)
+        column = inputs[categories[element["cat_feature_index"]]["flat_feature_index"]]
+        return Flag(column, element["value"]) if "value" in element else column
+
+    for feature in numbers:
+        missing_left = feature["nan_value_treatment"] != "AsTrue"
+        add(inputs[feature["flat_feature_index"]], feature.get("borders") or [], missing_left)
+    for feature in categories:
+        for value in feature.get("values") or []:
+            add(Flag(inputs[feature["flat_feature_index"]], value), [0.5])
+    for ctr in info.get("ctrs", []):
+        keys, values = _statistics(ctr, stored["ctr_data"][ctr["identifier"]])
+        add(Statistic(tuple(map(part, ctr["elements"])), keys, values), ctr["borders"])
+    return columns, splits
+
+
+def _thresholds(borders: Sequence[float]) -> list[float]:
+    """CatBoost sends a value right where its float32 is above the border."""
+    return last_rounding_to(np.array(borders, np.float32)).tolist()
+
+
+def _statistics(ctr: dict[str, Any], counted: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    table = np.array(counted["hash_map"], dtype=object).reshape(-1, counted["hash_stride"])
+    keys = np.array([int(key) for key in table[:, 0]], np.uint64)
+    order = np.argsort(keys)
+    counts = np.pad(table[order, 1:].astype(np.float32), ((0, 1), (0, 0)))
+    kind, at = ctr["ctr_type"], ctr["target_border_idx"]
+    if kind in ("Counter", "FeatureFreq"):
+        share, total = counts[:, 0], np.float32(counted["counter_denominator"])
+    elif kind in ("Borders", "Buckets"):
+        share = counts[:, at + 1 :].sum(axis=1) if kind == "Borders" else counts[:, at]
+        total = counts.sum(axis=1)
+    else:  # a mean of the target
+        share, total = counts.T
+    rate = (share + ctr["prior_numerator"]) / (total + ctr["prior_denomerator"])
+    return keys[order], ((rate + ctr["shift"]) * ctr["scale"]).astype(np.float64)
+
+
+def _symmetric(tree: dict[str, Any], splits: list[Split]) -> Trees:
+    """Each level shares one split. The last is the highest bit of a leaf's number."""
+    levels = [splits[split["split_index"]] for split in reversed(tree["splits"] or [])]
+    column, threshold, missing_left = np.repeat(
+        [*levels, (LEAF, 0.0, False)], 2 ** np.arange(len(levels) + 1), axis=0
+    ).T
+    children = 2 * np.arange(len(column)) + 1
+    values = np.append(np.zeros(len(column) // 2), tree["leaf_values"])
+    return Trees.one(column, threshold, missing_left, children, children + 1, values)
+
+
+def _nested(root: dict[str, Any], splits: list[Split]) -> Trees:
+    nodes, rows = [root], []
+    for node in nodes:
+        if "split" in node:
+            rows.append((*splits[node["split"]["split_index"]], len(nodes), len(nodes) + 1, 0.0))
+            nodes += [node["left"], node["right"]]
+        else:
+            rows.append((LEAF, 0.0, False, 0, 0, node["value"]))
+    column, threshold, missing_left, left, right, value = np.array(rows).T
+    return Trees.one(column, threshold, missing_left, left, right, value)
