@@ -6,7 +6,9 @@ Every copy reduces to the same columns and values, which a fingerprint checks.
 import contextlib
 import gzip
 import hashlib
+import lzma
 import os
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -31,6 +33,7 @@ _UNUSABLE = (
     NotImplementedError,
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
     pa.ArrowException,
 )
 
@@ -129,7 +132,8 @@ def _parse(name: str, content: bytes, source: Source, copy: Copy | None) -> pd.D
     if name.endswith((".rda", ".RData")):
         import rdata
 
-        (table,) = rdata.conversion.convert(rdata.parser.parse_data(content)).values()
+        with warnings.catch_warnings(action="ignore"):  # about a file that then fails to parse
+            (table,) = rdata.conversion.convert(rdata.parser.parse_data(content)).values()
         return table
     prefix = "" if source.header else "f"  # Arrow numbers the columns f0, f1 and so on.
     table = pyarrow.csv.read_csv(

@@ -248,3 +248,11 @@ def test_a_preparation_may_return_polars_with_any_types(tmp_path):
     dataset = load_dataset("own", spec, tmp_path)
     assert dataset.X["x"].fillna(-1).tolist() == [1.5, -1]
     assert (dataset.y.tolist(), dataset.split_values.tolist()) == ([1, 0], [1, 0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("content", [b"", b"<html>Sign in</html>", b"\xfd7zXZ\0" + bytes(30)])
+def test_a_damaged_r_file_is_named(tmp_path, content):
+    (tmp_path / "beMTPL97.rda").write_bytes(content)
+    with pytest.raises(DatasetUnavailable, match=r"beMTPL97\.rda is damaged"):
+        load_dataset("motor", DatasetSpec(), Path())
