@@ -28,6 +28,7 @@ BUILT_IN_METHODS = {
     "mnam": "networks:MNAM",
     "mgnam": "networks:MGNAM",
     "mgnam-constructed": "networks:ConstructedMGNAM",
+    "mgnam-adaptive": "networks:AdaptiveMGNAM",
     "xgboost": "boosters.xgboost:XGBoost",
     "xgboost-monotone": "boosters.xgboost:MonotoneXGBoost",
     "xgboost-pairwise": "boosters.xgboost:MonotoneXGBoost",

@@ -10,6 +10,8 @@ from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.estimators.base import Classifier, NetworkEstimator, Regressor
 from mgnam.estimators.settings import ESTIMATORS
+from mgnam.model.fitted import Fit
+from mgnam.model.terms import Names
 from mgnam.training.layout import Architecture
 from mgnam.training.rows import Rows
 
@@ -37,13 +39,28 @@ class _MNAM(NetworkEstimator):
 class _MGNAM(_MNAM):
     groves: Sequence[Sequence[str]] | None = None
     interactions: Literal["auto"] | None = None
+    structure: Literal["paper", "adaptive"] = "paper"
+    max_order: int = 3
+    max_interactions: int = 40
 
     _must_be_proved = True
 
+    def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
+        if self.structure == "paper":
+            return super()._fit(rows, constraints, seed)
+        from mgnam.training.adaptive.fitting import AdaptiveSettings, fit_adaptive
+
+        limits = self.max_order, self.max_interactions, self.max_iter
+        settings = AdaptiveSettings(*limits, self._groves(rows), self.threads, seed)
+        return fit_adaptive(rows, constraints, settings)
+
     def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
+        return replace(self._enforcing(constraints), groves=self._groves(rows))
+
+    def _groves(self, rows: Rows) -> tuple[Names, ...]:
         groves = tuple(map(tuple, self.groves or ()))
         rows.require(name for grove in groves for name in grove)
-        return replace(self._enforcing(constraints), groves=groves)
+        return groves
 
 
 @dataclass(eq=False, repr=False)
@@ -54,6 +71,14 @@ class MGNAMClassifier(Classifier, _MGNAM):
     ----------
     constraints
         What the log-odds of ``classes_[1]`` must obey.
+    structure
+        "paper" is the paper's model: a small network for each feature, and one for each group.
+        "adaptive" is more accurate: shapes as detailed as the evidence allows, and tables for the
+        interactions that pay. It holds on all real inputs, and ignores `enforcement`,
+        `interactions`, `width`, `depth`, `ridge` and `max_rounds`.
+    max_order, max_interactions
+        For the adaptive model: the most features or dominance sums in one table, from 1 (no
+        interactions) to 5, and the most tables.
     enforcement
         "penalty" runs Algorithm 1 until the constraints are proved within their bounds.
         "construction" allows only weights that obey them on all real inputs.
@@ -69,11 +94,11 @@ class MGNAMClassifier(Classifier, _MGNAM):
     ridge
         Half this times the squared weights is added to the loss summed over the rows.
     max_iter
-        Optimizer steps in each training.
+        Optimizer steps in each training, or the adaptive model's cycles over its tables.
     max_rounds
         Rounds of Algorithm 1, after which the model is finished by construction, with a warning.
     threads
-        For torch.
+        For one fit.
     random_state
         Seeds the first weights and every sample.
 
@@ -113,9 +138,9 @@ class MGNAMRegressor(Regressor, _MGNAM):
         "squared"; or, with a log link, "poisson" for counts, "gamma" for positive amounts and
         "tweedie" (power 1.5) for amounts that are often zero. Constraints bind the score before
         the link.
-    constraints, enforcement, groves, interactions, special_values
+    constraints, structure, max_order, max_interactions, enforcement, groves, interactions
         As for `MGNAMClassifier`.
-    width, depth, ridge, max_iter, max_rounds, threads, random_state
+    special_values, width, depth, ridge, max_iter, max_rounds, threads, random_state
         As for `MGNAMClassifier`.
     """
 
@@ -125,7 +150,7 @@ class MNAMClassifier(Classifier, _MNAM):
     """A monotonic NAM: one term per feature, with strong pairs relaxed to weak ones.
 
     Its `certificate_` judges the constraints as declared, so a strong pair is often refuted.
-    The parameters are those of `MGNAMClassifier`, without `groves` and `interactions`.
+    The parameters are those of `MGNAMClassifier`, without those that add terms.
     """
 
 

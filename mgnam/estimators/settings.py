@@ -31,6 +31,9 @@ SETTINGS: dict[str, Allowed] = {
         "'auto' or None (to join features yourself, list them in `groves`)",
         lambda value: value in ("auto", None),
     ),
+    "structure": ("paper", "adaptive"),
+    "max_order": whole(1, 5),
+    "max_interactions": whole(0),
     "loss": REGRESSION_LOSSES,
     "special_values": object,  # checked against the table
     "width": whole(1, 4096),

@@ -80,7 +80,7 @@ class _Network(Adapter):
         import numpy as np
         import pandas as pd
 
-        X = pd.DataFrame(np.indices((3, 3, 3)).reshape(3, -1).T, columns=["a", "b", "c"])
+        X = pd.DataFrame(np.indices((5, 5, 5)).reshape(3, -1).T, columns=["a", "b", "c"])
         y = (X["b"] > X["a"]).to_numpy(dtype=float)
         type(self)(max_iter=3).fit(Training(X, y, Constraints(strong=[("a", "b")]))).score(X)
 
@@ -158,3 +158,20 @@ class ConstructedMGNAM(_Network):
     claims = Claims(Enforcement.CONSTRUCTION, Enforcement.CONSTRUCTION, Enforcement.CONSTRUCTION)
     allowed: ClassVar[Mapping[str, Allowed]] = SHARED | STRUCTURE
     fixed: ClassVar[Mapping[str, Any]] = {"enforcement": "construction"}
+
+
+class AdaptiveMGNAM(_Network):
+    """MGNAM with shapes that follow the evidence, and tables for the interactions that pay."""
+
+    family = "MGNAM"
+    libraries = (Library("numba", "numba"), Library("scikit-learn", "sklearn"))
+    transparency = "structured"
+    claims = Claims(Enforcement.CONSTRUCTION, Enforcement.STRENGTHENED, Enforcement.CONSTRUCTION)
+    allowed: ClassVar[Mapping[str, Allowed]] = rules_for(
+        "max_order", "max_interactions", "max_iter", "groves"
+    )
+    fixed: ClassVar[Mapping[str, Any]] = {"structure": "adaptive"}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "max_order": (1, 2, 3, 4),
+        "max_interactions": (10, 20, 40, 80),
+    }

@@ -1,0 +1,147 @@
+"""A copy of the model in training, which may hold some rows out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from mgnam.folds import blocked_fold
+from mgnam.model.losses import Loss
+from mgnam.training.adaptive import kernels
+from mgnam.training.adaptive.effects import LONGEST_STEP, Smoother
+from mgnam.training.adaptive.scales import Scale
+from mgnam.training.rows import Rows
+
+BAGS = 4
+LEAST_ROWS = 100  # fewer can show no interaction
+OUTLYING = 3.0  # standard deviations, beyond which a residual is no further evidence
+LEAST_NOISE = 1e-8
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows with a standardized target, and their scales."""
+
+    rows: Rows
+    scales: Sequence[Scale]
+
+    @property
+    def loss(self) -> Loss:
+        return self.rows.loss
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.rows.shares * self.rows.count
+
+    @cached_property
+    def repeats(self) -> np.ndarray | float:
+        return 1.0 if self.rows.repeats is None else self.rows.repeats
+
+
+class Bag:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.held_out = (0, 0)  # the first row, and the one after the last
+        self.bias = problem.loss.best_constant(problem.rows.y, problem.weights)
+        self.effects = [np.zeros(len(scale.mass)) for scale in problem.scales]
+        self.scores = np.full(len(problem.weights), self.bias)
+        self.refresh()
+
+    def holding_out(self, held_out: tuple[int, int]) -> Bag:
+        bag = copy(self)
+        bag.held_out, bag.effects, bag.scores = held_out, list(self.effects), self.scores.copy()
+        bag.refresh()
+        return bag
+
+    def refresh(self) -> None:
+        """Take the loss's quadratic form again, at the present scores."""
+        loss, y, weights = self.problem.loss, self.problem.rows.y, self.problem.weights
+        self.residual = -weights * loss.gradient(y, self.scores)
+        self.weight = weights * np.maximum(loss.curvature(y, self.scores), 1e-6)
+
+    def noise(self) -> float:
+        """The variance of a sum of residuals, for each unit of its weight."""
+        problem = self.problem
+        if problem.loss.classifies:
+            return float(np.sum(problem.weights**2 / problem.repeats) / problem.rows.count)
+        return max(np.sum(self.residual**2 / problem.repeats) / self.weight.sum(), LEAST_NOISE)
+
+    def evidence(self, noise: float) -> np.ndarray:
+        """The residuals, with outliers pulled in where the loss takes the noise to be normal."""
+        if self.problem.loss.link != "identity":
+            return self.residual
+        limit = OUTLYING * np.sqrt(noise) * self.weight
+        return self.residual.clip(-limit, limit)
+
+    def totals(
+        self, cells: np.ndarray, size: int, residual: np.ndarray | None = None
+    ) -> np.ndarray:
+        """By cell: the training rows' residual and weight."""
+        totals = np.zeros((size, 2))
+        residual = self.residual if residual is None else residual
+        kernels.add_up(cells, residual, self.weight, *self.held_out, totals)
+        return totals
+
+    def move(self, cells: np.ndarray, change: np.ndarray) -> float:
+        """Change the scores by cell. Returns what the held-out rows gain."""
+        return kernels.move(cells, change, self.scores, self.residual, self.weight, *self.held_out)
+
+    def refit(self, chosen: Iterable[int], smoothers: Sequence[Smoother]) -> float:
+        """Fit these main effects again, in turn. Returns the weighted square of the changes."""
+        moved = 0.0
+        for s in chosen:
+            cells, effect = self.problem.scales[s].cells, self.effects[s]
+            residual, weight = self.totals(cells, len(effect)).T
+            change = smoothers[s](residual + weight * effect, weight) - effect
+            if self.problem.loss.link != "identity":
+                change /= max(1, np.abs(change).max() / LONGEST_STEP)
+            self.effects[s] = effect + change
+            shift = float((residual - weight * change).sum() / weight.sum())
+            self.bias += shift
+            change += shift
+            self.move(cells, change)
+            moved += weight @ change**2
+        return moved
+
+
+@dataclass(frozen=True)
+class Folds:
+    """An order for the rows in which each bag holds out one stretch."""
+
+    order: np.ndarray
+    stretches: list[tuple[int, int]]
+    judges: int  # the first bags, whose held-out rows decide: with times, only the latest rows do
+
+    @classmethod
+    def of(cls, rows: Rows, random: np.random.Generator) -> Folds:
+        """There are no stretches if the rows are too few to share out."""
+        count = len(rows.y)
+        held = [] if count < LEAST_ROWS else _held_out(rows, random)
+        if len(held) < 2:
+            return cls(np.arange(count), [], 0)
+        fold = np.full(count, len(held), np.int8)
+        for number, positions in enumerate(held):
+            fold[positions] = number
+        stretches = list(pairwise(accumulate(map(len, held), initial=0)))
+        judges = len(held) if rows.times is None else 1
+        return cls(np.argsort(fold, kind="stable"), stretches, judges)
+
+
+def _held_out(rows: Rows, random: np.random.Generator) -> list[np.ndarray]:
+    groups, times = rows.groups, rows.times
+    if groups is None and times is None:
+        order = random.permutation(len(rows.y))
+        order = order[np.argsort(rows.y[order], kind="stable")]
+        return [order[first::BAGS] for first in range(BAGS)]
+    if groups is not None and times is not None:  # a group stands at its last time
+        last = np.zeros(groups.max() + 1, times.dtype)
+        np.maximum.at(last, groups, times)
+        groups, times = None, last[groups]
+    seed = int(random.integers(2**31))
+    folds = (blocked_fold(groups, times, 1 / BAGS, seed, index) for index in range(BAGS))
+    return [fold[1] for fold in folds if fold]

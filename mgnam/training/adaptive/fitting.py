@@ -1,0 +1,151 @@
+"""From training rows to an adaptive MGNAM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from mgnam.constraints import Constraints
+from mgnam.model.fitted import Fit, FittedModel
+from mgnam.model.terms import Names
+from mgnam.training.adaptive.assembly import Assembler
+from mgnam.training.adaptive.bags import Bag, Folds, Problem
+from mgnam.training.adaptive.effects import Smoother, Tuner
+from mgnam.training.adaptive.growth import Growth, Interaction, Limits, Mapper
+from mgnam.training.adaptive.scales import Scale, sources_of
+from mgnam.training.rows import Rows
+
+SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
+TUNING_SWEEPS = (0, 2, 5, 9)
+MOST_SWEEPS = 40
+SETTLED = 0.05  # the chi-square of a sweep's changes, below which main effects have converged
+FIRST_RIDGE = 8.0  # keeps the first features of the first sweep from taking all
+
+
+@dataclass(frozen=True)
+class AdaptiveSettings:
+    max_order: int
+    max_interactions: int
+    max_iter: int
+    groves: Sequence[Names]
+    threads: int
+    seed: int
+
+
+def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSettings) -> Fit:
+    """The same model comes of any number of threads."""
+    random = np.random.default_rng(settings.seed)
+    y, shift, unit, _ = rows.loss.standardized(rows.y, rows.shares)
+    folds = Folds.of(rows, random)
+    rows = replace(rows, y=y).subset(folds.order)
+    with _mapper(settings.threads) as each:
+        every_scale = list(each(lambda source: source.scale(rows), sources_of(rows, constraints)))
+        scales = [scale for scale in every_scale if np.count_nonzero(scale.mass) > 1]
+        whole = Bag(Problem(rows, scales))
+        smoothers, sweeps = _fit_main_effects(whole)
+        limits = _limits(settings, scales)
+        interactions, cycles, converged = [], 0, True
+        if folds.stretches and len(scales) > 1 and (limits.groves or limits.max_interactions):
+            growth = Growth(whole, smoothers, folds, limits, random, each)
+            growth.run()
+            interactions, cycles, converged = growth.interactions, growth.cycles, growth.converged
+            if interactions:
+                _adopt_mean(whole, growth.bags, smoothers)
+    model = _model(whole, every_scale, interactions, shift, unit)
+    if not converged:
+        note = f"The interactions were still improving after max_iter={settings.max_iter} cycles."
+        model = replace(model, notes=(note,))
+    return Fit(model, sweeps + cycles, converged=converged)
+
+
+def _fit_main_effects(bag: Bag) -> tuple[list[Smoother], int]:
+    """Backfitting on all rows. Each effect's smoother is chosen on what the others leave."""
+    scales = bag.problem.scales
+    tuners = [Tuner(scale) for scale in scales]
+    smoothers: list[Smoother] = [None] * len(scales)  # type: ignore[list-item]
+    for sweep in range(MOST_SWEEPS):
+        moved = 0.0
+        for s, scale in enumerate(scales):
+            if sweep in TUNING_SWEEPS:
+                noise = bag.noise()
+                residual, weight = bag.totals(scale.cells, len(scale.mass), bag.evidence(noise)).T
+                smoothers[s] = tuners[s](residual + weight * bag.effects[s], weight, noise)
+                if sweep == 0:
+                    smoothers[s] = smoothers[s].damped(FIRST_RIDGE, weight)
+            moved += bag.refit([s], smoothers)
+        bag.refresh()
+        if sweep > TUNING_SWEEPS[-1] and moved < SETTLED * bag.noise():
+            break
+    return smoothers, sweep + 1
+
+
+def _adopt_mean(whole: Bag, bags: Sequence[Bag], smoothers: Sequence[Smoother]) -> None:
+    """Take the bags' mean, and fit the main effects to all rows beside its tables."""
+    whole.bias = float(np.mean([bag.bias for bag in bags]))
+    whole.scores = sum(bag.scores for bag in bags) / np.float64(len(bags))
+    whole.effects = [np.mean(each, 0) for each in zip(*(bag.effects for bag in bags), strict=True)]
+    for _ in range(2):
+        whole.refresh()
+        whole.refit(range(len(smoothers)), smoothers)
+
+
+def _model(
+    bag: Bag, every_scale: Sequence[Scale], found: Sequence[Interaction], shift: float, unit: float
+) -> FittedModel:
+    rows, scales, assembler = bag.problem.rows, bag.problem.scales, Assembler(unit)
+    effects = dict(zip(scales, bag.effects, strict=True))
+    terms = [assembler.main_effect(s, effects.get(s, np.zeros(len(s.mass)))) for s in every_scale]
+    values = (term(rows.columns) for term in terms)
+    scores, means = np.zeros(len(rows.y)), []
+    for value in values:
+        scores += value
+        means.append(float(rows.shares @ value))
+    for interaction in sorted(found, key=lambda interaction: -interaction.gain):
+        table = interaction.tables.mean(0)
+        mass = np.bincount(interaction.cells, rows.shares, len(table))
+        terms.append(assembler.interaction([c.axis for c in interaction.cuttings], table, mass))
+        stored = assembler.stored(table)
+        scores += stored[interaction.cells]
+        means.append(float(mass @ stored))
+    return FittedModel(
+        features=rows.features,
+        terms=tuple(terms),
+        bias=shift + unit * _best_bias(rows, scores / unit, bag.bias),
+        means=tuple(means),
+        loss_name=rows.loss.name,
+        slack=SLACK * min(unit, 1),
+        constructed=True,
+    )
+
+
+def _best_bias(rows: Rows, scores: np.ndarray, bias: float) -> float:
+    """Newton's steps, after which a Poisson model's predictions total the rows' counts."""
+    for _ in range(3):
+        slope = rows.shares @ rows.loss.gradient(rows.y, scores + bias)
+        curvature = rows.shares @ rows.loss.curvature(rows.y, scores + bias)
+        bias -= float(np.clip(slope / (curvature + 1e-12), -1, 1))
+    return bias
+
+
+def _limits(settings: AdaptiveSettings, scales: Sequence[Scale]) -> Limits:
+    """A declared grove is a table, or a table for each pair if it spans more than `max_order`."""
+    groves = []
+    for names in settings.groves:
+        key = tuple(s for s, scale in enumerate(scales) if set(scale.axis.owner) & set(names))
+        groves += [key] if 2 <= len(key) <= settings.max_order else combinations(key, 2)
+    most = settings.max_interactions if settings.max_order > 1 else 0
+    return Limits(settings.max_order, most, settings.max_iter, list(dict.fromkeys(groves)))
+
+
+@contextmanager
+def _mapper(threads: int) -> Iterator[Mapper]:
+    if threads == 1:
+        yield map
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield pool.map
