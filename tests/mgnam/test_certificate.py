@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mgnam import (
     Constraints,
+    FCNNRegressor,
     MGNAMClassifier,
     MGNAMRegressor,
     MNAMRegressor,
@@ -18,8 +19,9 @@ from mgnam import (
     OutsideDomainWarning,
     audit,
 )
+from mgnam.constraints import KINDS, Requirement
 from mgnam.model.fitted import FittedModel
-from mgnam.model.inputs import Line
+from mgnam.model.inputs import Curve, Line
 from mgnam.model.losses import loss_named
 from mgnam.model.networks import NetworkTerm
 from mgnam.model.reading import read
@@ -31,7 +33,7 @@ from mgnam.training.settings import SolverSettings
 from mgnam.training.trainer import Trainer
 from mgnam.verify.proof.models import prove
 from mgnam.verify.proof.search import FeatureSpace, UnitSpace, search
-from mgnam.verify.proof.slopes import Requirement, Slope, Summand
+from mgnam.verify.proof.slopes import Slope, Units
 
 NAMES = list("abcde")
 
@@ -89,14 +91,19 @@ def assert_real(found, score, constraints):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("seed", range(12))
-def test_penalties_end_in_a_true_proof_against_opposing_labels(seed):
-    X, y, constraints = random_problem(seed)
-    model = MGNAMRegressor(constraints, max_iter=20, random_state=seed).fit(X, y)
-    assert model.certificate_.status == "proved"
-    assert violations(model.predict, X, constraints) == 0
+@pytest.mark.slow
+def test_penalties_end_in_a_true_proof_against_opposing_labels():
+    by_penalty = 0
+    for seed in range(12):
+        X, y, constraints = random_problem(seed)
+        model = MGNAMRegressor(constraints, max_iter=20, random_state=seed).fit(X, y)
+        assert model.certificate_.status == "proved"
+        assert violations(model.predict, X, constraints) == 0
+        by_penalty += model.n_rounds_ > 0 and not model.model_.constructed
+    assert by_penalty >= 9  # construction would prove them all, with no penalty at work
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [22, 37])
 def test_opposing_labels_cost_penalties_no_more_than_construction(seed):
     """From a free first fit alone, these two end as constants."""
@@ -144,6 +151,7 @@ def random_network(seed):
     )
 
 
+@pytest.mark.slow
 def test_random_networks_are_proved_or_refuted_rightly():
     outcomes = []
     for seed in range(50):
@@ -172,8 +180,8 @@ def random_slope(seed, features, units):
     term = NetworkTerm(names, tuple(Line(name, 0, 0, 1) for name in names), (units,))
     w = 0.5 + 0.2 * random.normal(size=(units, features))
     v = np.append(np.ones(units - 1), -random.random())
-    summand = Summand(term, w, random.normal(size=units), v)
-    return Slope([summand], Requirement("individual", "x0"), {"x0": 1})
+    term = replace(term, weights=(*w.ravel(), *random.normal(size=units), *v))
+    return Slope(Units([term]), Requirement("individual", "x0"), {"x0": 1})
 
 
 @pytest.mark.parametrize("units", [2, 3])
@@ -186,7 +194,7 @@ def test_searching_units_and_searching_features_agree(units, monkeypatch):
     assert {outcome.proved for outcome in by_units} == {True, False}
     for slope, outcome in zip(slopes, by_units, strict=True):
         c, u, _ = FeatureSpace(slope, *box).enclose(outcome.witnesses, outcome.witnesses)
-        assert ((c / np.cosh((u @ slope.w.T + slope.b) / 2) ** 2).sum(axis=1) < 0).all()
+        assert ((c / np.cosh((u @ slope.units.w.T + slope.units.b) / 2) ** 2).sum(axis=1) < 0).all()
 
 
 def test_a_search_out_of_budget_proves_nothing():
@@ -307,3 +315,77 @@ def test_a_long_chain_is_learnt_and_proved(features, enforcement):
     model = MGNAMRegressor(Constraints(strong=[list(X)]), enforcement=enforcement, random_state=0)
     assert model.fit(X, noisy).score(X, truth) > 0.98
     assert violations(model.predict, X[:50], model.constraints_) == 0
+
+
+def network_model(X, *terms):
+    rows = Rows.of(X, np.arange(len(X)), None, Constraints(), loss_named("squared"))
+    return FittedModel(rows.features, terms, 0, (0,) * len(terms), "squared", 1e-9, False)
+
+
+def linear(name, slope):
+    return NetworkTerm((name,), (Line(name, 0, 0, 1),), (), weights=(slope,))
+
+
+@pytest.mark.parametrize(
+    ("kind", "middle"), [("strong", [0, 0]), ("strong", [0, 1e-12]), ("weak", [7, 9])]
+)
+def test_a_chain_is_refuted_across_a_feature_that_cannot_relay(kind, middle):
+    X = pd.DataFrame({"a": [0, 4], "b": middle, "c": [0, 4]})
+    constraints = Constraints(**{kind: [list("abc")]}).bounded_by(X)
+    model = network_model(X, linear("a", 1), linear("b", 2), linear("c", 3))
+    found = prove(model, constraints).counterexample
+    assert (found.kind, found.feature, found.over, found.gap) == (kind, "a", "c", 8)
+
+
+def test_the_slack_covers_a_whole_chain_and_not_each_link():
+    X = pd.DataFrame(np.outer([0, 1], np.ones(6)), columns=list("abcdef"))
+    model = network_model(X, *(linear(name, 1 + 5e-10 * at) for at, name in enumerate(X)))
+    assert prove(model, Constraints(strong=[list(X)]).bounded_by(X)).status != "proved"
+
+
+@pytest.mark.parametrize("low", [0.1, 1.0, np.nextafter(1, 2), 1e16])
+def test_a_fall_between_adjacent_floats_is_refuted(low):
+    X = pd.DataFrame({"a": [low, np.nextafter(low, np.inf)]})
+    falling = NetworkTerm(("a",), (Curve("a", low, tuple(X["a"]), (0, 1)),), (), weights=(-1,))
+    certificate = prove(network_model(X, falling), Constraints(["a"]).bounded_by(X))
+    assert certificate.counterexample.gap == 1
+    assert certificate.findings[0].boxes < 10
+
+
+def test_a_box_that_cannot_be_split_ends_the_search():
+    X = pd.DataFrame({"a": [1, np.nextafter(1, 2)]})
+    read = Curve("a", 1, tuple(X["a"]), (0, 9))  # it rises at both ends, and dips between them
+    dip = NetworkTerm(("a",), (read,), (2,), weights=(0.1, 5, 0, -22, 9, -1))
+    [finding] = prove(network_model(X, dip), Constraints(["a"]).bounded_by(X)).findings
+    assert (finding.status, finding.boxes) == ("unknown", 1)
+
+
+def test_a_proof_covers_the_value_that_stands_in_for_a_missing_one():
+    """The score rises in a while b is within its bounds. A missing b is scored as 9."""
+    X = pd.DataFrame({"a": [0, 1], "b": [0, 1]})
+    reads = Line("a", 0, 0, 1), Line("b", 9, 0, 1)
+    grove = NetworkTerm(("a", "b"), reads, (2,), weights=(1, 1, 1, 1, 0, -9, 5, -1))
+    assert np.diff(grove({"a": np.array([0.0, 1]), "b": np.full(2, np.nan)})) < -0.2
+    assert prove(network_model(X, grove), Constraints(["a", "b"]).bounded_by(X)).status == "unknown"
+
+
+def test_what_the_prover_cannot_read_is_unknown(saturating):
+    X, y, _ = saturating
+    falling = Constraints(decreasing=["a"]).bounded_by(X)
+    deep = FCNNRegressor(depth=2, max_iter=2, random_state=0).fit(X, y)
+    as_levels = NAMRegressor(max_iter=2).fit(X.astype({"a": str}), y)
+    assert (
+        prove(deep.model_, falling).status == prove(as_levels.model_, falling).status == "unknown"
+    )
+    shallow = NAMRegressor(max_iter=2, random_state=0).fit(X, y).model_
+    assert prove(shallow, falling).status == "refuted"
+    assert prove(shallow, falling, deadline=0).status == "unknown"
+
+
+def test_a_weak_pair_in_a_grove_is_not_refuted_off_its_diagonal():
+    X = pd.DataFrame({"a": [0, 4], "b": [0, 4]})
+    reads = Line("a", 0, 0, 1), Line("b", 0, 0, 1)
+    grove = NetworkTerm(("a", "b"), reads, (2,), weights=(1, 0, 0, 1, 0, 0, 2, 1))
+    weak, strong = (Constraints(**{kind: [("a", "b")]}).bounded_by(X) for kind in KINDS[1:])
+    assert prove(network_model(X, grove), strong).status == "refuted"
+    assert prove(network_model(X, grove), weak).status == "unknown"

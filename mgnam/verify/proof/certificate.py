@@ -7,9 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mgnam.constraints import Bounds, Kind
+from mgnam.constraints import Bounds, Kind, Requirement
 from mgnam.verify.counterexample import Counterexample
-from mgnam.verify.proof.slopes import Requirement
 
 Status = Literal["proved", "refuted", "unknown"]
 

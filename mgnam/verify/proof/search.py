@@ -11,7 +11,8 @@ import numpy as np
 from mgnam.model.inputs import Line
 from mgnam.verify.proof.slopes import Slope
 
-MAX_FACETS = 1200
+MAX_FACETS = 2_000
+MAX_CELLS = 20_000_000  # boxes times their width, which bounds the memory
 WITNESSES = 8
 
 
@@ -26,15 +27,16 @@ class FeatureSpace:
     """Boxes of raw features."""
 
     def __init__(self, slope: Slope, low: np.ndarray, high: np.ndarray) -> None:
-        self.slope, self.w, self.b = slope, slope.w, slope.b
+        self.slope, self.w, self.b = slope, slope.units.w, slope.units.b
         self.first_boxes = slope.pieces(low, high)
-        self.inputs_by_axis = np.eye(len(low))[slope.axis_of_input]
+        self.inputs_by_axis = np.eye(len(low))[slope.units.axis_of_input]
+        self.width = len(self.inputs_by_axis)
 
     def enclose(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each box's coefficients, the inputs at its centre, and how far they stray from it."""
         centre = (low + high) / 2
-        u, *corners = map(self.slope.encode, (centre, low, high))  # inputs are monotone
-        return self.slope.coefficients(centre), u, np.abs(np.stack(corners) - u).max(axis=0)
+        u, *corners = map(self.slope.units.encode, (centre, low, high))  # inputs are monotone
+        return self.slope.coefficients(high), u, np.abs(np.stack(corners) - u).max(axis=0)
 
     def reaches(self, centre: np.ndarray, radius: np.ndarray) -> np.ndarray:
         """Whether each box meets the domain."""
@@ -53,25 +55,27 @@ class UnitSpace:
 
     def __init__(self, slope: Slope, low: np.ndarray, high: np.ndarray) -> None:
         self._middle, self._half = (low + high) / 2, (high - low) / 2
-        middle, corner = slope.encode(np.stack([self._middle, high]))
-        generators = slope.w * (corner - middle)
+        units = slope.units
+        first, last = units.encode(np.stack([low, high]))  # the raw middle may round to an end
+        generators = units.w * (last - first) / 2
         # Units often move together. Along its principal axes the image fills more of its box.
         self.w = np.linalg.svd(generators, full_matrices=False).U
-        self.b = slope.w @ middle + slope.b
+        self.b = units.w @ (first + last) / 2 + units.b
         self._generators = self.w.T @ generators
-        self._c = slope.coefficients(self._middle[None])
+        self._c = slope.coefficients(high[None])
         extent = np.abs(self._generators).sum(axis=1)
         self.first_boxes = -extent[None], extent[None]
         self.inputs_by_axis = np.eye(len(extent))
         faces = np.array(list(combinations(self._generators.T, len(extent) - 1)))
         self._normals = np.linalg.svd(faces).Vh[:, -1].T
         self._limits = np.abs(self._generators.T @ self._normals).sum(axis=0) + 1e-12 * extent.max()
+        self.width = len(self._limits)
 
     @staticmethod
     def suits(slope: Slope) -> bool:
-        units, inputs = slope.w.shape
-        is_affine = all(isinstance(read, Line) for read in slope.inputs)
-        is_narrow = 2 <= units < inputs == len(slope.axes)
+        units, inputs = slope.units.w.shape
+        is_affine = all(isinstance(read, Line) for read in slope.units.inputs)
+        is_narrow = 2 <= units < inputs == len(slope.units.axes)
         return is_affine and is_narrow and math.comb(inputs, units - 1) <= MAX_FACETS
 
     def enclose(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -93,7 +97,7 @@ def search(slope: Slope, low: np.ndarray, high: np.ndarray, slack: float, budget
     space = (UnitSpace if UnitSpace.suits(slope) else FeatureSpace)(slope, low, high)
     low, high = space.first_boxes
     worst_points, worst_values = low[:0], np.zeros(0)
-    boxes = 0
+    boxes, budget, stuck = 0, min(budget, MAX_CELLS // space.width), False
     while len(low) and boxes + len(low) <= budget:
         boxes += len(low)
         centre, radius = (low + high) / 2, (high - low) / 2
@@ -106,9 +110,13 @@ def search(slope: Slope, low: np.ndarray, high: np.ndarray, slack: float, budget
         # Once refuted, go on only where the slope may be much worse: training learns more there.
         enough = 2 * worst_values[0] if len(worst_values) else -slack
         undecided = ~(floors >= enough) & space.reaches(centre, radius)
-        widest = (influence[undecided] @ space.inputs_by_axis).argmax(axis=1)
-        low, high = _halves(low[undecided], high[undecided], widest)
-    return Outcome(len(low) == len(worst_points) == 0, boxes, space.features(worst_points))
+        divisible = (low < centre) & (centre < high)  # adjacent floats have no middle
+        stuck |= bool((undecided & ~divisible.any(axis=1)).any())
+        split = undecided & divisible.any(axis=1)
+        doubt = np.where(divisible[split], influence[split] @ space.inputs_by_axis, -1)
+        low, high = _halves(low[split], high[split], doubt.argmax(axis=1))
+    proved = not (stuck or len(low) or len(worst_points))
+    return Outcome(proved, boxes, space.features(worst_points))
 
 
 def _bound(

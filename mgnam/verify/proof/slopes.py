@@ -2,100 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from mgnam.constraints import Kind
+from mgnam.constraints import Requirement
 from mgnam.model.inputs import Curve, Input, Numeric
 from mgnam.model.networks import NetworkTerm
 
 
-@dataclass(frozen=True)
-class Summand:
-    """``v @ logistic(w @ inputs + b)``; or, for a linear term, ``v @ inputs``."""
+class Units:
+    """The hidden units of some terms, as one layer ``logistic(w @ u(x) + b)``.
 
-    term: NetworkTerm
-    w: np.ndarray
-    b: np.ndarray
-    v: np.ndarray
-
-
-@dataclass(frozen=True)
-class Requirement:
-    """`over` is the lesser feature of a pair."""
-
-    kind: Kind
-    feature: str
-    over: str | None = None
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (self.feature,) if self.over is None else (self.feature, self.over)
-
-    def __str__(self) -> str:
-        return f"{self.kind} monotonicity of {' over '.join(self.names)}"
-
-
-class Slope:
-    """``sum_k c_k(x) logistic'(w_k . u(x) + b_k)``, the slope along a requirement's direction.
-
-    `u` are the inputs, and `x` the raw features that they read, called `axes`. The `c_k` are
-    constant between the knots of the moving features. A weak pair shares one axis: its diagonal.
+    `u` are the inputs, and `x` the raw features that they read, called `axes`. The two features of
+    `diagonal` are held equal, on one axis. Units with equal weights become one, so that what
+    cancels does so exactly.
     """
 
-    def __init__(
-        self, summands: Sequence[Summand], requirement: Requirement, signs: dict[str, int]
-    ) -> None:
-        self._direction = {name: signs[name] for name in requirement.names}
-        self._same_axis = {}
-        if requirement.over is not None:
-            self._direction[requirement.over] *= -1
-            if requirement.kind == "weak":
-                self._same_axis[requirement.over] = requirement.feature
-        summands = [summand for summand in summands if self._moves(summand.term)]
-        reads = (self._on_axis(read) for summand in summands for read in summand.term.inputs)
-        self.inputs = list(dict.fromkeys(reads))
+    def __init__(self, terms: Sequence[NetworkTerm], diagonal: Sequence[str] = ()) -> None:
+        self._same_axis = dict(zip(diagonal[1:], diagonal[:1], strict=True))
+        reads = [[self._on_axis(read) for read in term.inputs] for term in terms]
+        self.inputs = list(dict.fromkeys(read for own in reads for read in own))
         self.axes = list(dict.fromkeys(read.feature for read in self.inputs))
-        self.axis_of_input = [self.axes.index(read.feature) for read in self.inputs]
-        self.w, self.b, self._along = self._merged_units(summands)
-        self._moving = [
-            (at, read)
-            for at, read in enumerate(self.inputs)
-            if isinstance(read, Numeric) and read.feature in self._direction
-        ]
+        axis = {name: at for at, name in enumerate(self.axes)}
+        self.axis_of_input = [axis[read.feature] for read in self.inputs]
+        position = {read: at for at, read in enumerate(self.inputs)}
+
+        numbers: dict[tuple[float, ...], int] = {}
+        # By feature: its input, a unit, and v_k w_kj, which is that unit's share in the slope.
+        self.shares: dict[str, list[tuple[int, int, float]]] = {}
+        for term, own in zip(terms, reads, strict=True):
+            at = [position[read] for read in own]
+            for w, b, shares in zip(*_layer(term), strict=True):
+                weights = np.bincount(at, w, len(self.inputs))
+                unit = numbers.setdefault((b, *weights), len(numbers))
+                for name, j in term.positions.items():
+                    self.shares.setdefault(name, []).append((at[j], unit, shares[j]))
+        table = np.array(list(numbers)).reshape(len(numbers), len(self.inputs) + 1)
+        self.w, self.b = table[:, 1:], table[:, 0]
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         """The inputs at points `x`, one to a row."""
         reads = zip(self.inputs, self.axis_of_input, strict=True)
         return np.stack([read(x[:, axis]) for read, axis in reads], axis=1)
-
-    def coefficients(self, x: np.ndarray) -> np.ndarray:
-        c = np.zeros((len(x), len(self.b)))
-        for at, read in self._moving:
-            c += np.outer(read.derivative(x[:, self.axis_of_input[at]]), self._along[:, at])
-        return c
-
-    def pieces(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The corners of boxes that tile a box, each with constant coefficients."""
-        edges = [np.array(ends) for ends in zip(low, high, strict=True)]
-        for at, read in self._moving:
-            axis = self.axis_of_input[at]
-            if isinstance(read, Curve) and low[axis] < high[axis]:
-                edges[axis] = np.union1d(edges[axis], np.clip(read.knots, low[axis], high[axis]))
-        lows = np.array(list(product(*(edge[:-1] for edge in edges))))
-        return lows, np.array(list(product(*(edge[1:] for edge in edges))))
-
-    def holds_everywhere(self) -> bool:
-        """Whether no `c_k` is negative anywhere, which settles all real inputs at once."""
-        far = np.full(len(self.axes), 1e300)
-        low, high = self.pieces(-far, far)
-        return bool((self.coefficients((low + high) / 2) >= 0).all())
-
-    def _moves(self, term: NetworkTerm) -> bool:
-        return any(name in term.positions for name in self._direction)
 
     def _on_axis(self, read: Input) -> Input:
         """No point here is missing, so two inputs that differ only in their fill are one."""
@@ -103,20 +54,63 @@ class Slope:
             return read
         return replace(read, feature=self._same_axis.get(read.feature, read.feature), fill=0)
 
-    def _merged_units(self, summands: Sequence[Summand]) -> tuple[np.ndarray, ...]:
-        """Units with equal weights become one, so that what cancels does so exactly."""
-        position = {read: at for at, read in enumerate(self.inputs)}
-        units: dict[tuple[float, ...], np.ndarray] = {}
-        for summand in summands:
-            at = [position[self._on_axis(read)] for read in summand.term.inputs]
-            step = np.array([self._direction.get(x.feature, 0) for x in summand.term.inputs])
-            if summand.term.hidden:
-                weights, biases, along = summand.w, summand.b, summand.v[:, None] * summand.w
-            else:  # a constant slope is a unit that stays at 0, where logistic' is 1/4
-                weights, biases, along = np.zeros((1, len(at))), np.zeros(1), 4 * summand.v[None]
-            for w, b, share in zip(weights, biases, along * step, strict=True):
-                unit = np.zeros(len(self.inputs))
-                unit[at] = w
-                units.setdefault((b, *unit), np.zeros(len(self.inputs)))[at] += share
-        table = np.array(list(units)).reshape(len(units), len(self.inputs) + 1)
-        return table[:, 1:], table[:, 0], np.array(list(units.values()))
+
+class Slope:
+    """``sum_k c_k(x) logistic'(w_k . u(x) + b_k)``, the slope along a requirement's direction.
+
+    The `c_k` are constant between the knots of the moving features.
+    """
+
+    def __init__(self, units: Units, requirement: Requirement, signs: Mapping[str, int]) -> None:
+        self.units = units
+        along: dict[int, np.ndarray] = {}
+        for name, direction in zip(requirement.names, (1, -1), strict=False):
+            for at, unit, share in units.shares.get(name, ()):
+                along.setdefault(at, np.zeros(len(units.b)))[unit] += (
+                    direction * signs[name] * share
+                )
+        self._moving = [
+            (units.axis_of_input[at], read, along[at])
+            for at in sorted(along)
+            if isinstance(read := units.inputs[at], Numeric)
+        ]
+
+    def coefficients(self, high: np.ndarray) -> np.ndarray:
+        """In boxes that span no knot, by their upper corners. A centre can round onto a knot."""
+        return self._coefficients({axis: high[:, axis] for axis, *_ in self._moving}, len(high))
+
+    def pieces(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The corners of boxes that tile a box, each with constant coefficients."""
+        edges = [np.array(ends) for ends in zip(low, high, strict=True)]
+        for axis, knots in self._knots().items():
+            if low[axis] < high[axis]:
+                edges[axis] = np.union1d(edges[axis], np.clip(knots, low[axis], high[axis]))
+        lows = np.array(list(product(*(edge[:-1] for edge in edges))))
+        return lows, np.array(list(product(*(edge[1:] for edge in edges))))
+
+    def holds_everywhere(self) -> bool:
+        """Whether no `c_k` is negative anywhere, which settles all real inputs at once."""
+        knots = self._knots()
+        corners = np.array(list(product(*([*own, np.inf] for own in knots.values()))))
+        by_axis = dict(zip(knots, corners.T, strict=True))
+        return bool((self._coefficients(by_axis, len(corners)) >= 0).all())
+
+    def _coefficients(self, high: Mapping[int, np.ndarray], boxes: int) -> np.ndarray:
+        c = np.zeros((boxes, len(self.units.b)))
+        for axis, read, along in self._moving:
+            c += np.outer(read.derivative(high[axis]), along)
+        return c
+
+    def _knots(self) -> dict[int, list[float]]:
+        knots: dict[int, list[float]] = {}
+        for axis, read, _ in self._moving:
+            knots.setdefault(axis, []).extend(read.knots if isinstance(read, Curve) else ())
+        return knots
+
+
+def _layer(term: NetworkTerm) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each unit's weights, its bias, and its weights times its output weight."""
+    if not term.hidden:  # a constant slope is a unit that stays at 0, where logistic' is 1/4
+        return np.zeros((1, len(term.inputs))), np.zeros(1), 4 * term.output[None]
+    [(w, b)] = term.layers
+    return w, b, term.output[:, None] * w
