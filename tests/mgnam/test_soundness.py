@@ -15,13 +15,14 @@ import pytest
 from mgnam import Constraints, MGNAMClassifier, MGNAMRegressor, MNAMRegressor, NAMRegressor, audit
 from mgnam.verify.proof.models import prove
 
-MODELS = int(os.environ.get("MGNAM_RANDOM_MODELS", "42"))
-ROWS, CODE = 60, -9
+MODELS = int(os.environ.get("MGNAM_RANDOM_MODELS", "40"))
+ROWS, CODE = 150, -9
 QUICK = {"max_iter": 4, "max_rounds": 3}
 # Each takes constraints, `special_values` and `random_state`. To test another, add a line.
 ALWAYS_PROVED = {
     "penalty": partial(MGNAMRegressor, **QUICK),
     "construction": partial(MGNAMClassifier, enforcement="construction", **QUICK),
+    "adaptive": partial(MGNAMRegressor, structure="adaptive"),
 }
 MAY_BE_REFUTED = {
     "mnam": partial(MNAMRegressor, **QUICK),
@@ -62,7 +63,7 @@ def random_problem(random):
     weights = np.sort(random.uniform(-0.5, 3, len(names)))[:: random.choice([1, 1, -1])]
     y = units ** random.choice([0.5, 1, 2]) @ (weights * [constraints.signs[n] for n in ranked])
     X["free"] = np.resize([0, 1], ROWS)
-    y += random.normal() * units[:, 0] * X["free"] + 0.1 * random.normal(size=ROWS)
+    y += 2 * random.normal() * units[:, 0] * X["free"] + 0.1 * random.normal(size=ROWS)
     for name in names:
         if random.random() < 0.15:
             X.loc[random.choice(ROWS, 5), name] = random.choice([np.nan, CODE])
