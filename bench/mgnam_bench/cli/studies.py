@@ -69,12 +69,13 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result 
     """Rebuild the tables and the report from stored trials, with no training."""
     from mgnam_bench.report.build import write_report
     from mgnam_bench.report.terminal import print_results
+    from mgnam_bench.run.local import parallel_map
     from mgnam_bench.store.folder import ResultFolder
 
     stored = ResultFolder(folder)
     stored.read_lock()
-    with stored.claimed():
-        print_results(write_report(folder))
+    with stored.claimed(), parallel_map(None) as mapper:
+        print_results(write_report(folder, mapper=mapper))
 
 
 @app.command("list")

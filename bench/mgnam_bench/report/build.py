@@ -1,8 +1,9 @@
 """Every derived file of a result folder."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from itertools import chain
+from functools import partial
+from itertools import chain, tee
 from pathlib import Path
 
 from mgnam.files import write_atomically
@@ -26,13 +27,17 @@ _OVERALL_STEMS = (
     *(overall.EVERYONE, overall.KEEPERS, overall.BY_DATASET, overall.PRICES),
     *(f"{overall.EVERYONE}-{figure}" for figure in ("ranks", "time")),
 )
+MANY_DATASETS = 4  # fewer are drawn before other processes could start
+
+Mapper = Callable[..., Iterable]  # like `map`
 
 
-def write_report(path: str | Path, *, figures: bool = True) -> Results:
+def write_report(path: str | Path, *, figures: bool = True, mapper: Mapper = map) -> Results:
     """Score the stored trials afresh, and write all of `OUTPUTS`. Nothing is trained.
 
     A folder without `trials/` keeps its `scores.csv`, and gets what can be made from that.
-    With `figures=False`, the page and the figures are not written.
+    With `figures=False`, the page and the figures are not written. `mapper` draws the datasets'
+    figures if there are many, and may do so in other processes.
     """
     results = load_results(path, rescore=True)
     parts = sections(results)
@@ -46,7 +51,7 @@ def write_report(path: str | Path, *, figures: bool = True) -> Results:
     _write_leaderboards(results)
     _fill(results.path / "tables", _latex_files(results, parts))
     if figures:
-        _write_page(results, parts)
+        _write_page(results, parts, mapper if len(parts) >= MANY_DATASETS else map)
     return results
 
 
@@ -94,18 +99,19 @@ def _latex_files(results: Results, parts: list[Section]) -> dict[str, str]:
     return files
 
 
-def _write_page(results: Results, parts: list[Section]) -> None:
+def _write_page(results: Results, parts: list[Section], mapper: Mapper) -> None:
     # Imported here, as matplotlib is slow to load.
     from mgnam_bench.report.figures.gallery import leaderboard_pictures, pictures
     from mgnam_bench.report.figures.pens import Pens
     from mgnam_bench.report.page import Chapter, page
 
-    lock, chapters = results.lock, []
+    lock = results.lock
     pens, ranking = Pens(parts, lock.methods), ranking_of(results)
-    for section in parts:
-        evidence = gather(results, section)
-        drawn = pictures(section, evidence, pens)
-        chapters.append(Chapter(section, evidence, drawn, lock.audit.tolerance))
+    to_draw, to_keep = tee(gather(results, section) for section in parts)
+    drawn = mapper(partial(pictures, pens=pens), parts, to_draw)
+    chapters = [
+        Chapter(*part, lock.audit.tolerance) for part in zip(parts, to_keep, drawn, strict=True)
+    ]
     opening = leaderboard_pictures(ranking, pens) if ranking else []
     for picture in chain(opening, *(chapter.pictures for chapter in chapters)):
         files = {f"{picture.name}.svg": picture.svg, f"{picture.name}.pdf": picture.pdf}

@@ -3,18 +3,21 @@
 import logging
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 import loky
 
 from mgnam.errors import InputError
 from mgnam_bench.run.trial import Outcome, Trial
-from mgnam_bench.run.worker import Worker
+from mgnam_bench.run.worker import Worker, start_processes
 from mgnam_bench.store.provenance import Versions, versions
 from mgnam_bench.tables.dataset import Dataset
 
 logger = logging.getLogger(__name__)
+
+MAX_DRAWING_JOBS = 8
 
 
 class LocalExecutor:
@@ -67,6 +70,19 @@ class LocalExecutor:
 
     def close(self) -> None:
         """Nothing outlasts `run`."""
+
+
+@contextmanager
+def parallel_map(jobs: int | None) -> Iterator[Callable[..., Iterable]]:
+    """A `map` over this machine's cores. Its processes start with its first use."""
+    if (count := min(jobs or MAX_DRAWING_JOBS, loky.cpu_count())) == 1:
+        yield map
+        return
+    processes = start_processes(threads=1, count=count)
+    try:
+        yield processes.map
+    finally:
+        processes.shutdown(kill_workers=True)
 
 
 class _Backlog:

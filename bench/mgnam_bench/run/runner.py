@@ -12,7 +12,7 @@ from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.select import SELECTION_FILE
 from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, has_page, remove_outputs, write_report
 from mgnam_bench.report.text import counted
-from mgnam_bench.run.local import LocalExecutor
+from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import Plan, plan_study
 from mgnam_bench.run.progress import progress
 from mgnam_bench.run.trial import Outcome, Trial
@@ -83,7 +83,8 @@ def run_study(
             # A page that is still there is current, since any change removes it.
             if figures := settings.figures and not has_page(folder.path):
                 logger.info("Drawing the report.")
-            return write_report(folder.path, figures=figures)
+            with parallel_map(jobs) as mapper:
+                return write_report(folder.path, figures=figures, mapper=mapper)
 
 
 def _executor(jobs: int | None, scheduler: str | None, wait: float, threads: int) -> Executor:

@@ -81,7 +81,7 @@ class Worker:
             with self._guard:
                 if self._closed:
                     raise TrialFailed("The run was stopped.")
-                self._executor = self._executor or _start(threads)
+                self._executor = self._executor or start_processes(threads)
                 future = self._executor.submit(_logged, log, seconds, *call)
             return future.result(timeout=seconds + 1)  # a moment to log where it hangs
         except TimeoutError:
@@ -100,12 +100,12 @@ class Worker:
             self._warm.clear()
 
 
-def _start(threads: int) -> loky.ProcessPoolExecutor:
+def start_processes(threads: int, count: int = 1) -> loky.ProcessPoolExecutor:
     environment = dict.fromkeys(THREAD_VARIABLES, str(threads))
     # Otherwise loky takes a large table for a leak, and restarts the process.
     environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
     return loky.ProcessPoolExecutor(
-        max_workers=1,
+        max_workers=count,
         timeout=IDLE_SECONDS,
         initializer=end_with,
         initargs=(os.getpid(),),

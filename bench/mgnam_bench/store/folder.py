@@ -10,6 +10,7 @@ from pathlib import Path
 
 import filelock
 import pandas as pd
+import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from mgnam.errors import InputError
@@ -112,12 +113,12 @@ class ResultFolder:
 
     def read_predictions(self, entry: TrialEntry) -> pd.DataFrame:
         """The test rows: `row`, a position in the dataset, and `score`, before the link."""
-        return pd.read_parquet(self.trial_path(entry) / f"{PREDICTIONS}.parquet")
+        return _read_small(self.trial_path(entry) / f"{PREDICTIONS}.parquet")
 
     def read_explanations(self, entry: TrialEntry) -> dict[str, pd.DataFrame]:
         """The frames that explain the model, by name. Only repeat 0 has them."""
         files = sorted(self.trial_path(entry).glob("*.parquet"))
-        return {file.stem: pd.read_parquet(file) for file in files if file.stem != PREDICTIONS}
+        return {file.stem: _read_small(file) for file in files if file.stem != PREDICTIONS}
 
     def write_outcomes(self, outcomes: pd.DataFrame) -> str:
         """Store what scoring needs of a dataset, under a name made from its content."""
@@ -135,6 +136,12 @@ class ResultFolder:
         if not sha256(content).startswith(file.stem):
             raise InputError(f"{file} is missing or damaged. Run the study again to rewrite it.")
         return pd.read_parquet(io.BytesIO(content))
+
+
+def _read_small(file: Path) -> pd.DataFrame:
+    """A report reads thousands, and `pd.read_parquet` spends most of its time setting up."""
+    with pq.ParquetFile(file) as stored:
+        return stored.read(use_threads=False).to_pandas(use_threads=False)
 
 
 def parquet_bytes(frame: pd.DataFrame) -> bytes:

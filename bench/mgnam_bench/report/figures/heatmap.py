@@ -38,7 +38,10 @@ def heatmap(table: pd.DataFrame, decimals: int) -> Sheet:
     axes = sheet.axes(left, 0, cell * len(headers), LINE * len(table))
     axes.set_axis_off()
     largest = np.nan_to_num(np.abs(values)).max() or 1
-    axes.pcolormesh(values[::-1], cmap=_SHADES, vmin=-largest, vmax=largest, ec="white", lw=1)
+    shades = _SHADES(
+        (values / largest + 1) / 2, bytes=True
+    )  # one picture, not a shape for each cell
+    axes.imshow(shades, aspect="auto", interpolation="none")
     for (row, column), value in np.ndenumerate(values):
         if not math.isnan(value):
             middle = left + (column + 0.5) * cell, (row + 0.5) * LINE

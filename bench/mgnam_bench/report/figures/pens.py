@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import cycle
 
+import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
@@ -72,5 +73,11 @@ def key(pens: Mapping[str, Pen]) -> dict[str, Pen]:
 def draw(
     axes: Axes, pens: Mapping[str, Pen], lines: Mapping[str, tuple[ArrayLike, ArrayLike]]
 ) -> None:
+    grey = []
     for method, (x, y) in lines.items():
-        axes.plot(x, y, **pens[method])
+        if pens[method] is BACKGROUND:
+            grey += [np.array([x, y], dtype=float), np.full((2, 1), np.nan)]
+        else:
+            axes.plot(x, y, **pens[method])
+    if grey:  # one line with breaks in it is drawn faster, and stored smaller, than many
+        axes.plot(*np.hstack(grey), **BACKGROUND)

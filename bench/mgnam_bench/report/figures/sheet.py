@@ -24,6 +24,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D
 
+from mgnam_bench.report.figures.svg import compact
 from mgnam_bench.report.text import printable
 
 WIDTH = 7.0
@@ -60,6 +61,7 @@ _STYLE = {
     **{f"{axis}tick.labelsize": FONT_SIZE - 1 for axis in "xy"},
     **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
     **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
+    "path.simplify_threshold": 0.3,
     "svg.fonttype": "none",
     "svg.hashsalt": "mgnam",
 }
@@ -190,7 +192,7 @@ class Sheet:
         for text in figure.findobj(Text):
             text.set_path_effects([Normal()])
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        return svg.getvalue(), pdf.getvalue()
+        return compact(svg.getvalue()), pdf.getvalue()
 
 
 def tick(value: float, _position: object = None) -> str:
