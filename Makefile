@@ -31,7 +31,7 @@ speed-check: $(INSTALLED)
 		--python=same --quick --dry-run --show-stderr $(ARGS)
 
 publish: $(INSTALLED)
-	$(BIN)/python -m publish
+	$(BIN)/python -m publish $(ARGS)
 
 install: $(INSTALLED)
 

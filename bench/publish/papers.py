@@ -46,3 +46,9 @@ WORKFLOW_FAIRNESS = {
     ("hmda", "race=black"): {"xgboost-monotone": (0.776, 2.102), "xnn": (0.743, 2.451)},
     ("hmda", "sex=female"): {"xgboost-monotone": (0.948, 1.146), "xnn": (0.955, 1.212)},
 }
+
+# On the splits of Sivaraman et al. (2020): Auto MPG's MSE, then heart accuracy. Second-hand.
+FIXED_SPLITS = [
+    ["**Published: monotonic-network papers**", "5.8 to 8.8", "0.86 to 0.91"],
+    ["**Published: mononet, choosing on validation rows**", "9.6 to 9.8", "-"],
+]

@@ -22,12 +22,7 @@ def headline(results: Results) -> str:
         [f"`{method}`", *map(_accuracy, row), *(_share(s.violations["strong"]) for s in row)]
         for method, row in _by_method(results).items()
     )
-    return _table(header, rows)
-
-
-def accuracy(results: Results) -> str:
-    rows = ([f"`{m}`", *map(_accuracy, row)] for m, row in _by_method(results).items())
-    return _table(["method", *results.lock.datasets], rows)
+    return markdown(header, rows)
 
 
 def violations(results: Results) -> str:
@@ -36,10 +31,11 @@ def violations(results: Results) -> str:
     def worst(row: list[Standing]) -> Iterable[str]:
         for kind in KINDS:
             checked = (s.violations[kind] for s in row if s.violations[kind].checks)
-            yield _share(max(checked, key=lambda found: (found.share, found.found)))
+            worst = max(checked, key=lambda found: (found.share, found.found), default=None)
+            yield _share(worst) if worst else "not checked"
 
     rows = ([f"`{method}`", *worst(row)] for method, row in _by_method(results).items())
-    return _table(["method", *KINDS], rows)
+    return markdown(["method", *KINDS], rows)
 
 
 def groves_accuracy(results: Results) -> str:
@@ -53,7 +49,7 @@ def groves_accuracy(results: Results) -> str:
         for dataset, methods in papers.GROVES_ACCURACY.items()
         for method, (auc, error) in methods.items()
     )
-    return _table(["dataset", "model", *_headers("AUC"), *_headers("error")], rows)
+    return markdown(["dataset", "model", *_headers("AUC"), *_headers("error")], rows)
 
 
 def splits_with_violations(results: Results) -> str:
@@ -69,7 +65,7 @@ def splits_with_violations(results: Results) -> str:
         for dataset in papers.GROVES_ACCURACY
         for method in ("nam", "mnam", "mgnam")
     )
-    return _table(["dataset", "model", *KINDS], rows)
+    return markdown(["dataset", "model", *KINDS], rows)
 
 
 def gmsc_functions(results: Results) -> str:
@@ -86,7 +82,7 @@ def workflow_accuracy(results: Results) -> str:
         for dataset, methods in papers.WORKFLOW_AUC.items()
         for method, auc in methods.items()
     )
-    return _table(["dataset", "model", *_headers("AUC")], rows)
+    return markdown(["dataset", "model", *_headers("AUC")], rows)
 
 
 def workflow_fairness(results: Results) -> str:
@@ -100,14 +96,14 @@ def workflow_fairness(results: Results) -> str:
         for (dataset, group), methods in papers.WORKFLOW_FAIRNESS.items()
         for method, (air, fpr_ratio) in methods.items()
     )
-    return _table(["group", "model", *_headers("AIR"), *_headers("FPR ratio")], rows)
+    return markdown(["group", "model", *_headers("AIR"), *_headers("FPR ratio")], rows)
 
 
 def hmda_importance(results: Results) -> str:
     table = pd.read_csv(results.path / "importance.csv").query("dataset == 'hmda'")
     ranked = table.sort_values("importance", ascending=False).groupby("method")["feature"]
     rows = ([m, ", ".join(ranked.get_group(m).head(5))] for m in ("xgboost-monotone", "xnn"))
-    return _table(["model", "our five most important features"], rows)
+    return markdown(["model", "our five most important features"], rows)
 
 
 def _functions(
@@ -127,7 +123,7 @@ def _functions(
         origin = ours(method, [0] * len(cells[0]))
         rows.append([f"{method}, paper", *(f"{value:.2f}" for value in values)])
         rows.append([f"{method}, ours", *(f"{ours(method, c) - origin:.2f}" for c in cells)])
-    return _table(["", *(",".join(map(str, cell)) for cell in cells)], rows)
+    return markdown(["", *(",".join(map(str, cell)) for cell in cells)], rows)
 
 
 def _headers(metric: str) -> list[str]:
@@ -149,10 +145,8 @@ def _by_method(results: Results) -> dict[str, list[Standing]]:
 def _accuracy(standing: Standing) -> str:
     if not standing.splits:
         return "skipped"
-    metric = next(iter(standing.comparisons))
     emphasis = EMPHASIS.get(standing.verdict, "")
-    mean = standing.estimates[metric].mean
-    return f"{emphasis}{mean:.{3 if metric == 'auc' else 1}f}{emphasis}"
+    return f"{emphasis}{standing.estimates['auc'].mean:.3f}{emphasis}"
 
 
 def _share(found: Violations) -> str:
@@ -161,6 +155,6 @@ def _share(found: Violations) -> str:
     return "0" if not found.found else "<1%" if found.share < 0.01 else f"{found.share:.0%}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

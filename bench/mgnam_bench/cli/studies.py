@@ -1,10 +1,14 @@
 """Commands that run a study and report on it."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from mgnam.errors import InputError
 
 app = typer.Typer()
 
@@ -43,7 +47,7 @@ def run(
     from mgnam_bench.report.terminal import print_results
     from mgnam_bench.run.runner import run_study
 
-    try:
+    with _resumable():
         results = run_study(
             study,
             out,
@@ -56,11 +60,57 @@ def run(
             offline=offline,
             strict=strict,
         )
-    except KeyboardInterrupt:
-        print("Stopped. Finished trials are stored: the same command resumes.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
     print_results(results)
     if any(trial.status == "failed" for trial in results.lock.trials):
+        raise typer.Exit(TRIAL_FAILED)
+
+
+@app.command()
+def enter(
+    method: Annotated[str, typer.Argument(help="Yours, as file.py:Class, or any method's name.")],
+    name: Annotated[str | None, typer.Option(help="Its name in the tables.")] = None,
+    params: Annotated[str, typer.Option(metavar="JSON", help="Its parameters.")] = "{}",
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The results to join [default: the published arena]"),
+    ] = None,
+    study: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Their study, unless it is built in.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The new folder [default: results/STUDY-NAME]"),
+    ] = None,
+    datasets: Annotated[str | None, typer.Option(metavar="A,B", help="Only these.")] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Worker processes.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+) -> None:
+    """Rank your method among published ones, on the same splits, without running them again."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from mgnam_bench.report.terminal import print_results
+    from mgnam_bench.run.entry import OWN_RUN, enter_method
+
+    try:
+        parsed = TypeAdapter(dict).validate_json(params)
+    except ValidationError:
+        raise InputError("""`--params` takes a JSON object, such as '{"depth": 3}'.""") from None
+    with _resumable():
+        results = enter_method(
+            method,
+            name=name,
+            params=parsed,
+            against=against,
+            study=study,
+            out=out,
+            datasets=_names(datasets),
+            jobs=jobs,
+            offline=offline,
+        )
+    print_results(results, brief=True)
+    *_, entrant = results.lock.methods
+    if (results.failures["method"] == entrant).any():
+        print(f"Its failed trials have their logs in {results.path / OWN_RUN / 'trials'}.")
         raise typer.Exit(TRIAL_FAILED)
 
 
@@ -84,6 +134,15 @@ def list_() -> None:
     from mgnam_bench.cli.catalogue import print_catalogue
 
     print_catalogue()
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. Finished trials are stored: the same command resumes.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def _names(listed: str | None) -> list[str] | None:

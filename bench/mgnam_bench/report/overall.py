@@ -40,8 +40,8 @@ def leaderboards(ranking: Ranking) -> list[Table]:
     ]
     if ranking.everyone["missing_trials"].any():
         notes.append(
-            "A failed or skipped trial counts as a loss. 'Where run' is the Elo without the "
-            "datasets on which a method has no result."
+            "* marks failed or skipped trials, which count against their method. 'If run' is the "
+            "Elo without the games that were lost for want of any result."
         )
     tables = [_leaderboard(EVERYONE, "All methods", ranking.everyone, notes)]
     if ranking.keepers is not None:
@@ -58,7 +58,7 @@ def _leaderboard(name: str, title: str, board: pd.DataFrame, notes: list[str]) -
         is_best = row.mean_rank == board["mean_rank"].min()
         rows.append(
             [
-                Cell(row.method, f"({row.missing_trials} missing)" if row.missing_trials else ""),
+                Cell(row.method, "*" if row.missing_trials else ""),
                 Cell(f"{row.elo:.0f}", f"[{row.elo_low:.0f}, {row.elo_high:.0f}]"),
                 Cell(
                     number(row.mean_rank, 1),
@@ -69,7 +69,7 @@ def _leaderboard(name: str, title: str, board: pd.DataFrame, notes: list[str]) -
                 *[Cell(number(row.elo_where_run, 0).replace(",", ""))] * bool(has_holes),
             ]
         )
-    header = ["Method", "Elo", "Rank", "Wins", "Fit s", *["Where run"] * bool(has_holes)]
+    header = ["Method", "Elo", "Rank", "Wins", "Fit s", *["If run"] * bool(has_holes)]
     return Table(name, title, header, "ll".ljust(len(header), "r"), rows, notes)
 
 
@@ -147,10 +147,10 @@ def _leader(ranking: Ranking) -> Iterator[str]:
     )
     rest = rest[len(leaders) - 1 :]
     if close := [row.method for row in rest if not row.behind_best]:
-        rivals = "any of the others" if len(close) == len(rest) > 1 else _some(close)
-        yield f"That many datasets cannot show a real lead over {rivals}."
+        rivals = "each of the others" if len(close) == len(rest) > 1 else _some(close)
+        yield f"The lead over {rivals} could be chance."
     elif rest:
-        yield "That lead over every other method is more than chance would give."
+        yield "The lead over every other method is more than chance would give."
 
 
 def _keepers(ranking: Ranking) -> Iterator[str]:
@@ -170,7 +170,7 @@ def _keepers(ranking: Ranking) -> Iterator[str]:
     if len(close):
         quick = close.loc[close["fit_seconds"].idxmin()]
         times = best.fit_seconds / quick.fit_seconds
-        yield f"Of those that tie with it, {quick.method} fits fastest, by {times:,.0f} times."
+        yield f"Among its ties, {quick.method} is the quickest; it fits {times:.0f} times as fast."
 
 
 def _price(ranking: Ranking) -> Iterator[str]:

@@ -20,6 +20,7 @@ from mgnam_bench.report.grove_tables import GroveTable, grove_tables
 from mgnam_bench.report.section import Section, problems, ranking_of, warnings
 
 _OPEN_GROVE_CELLS = 400
+_OPEN_GROVES = 12
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Chapter:
             if method in frames
             for table in grove_tables(method, frames[method], self.constraints, self.tolerance)
         ]
-        if sum(table.cells for table in found) <= _OPEN_GROVE_CELLS:
+        if sum(table.cells for table in found) <= _OPEN_GROVE_CELLS and len(found) <= _OPEN_GROVES:
             return found, []
         violating = list(dict.fromkeys(table.method for table in found if table.violating))
         clean = [table.method for table in found if table.method not in violating]

@@ -20,19 +20,22 @@ _GAP = "  "
 _STYLES = {"best": "bold", "alert": "yellow", "faint": "dim"}
 
 
-def print_results(results: Results, *, by_dataset: bool = True) -> None:
-    """Print each dataset's tables, what was skipped or failed, any leaderboard, and the files."""
+def print_results(results: Results, *, brief: bool = False) -> None:
+    """Print each dataset's tables, what was skipped or failed, any leaderboard, and the files.
+
+    With `brief`, a leaderboard stands in for the datasets' tables.
+    """
     console = Console(soft_wrap=True)
-    for line in _lines(results, min(console.width, 100), by_dataset):
+    for line in _lines(results, min(console.width, 100), brief):
         # A stream that cannot write a character gets a "?" for it, and keeps the rest.
         line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
         line.rstrip()
         console.print(line)
 
 
-def _lines(results: Results, width: int, by_dataset: bool) -> Iterator[Text]:
+def _lines(results: Results, width: int, brief: bool) -> Iterator[Text]:
     said: set[str] = set()
-    for section in sections(results) if by_dataset else ():
+    for section in () if brief and ranking_of(results) else sections(results):
         yield Text()
         yield from _wrapped(f"{section.name}: {section.description}", width, "bold")
         for table in _tables(section):

@@ -4,6 +4,7 @@ import logging
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -57,8 +58,13 @@ class _Table:
     digest: str  # of all that a method is given, the groups or times of its folds included
 
 
-def plan_study(study: Study, *, offline: bool = False, strict: bool = False) -> Plan:
-    methods = {spec.name: _method(study, spec, strict) for spec in study.methods}
+def plan_study(
+    study: Study, *, offline: bool = False, strict: bool = False, methods_in: Path | None = None
+) -> Plan:
+    """A method's file is sought in `methods_in`, or else beside the study's."""
+    methods = {
+        spec.name: _method(spec, methods_in or study.folder, strict) for spec in study.methods
+    }
     tables, skipped = _tables(study, offline, strict)
     planned = [
         _trial(study, table, name, method, repeat)
@@ -90,9 +96,9 @@ def plan_study(study: Study, *, offline: bool = False, strict: bool = False) -> 
     )
 
 
-def _method(study: Study, spec: MethodSpec, strict: bool) -> _Method:
+def _method(spec: MethodSpec, folder: Path, strict: bool) -> _Method:
     try:
-        recipe = Recipe.find(spec.use, spec.params, study.folder)
+        recipe = Recipe.find(spec.use, spec.params, folder)
         adapter = recipe.create()
     except InputError as error:
         if spec.name == spec.use:

@@ -79,7 +79,7 @@ def run_study(
     with closing(_executor(jobs, scheduler, wait, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=strict)
         with folder.claimed([*OUTPUTS, *RANKING_FILES, SELECTION_FILE]) as previous:
-            _complete(plan, folder, previous, executor)
+            complete(plan, folder, previous, executor)
             # A page that is still there is current, since any change removes it.
             if figures := settings.figures and not has_page(folder.path):
                 logger.info("Drawing the report.")
@@ -99,9 +99,10 @@ def _executor(jobs: int | None, scheduler: str | None, wait: float, threads: int
     return ClusterExecutor(scheduler, wait)
 
 
-def _complete(
+def complete(
     plan: Plan, folder: ResultFolder, previous: StudyLock | None, executor: Executor
 ) -> None:
+    """Run the trials that the folder lacks, and store each as it ends."""
     lock = plan.lock
     environments = executor.environments(lock.libraries)
     for environment in environments:

@@ -8,6 +8,9 @@ import pandas as pd
 import psutil
 import pytest
 
+from mgnam_bench.run import local
+from mgnam_bench.run.trial import run_trial
+
 
 class ProbeStudy:
     """A small table and a study of `probe_method.Probe`, in a folder of their own."""
@@ -76,6 +79,21 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
+
+
+class InProcessWorker:
+    """For tests that are not about processes, each of which takes a second or two to start."""
+
+    def run(self, trial, dataset):
+        return run_trial(trial, dataset)
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    monkeypatch.setattr(local, "Worker", InProcessWorker)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from mgnam_bench.run.plan import plan_study
 from mgnam_bench.store import provenance
 from mgnam_bench.study import load_study
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 def keys(study):
     return {entry.key for entry in plan_study(load_study(study.path)).lock.trials}

@@ -1,0 +1,130 @@
+"""Entering one more method in a finished study, whose own methods are not run again."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam_bench.analysis.results import Results, load_results
+from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
+from mgnam_bench.report.build import OUTPUTS, remove_outputs, write_report
+from mgnam_bench.report.text import listed, slug
+from mgnam_bench.run.local import LocalExecutor, parallel_map
+from mgnam_bench.run.plan import plan_study
+from mgnam_bench.run.runner import complete
+from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
+from mgnam_bench.store.records import StudyLock
+from mgnam_bench.study import BUILT_IN_STUDIES, MethodSpec, Study, load_study
+
+logger = logging.getLogger(__name__)
+
+PUBLISHED_ARENA = Path(__file__).parents[3] / "results" / "published" / "arena"  # in a checkout
+OWN_RUN = "entry"  # the folder, within the joint one, that holds the new method's trials
+_PROTOCOL = ("repeats", "test_size", "seed", "threads", "audit", "tuning")
+_MUST_MATCH = {
+    "fingerprint": "rows, features, target or weights",
+    "loss": "loss",
+    "constraints": "constraints",
+    "references": "reference groups",
+    "favorable": "favorable outcome",
+    "threshold": "cutoff",
+}
+
+
+def enter_method(
+    use: str,
+    *,
+    name: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    against: Path | None = None,
+    study: str | None = None,
+    out: Path | None = None,
+    datasets: Sequence[str] | None = None,
+    jobs: int | None = None,
+    offline: bool = False,
+) -> Results:
+    """Run one method by the protocol of the folder `against`, and report on them all in `out`."""
+    theirs = load_results(against or _published_arena())
+    name = name or use.rpartition(":")[2]
+    if name in theirs.lock.methods:
+        raise InputError(f"{theirs.path} already has a method {name!r}. Choose another `--name`.")
+    settings = _settings(
+        theirs.lock, study, datasets, MethodSpec(name=name, use=use, params=dict(params or {}))
+    )
+    joint = ResultFolder(out or Path("results", f"{theirs.lock.name}-{slug(name.lower())}"))
+    own = ResultFolder(joint.path / OWN_RUN)
+    if joint.has_trials or ((joint.path / LOCK_FILE).exists() and not own.path.is_dir()):
+        raise InputError(f"{joint.path} holds other results. Choose another folder with `--out`.")
+
+    with closing(LocalExecutor(jobs, settings.threads)) as executor:
+        plan = plan_study(settings, offline=offline, strict=True, methods_in=Path.cwd())
+        _require_same_splits(theirs, plan.lock)
+        logger.info(f"The data and the splits are those of {theirs.path}.")
+        with joint.claimed(OUTPUTS), own.claimed() as previous:
+            complete(plan, own, previous, executor)
+            ours = write_report(own.path, figures=False)
+            remove_outputs(joint.path, theirs.lock.datasets)
+            _join(theirs, ours, joint)
+            with parallel_map(jobs) as mapper:
+                return write_report(joint.path, figures=settings.figures, mapper=mapper)
+
+
+def _published_arena() -> Path:
+    if not (PUBLISHED_ARENA / LOCK_FILE).is_file():
+        raise InputError(
+            "The published results are in the project's repository, and not in this installation. "
+            f"Copy its folder results/published/arena ({SCORES_FILE} and {LOCK_FILE} are enough) "
+            "from the release that you installed, and name the copy with `--against`."
+        )
+    return PUBLISHED_ARENA
+
+
+def _settings(
+    lock: StudyLock, study: str | None, datasets: Sequence[str] | None, method: MethodSpec
+) -> Study:
+    """The study says where the data are. All that shapes a score comes from the lock."""
+    if study is None and lock.name not in BUILT_IN_STUDIES:
+        raise InputError(f"{lock.name!r} is not a built-in study. Name its file with `--study`.")
+    for name in datasets or ():
+        if name not in lock.datasets:
+            hint = did_you_mean(name, lock.datasets) or f" They have {listed(lock.datasets)}."
+            raise InputError(f"The results have no dataset {name!r}.{hint}")
+    loaded = load_study(study or lock.name, datasets=datasets or list(lock.datasets))
+    protocol = {key: getattr(lock, key) for key in _PROTOCOL}
+    return loaded.model_copy(update=protocol | {"methods": [method], "explain": False})
+
+
+def _require_same_splits(theirs: Results, planned: StudyLock) -> None:
+    for name, record in planned.datasets.items():
+        was, now = (r.model_dump(mode="json") for r in (theirs.lock.datasets[name], record))
+        differing = [words for key, words in _MUST_MATCH.items() if was[key] != now[key]]
+        if [s["fingerprint"] for s in was["splits"]] != [s["fingerprint"] for s in now["splits"]]:
+            differing.append("splits")
+        if differing:
+            raise InputError(
+                f"Here {name!r} differs from that of {theirs.path} in its {differing[0]}, so the "
+                "scores would not compare. Use the same data and the same release of mgnam, or "
+                "leave it out with `--datasets`."
+            )
+
+
+def _join(theirs: Results, ours: Results, joint: ResultFolder) -> None:
+    """Write both as one folder without trials, as a published one is."""
+    old, new = theirs.lock, ours.lock
+    warnings = [*old.warnings, *new.warnings]
+    if old.machine != new.machine:
+        warnings.append(f"{listed(new.methods)} ran on another machine, so times do not compare.")
+    trials = [trial for trial in old.trials if trial.dataset in new.datasets] + new.trials
+    changes = {
+        "datasets": {name: old.datasets[name] for name in new.datasets},
+        "methods": old.methods | new.methods,
+        "trials": trials,
+        "warnings": warnings,
+    }
+    scores = pd.concat([theirs.scores, ours.scores])
+    joint.write_lock(old.model_copy(update=changes))
+    write_scores(scores[scores["dataset"].isin(list(new.datasets))], joint.path / SCORES_FILE)
