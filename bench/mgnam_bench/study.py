@@ -24,6 +24,8 @@ DEFAULT_METHODS = (
     "lightgbm-monotone",
     "lightgbm-pairwise",
 )
+# For a new study. One that lists no methods keeps running those that it always has.
+PROPOSED_METHODS = (*DEFAULT_METHODS, "mgnam-adaptive")
 
 
 class MethodSpec(Section):

@@ -34,7 +34,7 @@ def init(
 ) -> None:
     """Write a commented study file for your own table."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.study import DEFAULT_METHODS, load_study
+    from mgnam_bench.study import PROPOSED_METHODS, load_study
     from mgnam_bench.tables.reading import read_table
     from mgnam_bench.tables.spec import DatasetSpec, FileFormat
     from mgnam_bench.tables.template import dataset_name, settle_target, study_text
@@ -59,7 +59,7 @@ def init(
     with naming_options("task", "positive", "missing_values", *FileFormat.model_fields):
         table = read_table(file, spec.file_format)
         spec = settle_target(table, spec)
-        text = study_text(dataset_name(file.name), table, spec, DEFAULT_METHODS)
+        text = study_text(dataset_name(file.name), table, spec, PROPOSED_METHODS)
     try:
         content = text.encode()
     except UnicodeEncodeError:

@@ -26,6 +26,7 @@ def test_init_suggests_and_decides_nothing(cli):
     )
     assert cli("init", "My Loans.csv", "--target", "DEFAULT", "--out", "in/s.toml").returncode == 0
     text = Path("in/s.toml").read_text()
+    assert "mgnam-adaptive" in tomllib.loads(text)["methods"]
     assert tomllib.loads(text)["datasets"]["my_loans"] == {
         "path": "../My Loans.csv",
         "target": "default",
