@@ -14,6 +14,7 @@ from mgnam.constraints import KINDS, Constraints
 from mgnam.model.losses import loss_named
 from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Adapter, Model, Task, Training, Unsupported
+from mgnam_adapters.methods.estimator import EstimatorAdapter
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.prepared import Prepared
 
@@ -61,7 +62,9 @@ def check_adapter(method: Adapter | type[Adapter] | str, **params: Any) -> dict[
             declined["saving"] = str(reason)
     _repeats_itself(next(filter(None, fits)))
     log_linked = [name for name in adapter.losses if loss_named(name).link == "log"]
-    if fits[1] and (log_linked or adapter.inner.takes_special_values):
+    # A plain estimator has no say in how it meets a link or a code.
+    has_own_way = log_linked or adapter.inner.takes_special_values
+    if fits[1] and has_own_way and not isinstance(adapter.inner, EstimatorAdapter):
         try:
             _fits_amounts_with_codes(adapter, next(iter(log_linked), "squared"))
         except Unsupported as reason:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam_adapters.claims import Claims, Transparency
-from mgnam_adapters.terms import Terms, term_named, term_names
+from mgnam_adapters.terms import Terms, term_named
 
 if TYPE_CHECKING:
     import numpy as np
@@ -183,9 +183,12 @@ class TermModel(Model):
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
         import pandas as pd
 
+        from mgnam.diagnostics.shapes import part_names
+
         if (terms := self.terms(X)) is None:
             return None
-        return pd.DataFrame(dict(zip(term_names(terms), terms.values(), strict=True)), X.index)
+        names = part_names(list(terms))
+        return pd.DataFrame(dict(zip(names, terms.values(), strict=True)), X.index)
 
 
 class Adapter(ABC):

@@ -9,12 +9,13 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.diagnostics.diminishing import diminishing_effects
+from mgnam.diagnostics.shapes import part_names
 from mgnam.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.grove_cells import grove_cells
 from mgnam_adapters.shared.importance import importance, sample_rows
-from mgnam_adapters.terms import JOINER, Term, term_names
+from mgnam_adapters.terms import JOINER, Term
 
 MAX_CURVE_FEATURES = 12
 CURVE_POINTS = 20
@@ -36,7 +37,8 @@ def explain(model: Model, training: Training, X_test: pd.DataFrame) -> dict[str,
         The rows to explain.
     """
     sizes, source = importance(model, training, X_test)
-    ranked = {"feature": term_names(sizes), "importance": list(sizes.values()), "source": source}
+    names = part_names(list(sizes))
+    ranked = {"feature": names, "importance": list(sizes.values()), "source": source}
     codes = codes_by_feature(training.special_values, training.X)
     ordinary = replace(training, X=without_codes(training.X, codes))
     frames = {

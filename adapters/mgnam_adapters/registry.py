@@ -18,7 +18,7 @@ from mgnam_adapters.usercode import is_file_reference, read_source, run_source
 
 ENTRY_POINT_GROUP = "mgnam.methods"
 
-# A name that ends in "-pairwise" is its monotone adapter, wrapped to fit on dominance sums.
+# Each is "module:Class" under `methods`.
 BUILT_IN_METHODS = {
     "logistic": "linear:Linear",
     "logistic-pairwise": "linear:SignedLinear",
@@ -45,7 +45,10 @@ BUILT_IN_METHODS = {
     "lattice-calibrated": "lattice.adapter:CalibratedLattice",
     "lattice-dominance": "lattice.adapter:DominanceLattice",
     "lattice-pairwise": "lattice.adapter:MonotoneLattice",
+    "lattice-ensemble": "lattice.adapter:LatticeEnsemble",
 }
+# These are their monotone adapters, wrapped to fit on dominance sums.
+ON_SUMS = (*(name for name in BUILT_IN_METHODS if name.endswith("-pairwise")), "lattice-ensemble")
 
 
 def method_names() -> list[str]:
@@ -101,7 +104,7 @@ class Recipe:
 def _built_in(name: str) -> type[Adapter]:
     module, attribute = BUILT_IN_METHODS[name].split(":")
     adapter = getattr(importlib.import_module(f"mgnam_adapters.methods.{module}"), attribute)
-    return pairwise(adapter) if name.endswith("-pairwise") else adapter
+    return pairwise(adapter) if name in ON_SUMS else adapter
 
 
 def _entry_points() -> dict[str, metadata.EntryPoint]:

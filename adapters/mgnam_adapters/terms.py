@@ -14,19 +14,6 @@ Terms = dict[Term, "np.ndarray"]  # each term's value in every row
 JOINER = " + "
 
 
-def term_names(terms: Collection[Term]) -> list[str]:
-    """Distinct names to show. A term gets brackets if a feature already has its name."""
-    taken = {term[0] for term in terms if len(term) == 1}
-    names = []
-    for term in terms:
-        name = JOINER.join(term)
-        while len(term) > 1 and name in taken:
-            name = f"({name})"
-        taken.add(name)
-        names.append(name)
-    return names
-
-
 def term_named(name: str, features: Collection[str]) -> Term:
     """The features behind a name that is all we are given. A feature's own name may hold " + "."""
     pieces = name.split(JOINER)

@@ -16,6 +16,7 @@ from mgnam_adapters import Training, Unsupported
 from mgnam_adapters.methods.lattice.adapter import (
     CalibratedLattice,
     DominanceLattice,
+    LatticeEnsemble,
     MonotoneLattice,
 )
 from mgnam_adapters.methods.lattice.layout import Grid, plan_layout
@@ -23,6 +24,7 @@ from mgnam_adapters.methods.lattice.layout import Grid, plan_layout
 needs_tensorflow = pytest.mark.skipif(
     MonotoneLattice.libraries[0].version is None, reason="needs the lattice extra"
 )
+pytestmark = pytest.mark.slow
 QUICK = {"epochs": 40, "learning_rate": 0.2, "calibrator_rate": 0.03}
 PAIR = Constraints(strong=[("major", "minor")])
 
@@ -98,6 +100,46 @@ def test_raw_dominance_holds_for_decimals_in_opposite_directions_with_missing_va
 
     assert violations(model, X, constraints).sum() == 0
     assert np.ptp(model.score(X)) > 0.5
+
+
+@needs_tensorflow
+def test_raw_dominance_crosses_a_constant_link():
+    X = counts(["a", "c"]).assign(b=0.0)
+    training = training_on(X, 2 * X["c"] - 3, Constraints(strong=[("a", "b", "c")]))
+    model = DominanceLattice(**QUICK).fit(training)
+    assert violations(model, X, Constraints(strong=[("a", "c")])).sum() == 0
+    assert np.ptp(model.score(X)) > 1
+
+
+@needs_tensorflow
+def test_the_plain_ensemble_scores_as_the_librarys_layers_and_learns_xor(quick):
+    from mgnam_adapters.methods.lattice.descent import descend
+    from mgnam_adapters.methods.lattice.ensemble import Wiring
+    from mgnam_adapters.methods.lattice.ensemble_training import Layers, tf
+    from mgnam_adapters.shared.descent import Objective
+
+    X = counts(["down", "p", "q"]).assign(zone=pd.Categorical(np.resize(["a", "b", None], 600)))
+    signal = 8 * ((X["p"] > 1) ^ (X["q"] > 1)) - X["down"] + 3 * (X["zone"] == "b")
+    X.loc[::7, "down"] = np.nan
+    training = training_on(X, signal, Constraints(decreasing=["down"]), "regression")
+    params = quick("lattice-ensemble", lattices=16, epochs=120, smoothing=0).params
+    wiring, objective = Wiring.plan(training, params), Objective.of(training)
+    layers, encoded = Layers(wiring, params, 600), np.float32(wiring.encode(X).T)
+
+    descend(layers, [encoded], objective, params, seed=0)
+
+    own = layers.lattices(tf.gather(layers.calibrate(encoded), layers.members, axis=1)).numpy()
+    scores = layers.plain(objective.output).score(X)
+    assert scores == pytest.approx(objective.output.score(layers.gain * own.sum(1)), abs=1e-4)
+    assert np.corrcoef(scores, signal)[0, 1] > 0.95
+
+
+def test_an_ensemble_uses_every_feature_of_a_wide_table():
+    from mgnam_adapters.methods.lattice.ensemble import Wiring
+
+    X = counts([f"x{i}" for i in range(200)], rows=20)
+    wiring = Wiring.plan(training_on(X, X["x0"], Constraints()), LatticeEnsemble().params)
+    assert set(np.ravel(wiring.lattices)) == set(range(400))
 
 
 @needs_tensorflow

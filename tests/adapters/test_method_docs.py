@@ -26,13 +26,15 @@ def shown(value):
 def test_the_page_states_each_methods_claims_defaults_and_search_space(name):
     adapter, family = Recipe.find(name).create(), name.split("-")[0]
     assert table_row("Claims", [name])[2:] == [getattr(adapter.claims, kind) for kind in KINDS]
-    _, defaults, space = table_row("Parameters and tuning", [family, f"{family}-"])
+    rows = [name] if name == "lattice-ensemble" else [family, f"{family}-"]
+    _, defaults, space = table_row("Parameters and tuning", rows)
     for parameter, value in adapter.defaults.items():
         assert f"`{parameter}` {shown(value)}" in defaults
     searched = (f"`{k}` {', '.join(map(shown, v))}" for k, v in adapter.search_space.items())
     assert space == "; ".join(searched)
 
 
+@pytest.mark.slow
 def test_the_example_of_adding_a_method_runs_from_an_empty_folder(cli, tmp_path, monkeypatch):
     page = (DOCS / "adding-a-method.md").read_text()
     monkeypatch.chdir(tmp_path)

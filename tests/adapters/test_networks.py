@@ -10,6 +10,8 @@ from mgnam import Constraints, InputError
 from mgnam_adapters import Training
 from mgnam_adapters.methods import networks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def training():

@@ -9,12 +9,11 @@ from sklearn.metrics import roc_auc_score
 from mgnam import Constraints, audit
 from mgnam_adapters import Claims, Training, pairwise
 from mgnam_adapters.methods.linear import Linear
-from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
+from mgnam_adapters.registry import ON_SUMS, Recipe
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.splits import draw_split
 from mgnam_bench.tables.spec import DatasetSpec
 
-PAIRWISE = [name for name in BUILT_IN_METHODS if name.endswith("-pairwise")]
 # A diamond of counts, a pair of decimals with opposite directions, and a decreasing weak pair.
 CONSTRAINTS = Constraints(
     decreasing=["repaid", "savings", "deposits"],
@@ -36,7 +35,7 @@ def opposed():
     return Training(X, y.to_numpy(float), CONSTRAINTS.bounded_by(X))
 
 
-@pytest.fixture(scope="module", params=PAIRWISE)
+@pytest.fixture(scope="module", params=ON_SUMS)
 def model(request, opposed, quick):
     return quick(request.param).fit(opposed)
 
@@ -87,6 +86,7 @@ def test_a_method_that_is_not_monotone_gains_no_claim():
     assert Recipe.find("lightgbm-pairwise", {"linear_tree": True}).create().claims == Claims()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_on_compas_sums_remove_every_violation_and_cost_no_accuracy(library, shared_file):
     shared_file("compas-scores-two-years.csv")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mgnam import Constraints, InputError
-from mgnam_adapters import Training, Unsupported, check_adapter
+from mgnam_adapters import Library, Training, Unsupported, check_adapter
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe, method_names
 
 MINE = """
@@ -42,6 +42,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_creating_every_built_in_imports_no_model_library():
     script = """
 import sys
@@ -49,6 +50,7 @@ from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 for name in BUILT_IN_METHODS:
     Recipe.find(name).create()
 heavy = {"torch", "xgboost", "lightgbm", "tensorflow", "interpret", "sklearn"}
+heavy |= {"catboost", "ortools"}
 print(*heavy.intersection(sys.modules))
 """
     done = subprocess.run(
@@ -153,3 +155,16 @@ def test_an_installed_package_adds_a_method_but_replaces_none(tmp_path, monkeypa
     assert Recipe.find("logistic").source == ""
     with pytest.raises(InputError, match="failed to load"):
         Recipe.find("lost")
+
+
+def test_a_build_without_gpu_code_counts_as_the_library(tmp_path, monkeypatch):
+    info = tmp_path / "acme_cpu-3.1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: acme-cpu\nVersion: 3.1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert (Library("acme", "acme").version, Library("acm", "acm").version) == ("3.1", None)
+
+
+def test_a_created_method_can_be_pickled():
+    adapter = pickle.loads(pickle.dumps(Recipe.find("logistic", {"C": 0.5}).create()))
+    assert adapter.params["C"] == 0.5

@@ -25,6 +25,7 @@ needs_extra = pytest.mark.skipif(
     any(library.version is None for library in LMN.libraries + MonotoneEBM.libraries),
     reason="needs the rivals extra",
 )
+pytestmark = pytest.mark.slow
 QUICK_EBM = {"outer_bags": 2, "max_rounds": 60}
 DIRECTIONS = {"increasing": ["up"], "decreasing": ["down"]}
 

@@ -14,7 +14,7 @@ import numpy as np
 from mgnam.errors import InputError
 from mgnam.model.losses import TWEEDIE_POWER
 from mgnam.parameters import Allowed, number, positive, whole
-from mgnam_adapters.contract import Library
+from mgnam_adapters.contract import Library, Unsupported
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
 from mgnam_adapters.shared.files import read_json, write_json
 
@@ -29,6 +29,7 @@ MODEL_FILE = "catboost.cbm"
 INPUTS_FILE = "catboost-inputs.json"
 QUIET = {"logging_level": "Silent", "allow_writing_files": False}
 NO_LEVEL = -1
+NOTHING_TO_LEARN = ("All features are either constant", "All train targets are equal")
 SOURCE_LINE = r"^\S+:\d+: "
 
 # One spelling each: the library refuses a parameter that is given under two of its names.
@@ -162,7 +163,9 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except CatBoostError as error:
-        raise InputError(f"CatBoost: {re.sub(SOURCE_LINE, '', str(error))}") from None
+        complaint = re.sub(SOURCE_LINE, "", str(error))
+        refusal = Unsupported if complaint.startswith(NOTHING_TO_LEARN) else InputError
+        raise refusal(f"CatBoost: {complaint}") from None
 
 
 def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> catboost.CatBoost:

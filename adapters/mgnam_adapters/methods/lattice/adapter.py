@@ -11,16 +11,18 @@ from mgnam_adapters.contract import Library, Model, Training
 from mgnam_adapters.methods.lattice.limits import MAX_RANK, Dominance
 from mgnam_adapters.shared.descent import DescentAdapter
 
+LIBRARIES = (
+    Library("tensorflow-lattice", "tensorflow_lattice", "lattice"),
+    Library("tensorflow", "tensorflow", "lattice"),
+    Library("tf-keras", "tf_keras", "lattice"),
+)
+
 
 class MonotoneLattice(DescentAdapter):
     """Calibrated lattices that are monotone in each feature, and ignore pairs."""
 
     dominance: ClassVar[Dominance] = "none"
-    libraries = (
-        Library("tensorflow-lattice", "tensorflow_lattice", "lattice"),
-        Library("tensorflow", "tensorflow", "lattice"),
-        Library("tf-keras", "tf_keras", "lattice"),
-    )
+    libraries = LIBRARIES
     claims = Claims(individual=Enforcement.PROJECTION)
     transparency = "structured"
     defaults: ClassVar[Mapping[str, Any]] = {
@@ -100,3 +102,55 @@ class DominanceLattice(MonotoneLattice):
         "vertices": whole(2),
         "projections": whole(1),
     }
+
+
+class LatticeEnsemble(DescentAdapter):
+    """Many small lattices over random features, which share a few calibrators for each."""
+
+    libraries = LIBRARIES
+    claims = Claims(individual=Enforcement.PROJECTION)
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "lattices": 48,
+        "lattice_rank": 3,
+        "calibrators": 2,
+        "keypoints": 20,
+        "smoothing": 10.0,
+        "torsion": 0.01,
+        "shrinkage": 10.0,
+        "learning_rate": 0.3,
+        "calibrator_rate": 0.02,
+        "batch_size": 512,
+        "epochs": 150,
+        "steps": 800,
+    }
+    known: ClassVar[Mapping[str, Allowed]] = {
+        "lattices": whole(2),
+        "lattice_rank": whole(1, MAX_RANK),
+        "calibrators": whole(1),
+        "keypoints": whole(3),
+        "smoothing": number(0),
+        "torsion": number(0),
+        "shrinkage": number(0),
+        "calibrator_rate": positive(),
+    }
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "lattices": (16, 48, 128),
+        "lattice_rank": (2, 3, 4),
+        "smoothing": (0.1, 1.0, 10.0, 100.0),
+        "torsion": (0.001, 0.01, 0.1),
+        "learning_rate": (0.1, 0.3),
+        "steps": (800, 2400),
+    }
+
+    def warm_up(self) -> None:
+        importlib.import_module("mgnam_adapters.methods.lattice.ensemble_training")
+
+    def fit(self, training: Training) -> Model:
+        from mgnam_adapters.methods.lattice.ensemble_training import fit_ensemble
+
+        return fit_ensemble(training, self.params)
+
+    def load(self, folder: Path) -> Model:
+        from mgnam_adapters.methods.lattice.ensemble import EnsembleModel
+
+        return EnsembleModel.load(folder)

@@ -104,7 +104,7 @@ def plan_layout(training: Training, dominance: Dominance, params: Mapping[str, A
     in_grids = [name for group in gridded for name in group.features]
     names = [name for name in X.columns if name not in in_grids]
     inputs = [
-        *(_calibrated(name, training, encoder, params["keypoints"]) for name in names),
+        *(calibrated(name, training, encoder, params["keypoints"]) for name in names),
         *(_grid(group, training, encoder, params) for group in gridded),
         *(Absence(of=name) for name in in_grids if X[name].hasnans),
     ]
@@ -132,7 +132,7 @@ def _refuse_large(group: Group) -> None:
         )
 
 
-def _calibrated(
+def calibrated(
     name: str, training: Training, encoder: Encoder, keypoints: int
 ) -> Number | Category:
     column = training.X[name]

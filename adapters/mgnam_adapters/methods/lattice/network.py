@@ -35,6 +35,11 @@ class Network:
             **{f"category_{at}": layer.kernel for at, layer in self.categories.items()},
         }
 
+    def set_rates(self, calibrator_rate: float, lattice_rate: float) -> None:
+        calibrators = [weights for name, weights in self.variables.items() if "calib" in name]
+        others = [weights for name, weights in self.variables.items() if "calib" not in name]
+        self.rates = [(calibrator_rate, calibrators), (lattice_rate, others)]
+
     def __call__(self, inputs: list[Any]) -> Any:
         features = list(inputs)
         for position, (_, lattice) in self.grids.items():
@@ -46,7 +51,7 @@ class Network:
     def penalty(self) -> Any:
         return sum(self.premade.losses)
 
-    def project_grids(self) -> float:
+    def after_step(self) -> float:
         """Move each grid towards its constraints, and return the largest move."""
         largest = 0.0
         for grid, lattice in self.grids.values():
@@ -109,7 +114,7 @@ def _category_calibrator(category: Category) -> Any:
 
 
 def _grid_lattice(grid: Grid) -> Any:
-    """The layer declares no constraints: `project_grids` applies them."""
+    """The layer declares no constraints: `after_step` applies them."""
     sizes = list(grid.sizes)
     start = tfl.lattice_layer.LinearInitializer(sizes, [1] * len(sizes), -1.0, 1.0)
     lattice = tfl.layers.Lattice(sizes, kernel_initializer=start, dtype=DTYPE)

@@ -59,7 +59,8 @@ def _binned(column: pd.Series, training: Training, params: Mapping[str, Any]) ->
             min_prebin_size=least_share,
         )
         # Places stand in for values, which the library's first cut would round to float32.
-        splits = binning.fit(places, y, weights / weights.mean()).splits
+        with np.errstate(invalid="ignore"):  # of the deviation in a bin whose targets are equal
+            splits = binning.fit(places, y, weights / weights.mean()).splits
         firsts = np.ceil(splits).astype(int)
     if is_number:
         return Characteristic(feature=name, cuts=_between(distinct, firsts).tolist())
