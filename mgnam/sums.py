@@ -7,8 +7,9 @@ b raises, and more. So a model that increases in each sum is strongly pairwise m
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mgnam.constraints import Constraints, Group
 from mgnam.errors import InputError
+from mgnam.model.frames import as_pandas
+from mgnam.special import Codes, SpecialValues, codes_by_feature, is_special, without_codes
 
 # (a + d) + b and a + (b + d) can differ in the last digit, and a tree turns that into a jump.
 # Rounding each sum to this many digits of its largest size makes them equal again.
 SIGNIFICANT_DIGITS = 12
+MAX_DECIMALS = 300  # rounding multiplies by ten to this power, which must not overflow
 
 
 class DominanceSums(TransformerMixin, BaseEstimator):
@@ -39,6 +43,10 @@ class DominanceSums(TransformerMixin, BaseEstimator):
     ----------
     constraints
         By feature name. An array's columns are called 'x0', 'x1' and so on.
+    special_values
+        Codes such as -9 for "no record": a list for all features, or a list by feature. In such a
+        feature, paired or not, codes and missing values become the median. Each code that the
+        training rows hold is marked in a free column, such as `x_is_-9`.
 
     Attributes
     ----------
@@ -57,18 +65,27 @@ class DominanceSums(TransformerMixin, BaseEstimator):
     (1, 1, 0)
     """
 
-    def __init__(self, constraints: Constraints | None = None) -> None:
+    special_values: SpecialValues = None  # a pickle from before this setting lacks it
+
+    def __init__(
+        self, constraints: Constraints | None = None, *, special_values: SpecialValues = None
+    ) -> None:
         self.constraints = constraints
+        self.special_values = special_values
 
     def fit(self, X: Any, y: Any = None) -> DominanceSums:
-        self.plan_ = SumPlan.learn(self._frame(X, reset=True), self.constraints or Constraints())
+        """Learn the sums, and what stands in for missing values. `y` is ignored."""
+        frame = self._frame(as_pandas(X), reset=True)
+        codes = codes_by_feature(self.special_values, frame)
+        self.plan_ = SumPlan.learn(frame, self.constraints or Constraints(), codes)
         signs = self.plan_.constraints.signs
         self.signs_ = tuple(signs.get(name, 0) for name in self.plan_.origins)
         return self
 
     def transform(self, X: Any) -> pd.DataFrame | np.ndarray:
-        """A data frame for a data frame, so that categories survive; otherwise an array."""
+        """A pandas frame for any data frame, so that categories survive; otherwise an array."""
         check_is_fitted(self)
+        X = as_pandas(X)
         summed = self.plan_.apply(self._frame(X, reset=False))
         return summed if isinstance(X, pd.DataFrame) else summed.to_numpy(np.float64)
 
@@ -99,6 +116,7 @@ class Sum:
     terms: dict[str, int]  # each summed feature's sign
     decimals: int
     group: list[str]
+    extends: str | None = None  # the feature of an earlier sum, whose terms are this one's first
 
     @property
     def formula(self) -> str:
@@ -112,50 +130,95 @@ class SumPlan:
 
     features: list[str]
     sums: list[Sum]
-    fills: dict[str, float]  # what stands in for each paired feature's missing values
-    indicators: dict[str, str]  # a paired feature that had missing values: its indicator's name
+    fills: dict[str, float]  # what stands in for a paired or coded feature's missing values
+    indicators: dict[str, str]  # such a feature that had missing values: its indicator's name
     constraints: Constraints  # on the output; it has no pairs
+    codes: Codes | None = None
+    marks: tuple[tuple[str, str, float], ...] = ()  # an indicator's name, feature and code
 
     @classmethod
-    def learn(cls, X: pd.DataFrame, constraints: Constraints) -> SumPlan:
-        stated = constraints.bounded_by(X)
-        groups = [group for group in stated.groups if group.pairs]
-        sums: list[Sum] = []
-        for group in groups:
-            sums += [_sum(feature, group, stated, X.columns) for feature in group.features]
-        paired = [total.feature for total in sums]
+    def learn(
+        cls, X: pd.DataFrame, constraints: Constraints, codes: Codes | None = None
+    ) -> SumPlan:
+        codes, taken = codes or {}, set(X.columns)
+        ordinary = without_codes(X, codes)
+        stated = constraints.bounded_by(ordinary)
+        ranges: dict[str, np.ndarray] = {}
+        groups = (group for group in stated.groups if group.pairs)
+        sums = [total for group in groups for total in _sums(group, stated, taken, ranges)]
+        filled = dict.fromkeys([*(total.feature for total in sums), *codes])
         return cls(
             features=list(X.columns),
             sums=sums,
-            fills={name: _fill(X[name], *stated.bounds[name]) for name in paired},
-            indicators={n: _unused(n, "_missing", X.columns) for n in paired if X[n].isna().any()},
-            constraints=_plain_constraints(sums, stated),
+            fills={name: _fill(ordinary[name], stated.bounds.get(name)) for name in filled},
+            indicators={n: _claim(f"{n}_missing", taken) for n in filled if X[n].isna().any()},
+            constraints=_plain_constraints(sums, ranges, stated),
+            codes=codes or None,
+            marks=tuple(
+                (_claim(f"{name}_is_{code:.15g}", taken), name, code)
+                for name, own in codes.items()
+                for code in own
+                if is_special(X[name].to_numpy(), [code]).any()
+            ),
         )
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
-        filled = {name: _finite(X[name], fill) for name, fill in self.fills.items()}
-        made = {name: X[feature].isna().astype(float) for feature, name in self.indicators.items()}
-        for total in self.sums:
-            exact = sum(sign * filled[name] for name, sign in total.terms.items())
-            made[total.name] = np.round(exact, total.decimals)
+        ordinary = without_codes(X, self.codes or {})
+        filled = {name: _finite(ordinary[name], fill) for name, fill in self.fills.items()}
+        made = filled | {name: X[f].isna().to_numpy(float) for f, name in self.indicators.items()}
+        for name, feature, code in self.marks:
+            made[name] = is_special(X[feature].to_numpy(), [code]).astype(float)
+        exact: dict[str | None, Any] = {None: 0}
+        for total, terms in self._further_terms():
+            addends = (sign * filled[name] for name, sign in terms.items())
+            exact[total.feature] = sum(addends, start=exact[total.extends])
+            made[total.name] = np.round(exact[total.feature], total.decimals)
         columns = {name: made[name] if name in made else X[name] for name in self.origins}
         return pd.DataFrame(columns, index=X.index)
 
     @property
     def origins(self) -> dict[str, list[str]]:
         """The output's columns in order, each with its feature or that feature's whole group."""
-        sums = {total.feature: total for total in self.sums}
-        in_place = [(sums[f].name, sums[f].group) if f in sums else (f, [f]) for f in self.features]
-        return dict(in_place) | {name: sums[f].group for f, name in self.indicators.items()}
+        own = {feature: (feature, [feature]) for feature in self.features}
+        own |= {total.feature: (total.name, total.group) for total in self.sums}
+        marked = self.indicators.items(), ((feature, name) for name, feature, _ in self.marks)
+        return dict(own.values()) | {name: own[f][1] for pairs in marked for f, name in pairs}
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"constraints": self.constraints.to_dict()}
+        """A sum holds no term of the sum that it extends, and only a group's first names it."""
+        sums = [
+            vars(total)
+            | {"terms": terms, "group": total.group if total.feature == total.group[0] else None}
+            for total, terms in self._further_terms()
+        ]
+        return vars(self) | {"sums": sums, "constraints": self.constraints.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> SumPlan:
-        sums = [Sum(**total) for total in stored["sums"]]
-        constraints = Constraints(**stored["constraints"])
-        return cls(stored["features"], sums, stored["fills"], stored["indicators"], constraints)
+        sums: dict[str, Sum] = {}
+        group: list[str] = []
+        for total in stored["sums"]:
+            first = sums[total["extends"]].terms if total.get("extends") is not None else {}
+            group = total["group"] or group
+            whole = total | {"terms": first | total["terms"], "group": group}
+            sums[total["feature"]] = Sum(**whole)
+        return cls(
+            stored["features"],
+            list(sums.values()),
+            stored["fills"],
+            stored["indicators"],
+            Constraints(**stored["constraints"]),
+            {name: tuple(own) for name, own in (stored.get("codes") or {}).items()} or None,
+            tuple(map(tuple, stored.get("marks", ()))),
+        )
+
+    def _further_terms(self) -> Iterator[tuple[Sum, dict[str, int]]]:
+        """Each sum, with its terms beyond those of the sum that it extends."""
+        sizes: dict[str | None, int] = {None: 0}
+        for total in self.sums:
+            sizes[total.feature] = len(total.terms)
+            further = islice(reversed(total.terms.items()), len(total.terms) - sizes[total.extends])
+            yield total, dict(list(further)[::-1])
 
 
 def restore_decimals(column: pd.Series) -> np.ndarray:
@@ -177,21 +240,39 @@ def restore_decimals(column: pd.Series) -> np.ndarray:
     return values
 
 
-def _sum(feature: str, group: Group, constraints: Constraints, taken: Collection[str]) -> Sum:
-    signs = constraints.signs
-    terms = {name: signs[name] for name in (*group.dominators(feature), feature)}
-    size = sum(max(map(abs, constraints.bounds[name])) for name in terms) or 1.0
-    decimals = SIGNIFICANT_DIGITS - math.ceil(math.log10(size))
-    return Sum(_unused(feature, "_sum", taken), feature, terms, decimals, list(group.features))
+def _sums(
+    group: Group, constraints: Constraints, taken: set[str], ranges: dict[str, np.ndarray]
+) -> Iterator[Sum]:
+    """Each extends the longest sum above it, so a chain costs one addition a feature.
+
+    `ranges` receives each sum's least value, its greatest, and the size of its terms.
+    """
+    signs, names = constraints.signs, list(group.features)
+    next_above: dict[str, list[str]] = {name: [] for name in names}
+    for greater, lesser in group.pairs:
+        next_above[lesser].append(greater)
+    terms: dict[str | None, dict[str, int]] = {None: {}}
+    for feature in names:
+        above = next_above[feature]
+        base = max(above, key=lambda name: len(terms[name]), default=None)
+        others = group.dominators(feature) if len(above) > 1 else ()
+        further = {name: signs[name] for name in (*others, feature) if name not in terms[base]}
+        terms[feature] = terms[base] | further
+        ends = np.sort([np.multiply(sign, constraints.bounds[n]) for n, sign in further.items()])
+        added = np.column_stack([ends, np.abs(ends).max(axis=1)]).sum(axis=0)
+        ranges[feature] = added if base is None else ranges[base] + added
+        decimals = SIGNIFICANT_DIGITS - math.ceil(math.log10(ranges[feature][2] or 1))
+        name = _claim(f"{feature}_sum", taken)
+        yield Sum(name, feature, terms[feature], min(decimals, MAX_DECIMALS), names, base)
 
 
-def _plain_constraints(sums: list[Sum], stated: Constraints) -> Constraints:
-    paired = {total.feature for total in sums}
-    signs = {name: sign for name, sign in stated.signs.items() if name not in paired}
-    bounds = {name: ends for name, ends in stated.bounds.items() if name not in paired}
+def _plain_constraints(
+    sums: list[Sum], ranges: Mapping[str, np.ndarray], stated: Constraints
+) -> Constraints:
+    signs = {name: sign for name, sign in stated.signs.items() if name not in ranges}
+    bounds = {name: ends for name, ends in stated.bounds.items() if name not in ranges}
     for total in sums:
-        ends = [np.sort(np.multiply(sign, stated.bounds[n])) for n, sign in total.terms.items()]
-        bounds[total.name] = tuple(np.round(np.sum(ends, axis=0), total.decimals))
+        bounds[total.name] = tuple(np.round(ranges[total.feature][:2], total.decimals))
         signs[total.name] = 1
     return Constraints(
         increasing=[name for name, sign in signs.items() if sign > 0],
@@ -200,22 +281,25 @@ def _plain_constraints(sums: list[Sum], stated: Constraints) -> Constraints:
     )
 
 
-def _fill(column: pd.Series, low: float, high: float) -> float:
+def _fill(column: pd.Series, bounds: tuple[float, float] | None) -> float:
     """The lower median, so that counts stay whole."""
     values = restore_decimals(column.dropna())
-    median = np.quantile(values, 0.5, method="lower") if len(values) else low
-    return float(np.clip(median, low, high))
+    low, high = bounds or (-math.inf, math.inf)
+    if not len(values):
+        return low if bounds else 0.0
+    return float(np.clip(np.quantile(values, 0.5, method="lower"), low, high))
 
 
 def _finite(column: pd.Series, fill: float) -> np.ndarray:
     values = restore_decimals(column)
     if np.isinf(values).any():
-        raise InputError(f"The constrained feature {column.name!r} holds an infinite value.")
+        raise InputError(f"The feature {column.name!r} holds an infinite value.")
     return np.where(np.isnan(values), fill, values)
 
 
-def _unused(feature: str, suffix: str, taken: Collection[str]) -> str:
-    name = feature + suffix
+def _claim(name: str, taken: set[str]) -> str:
+    """This name, or one like it that no other column has."""
     while name in taken:
         name += "_"
+    taken.add(name)
     return name

@@ -235,8 +235,12 @@ def added(*spans: Span) -> Span:
 def sum_columns(plan: SumPlan) -> dict[str, Column]:
     """The columns that dominance sums make, by name."""
     made: dict[str, Column] = {name: Flag(Feature(f)) for f, name in plan.indicators.items()}
+    made |= {name: Flag(Feature(feature), code) for name, feature, code in plan.marks}
+    ordinary = {name: Blank(Feature(name), codes) for name, codes in (plan.codes or {}).items()}
+    filled = {name: Fill(ordinary.get(name, Feature(name)), x) for name, x in plan.fills.items()}
+    made |= {name: filled[name] for name in ordinary}
     for total in plan.sums:
-        parts = tuple(Fill(Feature(name), plan.fills[name]) for name in total.terms)
+        parts = tuple(filled[name] for name in total.terms)
         made[total.name] = Sum(parts, tuple(total.terms.values()), total.decimals)
     return made
 

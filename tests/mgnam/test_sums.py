@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
@@ -109,3 +110,40 @@ def test_an_infinite_value_is_refused_by_name():
     sums = DominanceSums(PAIR).fit(pd.DataFrame({"a": [0.0], "b": [1.0]}))
     with pytest.raises(InputError, match="'b' holds an infinite value"):
         sums.transform(pd.DataFrame({"a": [0.0], "b": [np.inf]}))
+
+
+def test_a_code_is_summed_as_the_median_and_marked_in_a_free_column():
+    X = pd.DataFrame({"a": [98, 1, 2, 5], "b": [3, 0, 96, 0], "z": [98, 7, 8, 9]})
+    constraints = Constraints(decreasing=["z"], strong=[("a", "b")])
+    sums = DominanceSums(constraints, special_values=[96, 98]).fit(X)
+    first = sums.transform(X).iloc[0].to_dict()
+    assert first == {"a_sum": 2, "b_sum": 5, "z": 8, "a_is_98": 1, "b_is_96": 0, "z_is_98": 1}
+    assert sums.signs_ == (1, 1, -1, 0, 0, 0)
+    assert sums.plan_.constraints.bounds == {"z": (7, 9), "a_sum": (1, 5), "b_sum": (1, 8)}
+    assert sums.transform(X.assign(a=96))["a_sum"].tolist() == [2] * 4  # a code that was not seen
+    assert SumPlan.from_dict(json.loads(json.dumps(sums.plan_.to_dict()))) == sums.plan_
+
+
+def test_a_code_keeps_a_risk_of_its_own_in_a_monotone_model():
+    X = pd.DataFrame(np.random.default_rng(0).choice([-9, 0, 1, 2], (400, 2)), columns=["a", "b"])
+    y = np.where(X["a"] == -9, 20, X["b"].clip(lower=0))
+    sums = DominanceSums(PAIR, special_values=[-9]).fit(X)
+    booster = HistGradientBoostingRegressor(monotonic_cst=sums.signs_, max_iter=40)
+    model = make_pipeline(sums, booster).fit(X, y)
+    assert model.predict(X[X["a"] == -9]).min() > 15
+    assert audit(model.predict, X, PAIR, special_values=[-9]).violations == 0
+
+
+def test_a_polars_frame_gives_the_sums_of_a_pandas_one():
+    X = pd.DataFrame({"a": [1, 0], "b": [10, 0], "town": ["x", "y"]})
+    expected = DominanceSums(PAIR).fit_transform(X)
+    pd.testing.assert_frame_equal(DominanceSums(PAIR).fit_transform(pl.from_pandas(X)), expected)
+
+
+def test_a_long_chain_is_stored_in_proportion_to_its_length():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (5, 300))).add_prefix("x")
+    plan = SumPlan.learn(X, Constraints(strong=[list(X)]))
+    stored = json.dumps(plan.to_dict())
+    assert len(stored) < 300 * X.shape[1]
+    assert SumPlan.from_dict(json.loads(stored)) == plan
+    np.testing.assert_array_equal(plan.apply(X), X.cumsum(axis=1))
