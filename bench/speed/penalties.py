@@ -92,7 +92,7 @@ class AgainstAutograd(Benchmark):
             first, *others = map(self.call, self.networks, weights, inputs)
             return sum(others, start=first)
 
-        df = reference.partials(model, self.points)
+        df = reference.partials(lambda rows: model(rows.T), self.points.T)
         h = reference.h1(df, range(3), MARGIN) + reference.h3(df, list(pairwise(range(3))), MARGIN)
         return torch.autograd.grad(h, theta)[0]
 

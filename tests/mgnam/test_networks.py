@@ -34,7 +34,7 @@ def grove_case(width):
     penalty = Penalty([part], ["individual"] * 3 + ["strong"] * 2, points)
 
     def partials(theta):
-        return reference.partials(lambda x: network(theta, x), points)
+        return reference.partials(lambda x: network(theta, x.T), points.T)
 
     return penalty, network.size, partials, reference.h3, LAMBDAS[2]
 
@@ -47,9 +47,9 @@ def separate_case(width):
 
     def partials(theta):
         def f(x):
-            return sum(network(theta[span], x[[t]]) for t, span in enumerate(spans))
+            return sum(network(theta[span], x.T[[t]]) for t, span in enumerate(spans))
 
-        return reference.partials(f, points.repeat(3, 1))
+        return reference.partials(f, points.repeat(3, 1).T)
 
     return penalty, 3 * network.size, partials, reference.h2, LAMBDAS[1]
 
@@ -76,7 +76,7 @@ def test_penalty_curvature_is_the_gram_matrix_of_the_shortfalls(case):
     theta = normal(size, seed=1)
     roots = torch.stack([LAMBDAS[0]] * 3 + [pair_lambda] * 2).mul(2 / 200).sqrt().unsqueeze(1)
     jacobian = torch.autograd.functional.jacobian(
-        lambda t: (roots * torch.relu(MARGIN - DIRECTIONS @ partials(t))).flatten(),
+        lambda t: (roots * torch.relu(MARGIN - DIRECTIONS @ partials(t).T)).flatten(),
         theta,
         vectorize=True,
     )[:, penalty.positions.flatten()]
