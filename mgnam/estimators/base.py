@@ -98,6 +98,12 @@ class NetworkEstimator(Predictor, BaseEstimator):
         fit = self._fit(rows, constraints, seed)
         for note in fit.model.notes:
             warnings.warn(note, ConvergenceWarning, stacklevel=3)
+        if not fit.converged:
+            warnings.warn(
+                f"Training was still improving after {self.max_iter} steps. Raise `max_iter`.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         self._adopt(fit, constraints, rows.classes, labels_of(X), has_names(X))
         if self._must_be_proved and self.certificate_.status != "proved":
             raise RuntimeError(f"The fitted model has no proof. {self.certificate_}")

@@ -58,6 +58,10 @@ class Loss(ABC):
         """The derivative of `value` in the score."""
         return self.mean(score) - y
 
+    def value_and_gradient(self, y: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both, which may cost less together."""
+        return self.value(y, score), self.gradient(y, score)
+
     def curvature(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The second derivative of `value` in the score. It is never negative."""
         return self.information(score)
@@ -111,6 +115,10 @@ class _Log(Loss):
 
     def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         return np.log1p(np.exp(-np.abs(score))) + np.maximum(score, 0) - y * score
+
+    def value_and_gradient(self, y: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        odds = _exp(score)
+        return np.maximum(np.log1p(odds), score) - y * score, odds / (1 + odds) - y
 
     def information(self, score: np.ndarray) -> np.ndarray:
         odds = np.exp(-np.abs(score))

@@ -13,7 +13,6 @@ from mgnam.model.frames import as_pandas
 from mgnam.model.schema import LARGEST, UNSEEN, Columns, Feature, absent, label_of
 from mgnam.special import Codes, is_special
 
-MAX_LEVELS = 256  # rarer levels get no weight of their own
 NUMBERS = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
 
 
@@ -124,7 +123,7 @@ def _describe(column: pd.Series, constrained: bool, codes: tuple[float, ...]) ->
             "Give it numbers or an ordered pandas Categorical, or remove the constraint."
         )
     counts = column.value_counts(sort=False).rename(label_of).groupby(level=0, observed=True).sum()
-    counts = counts[counts > 0].nlargest(MAX_LEVELS)
+    counts = counts[counts > 0]
     levels = tuple(sorted(counts.index))
     typical = levels.index(counts.idxmax()) if levels else UNSEEN
     return Feature(name, typical, 0, len(levels) - 1, True, levels)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from mgnam.model.inputs import Curve
 from mgnam.model.levels import LevelTerm
@@ -17,22 +17,18 @@ from mgnam.training.layout import PaperTerm
 # A curve's output has a standard deviation near 1. Training bins it; prediction does not.
 BIN_WIDTH_ALONE = 1 / 64
 BIN_WIDTH_SHARED = 1 / 16
+SHORT_RANGE = 1 << 16  # whole numbers within it are counted, which is faster than hashing
 
 
-@dataclass(frozen=True)
-class Cells:
-    points: Tensor  # inputs by cells
-    index: Tensor  # each row's cell, as int32: torch gathers by it several times faster
-    mass: Tensor  # the share of the rows' weight in each cell
+class Cells(NamedTuple):
+    points: np.ndarray  # inputs by cells
+    of_row: np.ndarray  # each row's cell
 
     @classmethod
     def of(cls, term: PaperTerm, columns: Columns, shares: np.ndarray) -> Cells:
         if isinstance(term, LevelTerm):
-            index, codes = pd.factorize(term.codes(columns))
-            points = (np.arange(term.size)[:, None] == codes).astype(np.float64)
-            return cls(
-                *map(torch.from_numpy, (points, index.astype(np.int32), np.bincount(index, shares)))
-            )
+            positions = np.arange(term.size + 1.0)
+            return cls(positions[None], term.codes(columns) % len(positions))
         curves = {
             at: read(term.column_for(read, columns))
             for at, read in enumerate(term.inputs)
@@ -40,27 +36,46 @@ class Cells:
         }
         width = BIN_WIDTH_ALONE if len(term.inputs) == 1 else BIN_WIDTH_SHARED
         exact = dict.fromkeys(read.feature for read in term.inputs if not isinstance(read, Curve))
-        keys = [np.rint(u / width).astype(np.int64) for u in curves.values()]
-        index, count = _distinct(keys + [columns[name] for name in exact])
+        binned = (np.rint(u / width) for u in curves.values())
+        index, count = _distinct(chain(binned, (columns[name] for name in exact)))
+        if count == len(index):
+            return cls(term.encode(columns), np.arange(count))
 
-        member = np.empty(count, dtype=np.int64)
+        member = np.empty(count, dtype=np.intp)
         member[index] = np.arange(len(index))
         points = term.encode({name: columns[name][member] for name in term.features})
-        mass = np.bincount(index, shares)
-        for at, u in curves.items():
-            points[at] = np.bincount(index, shares * u) / mass
-        return cls(*map(torch.from_numpy, (points, index.astype(np.int32), mass)))
+        if curves:
+            mass = np.bincount(index, shares)
+            for at, u in curves.items():
+                points[at] = np.bincount(index, shares * u) / mass
+        return cls(points, index)
 
-    def totals(self, by_row: Tensor) -> Tensor:
-        return torch.zeros_like(self.mass).index_add_(0, self.index, by_row)
+    def compact(self, merged: bool) -> Cells:
+        """Rows go on sharing cells only if `merged`, and only where that saves work."""
+        if merged and self.points.shape[1] < len(self.of_row):
+            return self
+        return Cells(self.points.take(self.of_row, axis=1), np.arange(len(self.of_row)))
 
 
-def _distinct(keys: list[np.ndarray]) -> tuple[np.ndarray, int]:
+def _distinct(keys: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
     """Number the distinct combinations of the keys."""
-    index, seen = pd.factorize(keys[0], use_na_sentinel=False)
-    for key in keys[1:]:
-        if len(seen) == len(index):
+    keys = iter(keys)
+    index, count = _numbered(next(keys))
+    for key in keys:
+        if count == len(index):
             break
-        codes, levels = pd.factorize(key, use_na_sentinel=False)
-        index, seen = pd.factorize(index * len(levels) + codes)
+        codes, levels = _numbered(key)
+        index, count = _numbered(index * levels + codes)
+    return index, count
+
+
+def _numbered(key: np.ndarray) -> tuple[np.ndarray, int]:
+    low = key.min()
+    if key.max() - low < SHORT_RANGE:  # never with a missing value
+        shifted = key - low
+        whole = shifted.astype(np.intp, copy=False)
+        if whole is shifted or ((whole == shifted).all() and low == round(low)):
+            numbers = np.cumsum(np.bincount(whole) > 0)
+            return (numbers - 1).take(whole), int(numbers[-1])
+    index, seen = pd.factorize(key, use_na_sentinel=False)
     return index, len(seen)

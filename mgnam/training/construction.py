@@ -10,9 +10,12 @@ largest weight that it must dominate. So the cost grows with the pairs, and ther
 
 from __future__ import annotations
 
+from itertools import accumulate, chain
 from typing import cast
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from mgnam.constraints import Group
@@ -20,6 +23,9 @@ from mgnam.model.networks import NetworkTerm
 from mgnam.model.terms import Names
 from mgnam.training.groves import Groves
 from mgnam.training.layout import ConstrainedTerms, Layout
+
+Links = list[tuple[int, int]]  # a weight and the one on which it stands, lesser weights first
+MANY_LINKS = 128  # with more, tied weights are let apart a few at a time
 
 
 class Construction:
@@ -36,8 +42,8 @@ class Construction:
         for t, hidden in layout.blind.items():
             self._blind(groves, t, hidden)
 
-    def weights(self, steps: Tensor) -> tuple[Tensor, list[tuple[int, int]]]:
-        """`theta`, and the pairs of a weight and the one on which it stands."""
+    def weights(self, steps: Tensor) -> tuple[Tensor, Links]:
+        """`theta`, and the links that give it."""
         if not self._below:
             return steps, []
         theta, links = steps.tolist(), []
@@ -49,10 +55,30 @@ class Construction:
 
     def steps(self, theta: Tensor) -> Tensor:
         """The steps of `theta`, or of allowed weights near it."""
-        steps = theta.clone()
+        weights, steps = theta.tolist(), theta.tolist()
         for weight, below in self._below.items():
-            steps[weight] -= theta[below].max()
-        return steps.clamp(self.lower, self.upper)
+            steps[weight] -= max(map(weights.__getitem__, below))
+        return theta.new_tensor(steps).clamp(self.lower, self.upper)
+
+    def moving(self, steps: Tensor, gradient: Tensor, links: Links) -> Tensor:
+        """The positions of the steps that are off their bound, or that the gradient lifts off it.
+
+        A long chain's weights settle in a few runs of equal ones. Each run is split at its most
+        promising place only, so that few steps move at a time.
+        """
+        at_bound = steps <= self.lower
+        may_move = (self.lower < self.upper) & ~(at_bound & (gradient > 0))
+        if len(links) > MANY_LINKS:
+            tied, allowed, slopes = at_bound.tolist(), may_move.tolist(), gradient.tolist()
+            runs: dict[int, int] = {}  # by tied weight, the lowest weight of its run
+            splits: dict[int, int] = {}
+            for weight, base in (link for link in links if tied[link[0]]):
+                run = runs[weight] = runs.get(base, base)
+                if allowed[weight] and slopes[weight] <= slopes[splits.get(run, weight)]:
+                    splits[run] = weight
+            may_move[list(runs)] = False
+            may_move[list(splits.values())] = True
+        return may_move.nonzero().view(-1)
 
     def _order_grove(self, groves: Groves, members: ConstrainedTerms) -> None:
         [t] = members.terms
@@ -95,14 +121,25 @@ class Construction:
                     self._below[weight] = below
 
 
-def in_steps(derivative: Tensor, links: list[tuple[int, int]]) -> Tensor:
-    """Turn a gradient or curvature in the weights into one in the steps, in place."""
+def in_steps(derivative: Tensor, links: Links) -> Tensor:
+    """Turn derivatives in the weights, a row for each, into those in the steps, in place."""
     array = derivative.numpy()
-    for view in (array, array.T)[: array.ndim]:
-        for weight, base in reversed(links):
-            view[base] += view[weight]
+    for weight, base in reversed(links):
+        array[base] += array[weight]
     return derivative
 
 
+def basis(size: int, links: Links, moving: list[int]) -> sparse.csr_array:
+    """By weight and moving step: 1 where the step moves the weight."""
+    movers: list[list[int]] = [[] for _ in range(size)]
+    for column, step in enumerate(moving):
+        movers[step].append(column)
+    for weight, base in links:
+        movers[weight] += movers[base]
+    columns = np.fromiter(chain.from_iterable(movers), np.int32)
+    starts = np.fromiter(accumulate(map(len, movers), initial=0), np.int32)
+    return sparse.csr_array((np.ones(len(columns)), columns, starts), (size, len(moving)))
+
+
 def _positions(groves: Groves, t: int) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
-    return groves.networks[t].unpack(torch.arange(groves.size)[groves.spans[t]])
+    return groves.networks[t].unpack(torch.arange(groves.spans[t].start, groves.spans[t].stop))

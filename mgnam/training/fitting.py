@@ -54,7 +54,12 @@ def fit_model(
 
     proved, rounds = enforce(trainer, unproved), len(trainer.losses) - 1
     if proved:
-        return Fit(model_of(trainer.theta), trainer.iterations, rounds)
+        return Fit(model_of(trainer.theta), trainer.iterations, rounds, trainer.converged)
     built = fit_model(rows, replace(architecture, constructed=True), solver, start)
     note = f"Algorithm 1 had no proof by round {rounds}, so the model was finished by construction."
-    return Fit(replace(built.model, notes=(note,)), trainer.iterations + built.iterations, rounds)
+    return Fit(
+        replace(built.model, notes=(note,)),
+        trainer.iterations + built.iterations,
+        rounds,
+        built.converged,
+    )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mgnam.model.levels import LevelTerm
 from mgnam.training.layout import PaperTerm
-from mgnam.training.network import Network
+from mgnam.training.network import Lookup, Network
 
 
 class Groves:
@@ -19,7 +19,7 @@ class Groves:
     def __init__(self, terms: Sequence[PaperTerm]) -> None:
         self.terms = tuple(terms)
         self.networks = [
-            Network(term.size, ())
+            Lookup(term.size)
             if isinstance(term, LevelTerm)
             else Network(len(term.inputs), term.hidden)
             for term in terms

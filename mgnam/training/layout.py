@@ -11,10 +11,12 @@ from mgnam.constraints import Constraints, Group
 from mgnam.model.inputs import Curve, Distribution, Input, Level, Line, Missing, Special
 from mgnam.model.levels import LevelTerm
 from mgnam.model.networks import NetworkTerm
+from mgnam.model.schema import Feature
 from mgnam.model.terms import Names
 from mgnam.training.rows import Rows
 
 PaperTerm = NetworkTerm | LevelTerm
+MAX_GROVE_LEVELS = 256  # of a category, that a grove tells apart; the commonest
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,13 @@ def lay_out(rows: Rows, architecture: Architecture) -> Layout:
 
 def linked(names: Iterable[str], links: Iterable[Names]) -> list[Names]:
     """`names`, split into the sets that `links` connect. A lone link keeps its own order."""
-    sets: dict[str, Names] = {name: (name,) for name in names}
+    sets = {name: [name] for name in names}
     for link in links:
-        merged = tuple(dict.fromkeys(member for name in link for member in sets[name]))
-        sets.update(dict.fromkeys(merged, merged))
-    return list(dict.fromkeys(sets.values()))
+        first, *others = {id(sets[name]): sets[name] for name in link}.values()
+        for other in others:
+            first += other
+            sets.update(dict.fromkeys(other, first))
+    return [tuple(members) for members in {id(each): each for each in sets.values()}.values()]
 
 
 class _Planner:
@@ -71,6 +75,7 @@ class _Planner:
         self.features = {feature.name: feature for feature in rows.features}
         self.signs = architecture.constraints.signs
         self.groups = architecture.constraints.groups
+        self.group_at = {group.features[0]: at for at, group in enumerate(self.groups)}
         self.layout = Layout()
 
     def plan(self) -> Layout:
@@ -107,14 +112,19 @@ class _Planner:
         if apart and all(set(side) & set(names) for side in apart):
             self.layout.blind[len(self.layout.terms)] = apart
         self.layout.add([term], strengthened, self.architecture.constructed or added or has_levels)
+        for feature in (self.features[name] for name in names):
+            if not added and feature.is_category and len(feature.levels or ()) > MAX_GROVE_LEVELS:
+                self._add_levels(names, feature)
+
+    def _add_levels(self, names: Names, category: Feature) -> None:
+        weights = (0.0,) * (len(category.levels or ()) or 1)
+        self.layout.terms.append(LevelTerm(names, category.name, weights))
 
     def _add_separate_terms(self, names: Names, group: Group) -> None:
         hidden = self._hidden(names)
         inputs: list[Sequence[Input]]
-        if (first := self.features[names[0]]).is_category:
-            self.layout.terms.append(
-                LevelTerm(names, first.name, (0.0,) * (len(first.levels or ()) or 1))
-            )
+        if self.features[names[0]].is_category:
+            self._add_levels(names, self.features[names[0]])
             return
         if len(names) == 1:
             inputs = [self._inputs_alone(names[0])]
@@ -137,7 +147,9 @@ class _Planner:
                 self.layout.terms.append(NetworkTerm(term.features, tuple(flags), hidden=()))
 
     def _group(self, names: Names) -> Group:
-        inside = [group for group in self.groups if group.features[0] in names]
+        inside = [
+            self.groups[at] for at in sorted(self.group_at[n] for n in names if n in self.group_at)
+        ]
         return Group(
             features=tuple(name for group in inside for name in group.features),
             weak=tuple(pair for group in inside for pair in group.weak),
@@ -149,9 +161,10 @@ class _Planner:
         return (self.architecture.width,) * (1 if shallow else self.architecture.depth)
 
     def _inputs_alone(self, name: str) -> Sequence[Input]:
-        feature = self.features[name]
-        if feature.is_category:
-            return [Level(name, code) for code in range(len(feature.levels or ()) or 1)]
+        if self.features[name].is_category:
+            seen = self.rows.distributions[name]
+            commonest = seen.values[np.argsort(-seen.shares, kind="stable")[:MAX_GROVE_LEVELS]]
+            return [Level(name, int(code)) for code in np.sort(commonest)]
         return self._curves((name,))
 
     def _curves(self, names: Names) -> list[Curve]:

@@ -1,18 +1,20 @@
-"""The loss on the training rows, its gradient, and its Gauss-Newton curvature."""
+"""The loss on the training rows, its gradient, and the rows that give its curvature."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mgnam.training.cells import Cells
+from mgnam.training.design import Design, Received
 from mgnam.training.groves import Groves
 from mgnam.training.rows import Rows
+from mgnam.training.threads import in_parallel
 
-CURVATURE_ROWS = (2048, 8192)  # the least and the most
+LEAST_CURVATURE_ROWS = 2048
 CURVATURE_ROWS_PER_WEIGHT = 24
 
 
@@ -22,8 +24,18 @@ class Pass:
 
     theta: Tensor
     value: float
-    scores: Tensor
-    received: list[list[Tensor]]  # by term, then by layer
+    scores: np.ndarray
+    by_score: np.ndarray  # the value's derivative in each row's score
+    received: Received
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows that stand for all in the curvature, which shapes the steps but not the optimum."""
+
+    design: Design
+    rows: np.ndarray
+    weights: np.ndarray
 
 
 class TrainingLoss:
@@ -32,58 +44,61 @@ class TrainingLoss:
     def __init__(
         self, groves: Groves, rows: Rows, random: np.random.Generator, dispersion: float = 1
     ) -> None:
-        self.groves, self.loss, self.count = groves, rows.loss, rows.count
-        self.y, self.shares = rows.y, torch.from_numpy(rows.shares)
-        self._weights = rows.shares / dispersion
-        self.cells = [Cells.of(term, rows.columns, rows.shares) for term in groves.terms]
-        self._terms = list(zip(groves.networks, groves.spans, self.cells, strict=True))
-        self._sample, shares = self._draw_sample(random)
-        self._sample_shares = shares / dispersion
-        self._sample_cells = [cells.index[self._sample].long() for cells in self.cells]
+        self.groves, self.rows, self._random = groves, rows, random
+        self.weights = rows.shares / dispersion
+        cells = in_parallel(lambda term: Cells.of(term, rows.columns, rows.shares), groves.terms)
+        self.design = Design(groves, cells)
+        self.mass = self.design.to_cells(rows.shares)  # each cell's share of the weight
+        self._samples: dict[tuple[int, bool], Sample] = {}
 
     def at(self, theta: Tensor) -> Pass:
-        scores, received = theta[0].repeat(len(self.y)), []
-        for network, span, cells in self._terms:
-            values, layers = network.activations(theta[span], cells.points)
-            scores += values.index_select(0, cells.index)
-            received.append(layers)
-        value = float(self._weights @ self.loss.value(self.y, scores.numpy()))
-        return Pass(theta, value, scores, received)
+        y, loss = self.rows.y, self.rows.loss
+        scores, by_score = np.empty(len(y)), np.empty(len(y))
+
+        def chunk_loss(rows: slice, chunk: np.ndarray) -> float:
+            scores[rows] = chunk
+            value, gradient = loss.value_and_gradient(y[rows], chunk)
+            np.multiply(self.weights[rows], gradient, out=by_score[rows])
+            return float(np.einsum("i,i", self.weights[rows], value))
+
+        values, received = self.design.forward(theta)
+        value = sum(self.design.by_chunk(values, float(theta[0]), chunk_loss))
+        return Pass(theta, value, scores, by_score, received)
 
     def gradient(self, at: Pass) -> Tensor:
-        by_row = torch.from_numpy(self._weights * self.loss.gradient(self.y, at.scores.numpy()))
-        parts = [
-            network.gradient(at.theta[span], received, cells.totals(by_row))
-            for (network, span, cells), received in zip(self._terms, at.received, strict=True)
-        ]
-        return torch.cat([by_row.sum(0, keepdim=True), *parts])
-
-    def curvature(self, at: Pass) -> Tensor:
-        """From a sample of the rows. It only shapes the steps, so the optimum does not move."""
-        information = self.loss.information(at.scores[self._sample].numpy())
-        weights = self._sample_shares * torch.from_numpy(information)
-        jacobian = weights.new_ones(self.groves.size, len(weights))
-        for t, (network, span, _) in enumerate(self._terms):
-            picked = self._sample_cells[t]
-            received = [layer.gather(1, picked.expand(len(layer), -1)) for layer in at.received[t]]
-            jacobian[span] = network.jacobian(at.theta[span], received)
-        jacobian *= weights.sqrt()
-        return jacobian @ jacobian.T
+        return self.design.gradient(at.theta, at.received, at.by_score)
 
     def term_means(self, theta: Tensor) -> tuple[float, ...]:
-        return tuple(
-            float(network(theta[span], cells.points) @ cells.mass)
-            for network, span, cells in self._terms
-        )
+        weighted = self.design.forward(theta)[0] * self.mass
+        return tuple(float(weighted[span].sum()) for span in self.design.spans)
 
-    def _draw_sample(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Rows and their weights. Rare cells are favoured, as they alone inform some weights."""
-        size = int(np.clip(CURVATURE_ROWS_PER_WEIGHT * self.groves.size, *CURVATURE_ROWS))
-        if len(self.y) <= size:
-            return torch.arange(len(self.y)), self.shares
-        rarity = torch.zeros_like(self.shares)
-        for cells in self.cells:
-            rarity += (1 / (len(cells.mass) * cells.mass)).index_select(0, cells.index)
-        chance = (size * self.shares * rarity / len(self.cells)).clamp_(max=1)
-        sample = (torch.from_numpy(random.random(len(chance))) < chance).nonzero().view(-1)
-        return sample, self.shares[sample] / chance[sample]
+    def sample_size(self, weights: int) -> int:
+        """A power of two, so that few samples are drawn; or all the rows."""
+        wanted = 2 ** round(np.log2(CURVATURE_ROWS_PER_WEIGHT * weights))
+        return min(max(wanted, LEAST_CURVATURE_ROWS), self.design.rows)
+
+    def sample(self, size: int, merged: bool) -> Sample:
+        """Rare cells are favoured, as they alone inform some weights."""
+        if (size, merged) not in self._samples:
+            rows, weights = np.arange(self.design.rows), self.weights
+            if size < len(rows):
+                chance = np.minimum(size * self._importance, 1)
+                rows = np.flatnonzero(self._draws < chance)
+                weights = weights[rows] / chance[rows]
+            is_whole = merged and len(rows) == self.design.rows
+            design = self.design if is_whole else self.design.taken(rows, merged)
+            self._samples[size, merged] = Sample(design, rows, weights)
+        return self._samples[size, merged]
+
+    @cached_property
+    def _importance(self) -> np.ndarray:
+        """Sums to 1. Each term gives an equal share to each of its cells."""
+        rarity = np.zeros(self.design.cells)
+        for span in self.design.spans:
+            used = span.start + np.flatnonzero(self.mass[span])
+            rarity[used] = 1 / (len(self.design.spans) * len(used) * self.mass[used])
+        return self.rows.shares * self.design.to_rows(rarity)
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        return self._random.random(self.design.rows)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mgnam.constraints import KINDS
-from mgnam.training.construction import Construction, in_steps
+from mgnam.training.construction import Construction, Links, in_steps
 from mgnam.training.loss import Pass, TrainingLoss
 from mgnam.training.penalties import Penalty
 
@@ -19,7 +19,7 @@ class Point:
     steps: Tensor
     value: float
     forward: Pass
-    links: list[tuple[int, int]]
+    links: Links
     penalty_gradient: Tensor
 
 
@@ -35,14 +35,14 @@ class Objective:
     ) -> None:
         self.loss, self.penalties, self.construction = loss, penalties, construction
         self.lambdas = torch.zeros(len(KINDS), dtype=torch.float64)
-        self._ridge = torch.full_like(construction.lower, ridge / loss.count)
-        self._ridge[0] = 0  # the intercept is free
+        self.ridges = torch.full_like(construction.lower, ridge / loss.rows.count)  # by weight
+        self.ridges[0] = 0  # the intercept is free
 
     def at(self, steps: Tensor) -> Point:
         """Equation 16: loss + lambda1 h1 + lambda2 h2 + lambda3 h3, and a ridge."""
         theta, links = self.construction.weights(steps)
         forward = self.loss.at(theta)
-        gradient = self._ridge * theta
+        gradient = self.ridges * theta
         value = forward.value + float(gradient @ theta) / 2
         for penalty in self._in_force():
             h, h_gradient = penalty.value_and_gradient(theta, self.lambdas)
@@ -52,13 +52,12 @@ class Objective:
     def gradient(self, point: Point) -> Tensor:
         return in_steps(self.loss.gradient(point.forward) + point.penalty_gradient, point.links)
 
-    def curvature(self, point: Point) -> Tensor:
-        curvature = self.loss.curvature(point.forward)
-        curvature.diagonal().add_(self._ridge)
-        for penalty in self._in_force():
-            at = penalty.positions.view(-1)
-            curvature[at.unsqueeze(1), at] += penalty.curvature(point.forward.theta, self.lambdas)
-        return in_steps(curvature, point.links)
+    def penalty_curvatures(self, point: Point) -> list[tuple[Tensor, Tensor]]:
+        """For each penalty: the positions of its weights, and its curvature in them."""
+        return [
+            (penalty.positions.view(-1), penalty.curvature(point.forward.theta, self.lambdas))
+            for penalty in self._in_force()
+        ]
 
     def _in_force(self) -> Sequence[Penalty]:
         return self.penalties if self.lambdas.any() else ()

@@ -1,48 +1,57 @@
-"""Damped Gauss-Newton for small models and L-BFGS for wide ones, both within bounds."""
+"""Damped Gauss-Newton within bounds, for any number of weights."""
 
 from __future__ import annotations
 
-import numpy as np
-import scipy.optimize
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
+from mgnam.training.curvature import Dense, Implicit, curvature_at
 from mgnam.training.objective import Objective, Point
 
-MAX_SECOND_ORDER_WEIGHTS = 600  # the curvature's cost grows with the square of their number
-FIRST_ORDER_STEPS_PER_STEP = 5
 TOLERANCE = 1e-5  # a step that gains less than this share of the objective has stalled
+TOLERANCE_WEIGHTS = 200  # with more moving weights it grows, and asks the same of each
 PATIENCE = 2
+UNFINISHED = (
+    10  # tolerances that the last steps must still gain, for the limit to have cut it short
+)
 FIRST_DAMPING, MIN_DAMPING, MAX_DAMPING = 1e-3, 1e-10, 1e8
 
 
-def minimize(objective: Objective, theta: Tensor, max_iter: int) -> tuple[Tensor, int]:
-    """The best weights found from `theta`, and the number of steps taken."""
-    optimizer = gauss_newton if len(theta) <= MAX_SECOND_ORDER_WEIGHTS else l_bfgs
-    steps, taken = optimizer(objective, objective.construction.steps(theta), max_iter)
-    return objective.construction.weights(steps)[0], taken
+class Minimum(NamedTuple):
+    theta: Tensor
+    steps_taken: int
+    converged: bool
 
 
-def gauss_newton(objective: Objective, steps: Tensor, max_iter: int) -> tuple[Tensor, int]:
-    point, damping, stalled, taken = objective.at(steps), FIRST_DAMPING, 0, 0
-    while taken < max_iter and stalled < PATIENCE and damping < MAX_DAMPING:
-        better, damping = _damped_step(objective, point, damping)
-        stalled = stalled + 1 if point.value - better.value <= TOLERANCE * point.value else 0
-        point, taken = better, taken + 1
-    return point.steps, taken
+def minimize(objective: Objective, theta: Tensor, max_iter: int) -> Minimum:
+    """The best weights found from `theta`."""
+    point, damping = objective.at(objective.construction.steps(theta)), FIRST_DAMPING
+    gains: list[float] = []  # of each step, in tolerances
+    for taken in range(1, max_iter + 1):
+        gradient = objective.gradient(point)
+        moving = objective.construction.moving(point.steps, gradient, point.links)
+        better, damping = _damped_step(objective, point, gradient[moving], moving, damping)
+        tolerance = TOLERANCE * max(1, len(moving) / TOLERANCE_WEIGHTS) * point.value
+        gains.append((point.value - better.value) / tolerance if tolerance > 0 else 0)
+        point = better
+        if damping >= MAX_DAMPING or (taken >= PATIENCE and max(gains[-PATIENCE:]) <= 1):
+            return Minimum(point.forward.theta, taken, True)
+    return Minimum(point.forward.theta, max_iter, max(gains[-PATIENCE:]) <= UNFINISHED)
 
 
-def _damped_step(objective: Objective, point: Point, damping: float) -> tuple[Point, float]:
+def _damped_step(
+    objective: Objective, point: Point, gradient: Tensor, moving: Tensor, damping: float
+) -> tuple[Point, float]:
     """Raise the damping until a step lowers the objective, and set it for the next step."""
-    lower, upper = objective.construction.lower, objective.construction.upper
-    gradient, curvature = objective.gradient(point), objective.curvature(point)
-    held = (lower == upper) | ((point.steps <= lower) & (gradient > 0))
+    lower, curvature = objective.construction.lower, curvature_at(objective, point, moving)
     while damping < MAX_DAMPING:
-        move = _bounded_move(gradient, curvature, damping, lower - point.steps, held)
-        trial = objective.at((point.steps + move).clamp_(lower, upper))
+        move = _bounded_move(gradient, curvature, damping, (lower - point.steps)[moving])
+        trial = objective.at(point.steps.index_add(0, moving, move).clamp_(min=lower))
         gain = point.value - trial.value
         if gain >= 0:
-            promised = -float(move @ (gradient + curvature @ move / 2))
+            promised = -float(move @ (gradient + curvature.times(move) / 2))
             kept = min(gain / promised, 1) if promised > 0 else 1
             return trial, max(damping * max(0.2, 1 - (2 * kept - 1) ** 3), MIN_DAMPING)
         damping *= 4
@@ -50,35 +59,14 @@ def _damped_step(objective: Objective, point: Point, damping: float) -> tuple[Po
 
 
 def _bounded_move(
-    gradient: Tensor, curvature: Tensor, damping: float, room: Tensor, held: Tensor
+    gradient: Tensor, curvature: Dense | Implicit, damping: float, room: Tensor
 ) -> Tensor:
     """Newton's move. A step that would cross its bound stops there, and the rest adjust."""
-    system = curvature.clone()
-    system.diagonal().add_(damping)
-    move, free = torch.zeros_like(gradient), ~held
-    while True:
-        move[free] = 0
-        slope = (gradient + system @ move)[free]
-        move[free] = -torch.linalg.solve_ex(system[free][:, free], slope).result
+    move, free = torch.zeros_like(gradient), torch.ones_like(gradient, dtype=torch.bool)
+    for _ in range(curvature.passes):
+        move = curvature.best_move(gradient, damping, move, free)
         crossed = free & (move < room)
         if not crossed.any():
-            return move
-        move[crossed] = room[crossed]
-        free = free & ~crossed
-
-
-def l_bfgs(objective: Objective, steps: Tensor, max_iter: int) -> tuple[Tensor, int]:
-    def value_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
-        point = objective.at(torch.tensor(x))
-        return point.value, objective.gradient(point).numpy()
-
-    construction = objective.construction
-    result = scipy.optimize.minimize(
-        value_and_gradient,
-        steps.numpy(),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=scipy.optimize.Bounds(construction.lower.numpy(), construction.upper.numpy()),
-        options={"maxiter": FIRST_ORDER_STEPS_PER_STEP * max_iter, "ftol": TOLERANCE / 1000},
-    )
-    return torch.tensor(result.x), result.nit
+            break
+        move, free = move.maximum(room), free & ~crossed
+    return move

@@ -20,6 +20,7 @@ from mgnam.model.reading import NUMBERS, as_frame, describe, has_names, labels_o
 from mgnam.model.schema import Columns, Feature, take
 from mgnam.special import SpecialValues, codes_by_feature, is_special
 from mgnam.training import targets
+from mgnam.training.threads import in_parallel
 
 _BY_ROW = ("y", "weights", "repeats", "groups", "times")
 
@@ -111,7 +112,8 @@ class Rows:
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:
-        return {name: Distribution.of(x, self.weights) for name, x in self.ordinary.items()}
+        found = in_parallel(lambda x: Distribution.of(x, self.weights), [*self.ordinary.values()])
+        return dict(zip(self.ordinary, found, strict=True))
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,20 +13,22 @@ from mgnam.constraints import KINDS, Bounds
 from mgnam.model.fitted import FittedModel
 from mgnam.model.levels import LevelTerm
 from mgnam.model.networks import NetworkTerm
-from mgnam.training.cells import Cells
 from mgnam.training.construction import Construction
 from mgnam.training.grids import PenaltyGrid
 from mgnam.training.groves import Groves
 from mgnam.training.layout import Layout
 from mgnam.training.loss import TrainingLoss
-from mgnam.training.network import Network
 from mgnam.training.objective import Objective
 from mgnam.training.optimizers import minimize
 from mgnam.training.rows import Rows
 from mgnam.training.settings import SolverSettings
+from mgnam.training.shrinkage import shrink_categories
+from mgnam.training.start import first_weights
+from mgnam.training.threads import using_threads
 from mgnam.verify.proof.certificate import Finding
 
 NEGLIGIBLE_SLOPE = 1e-12
+SHRINKAGE_UPDATES = 3
 
 
 class Trainer:
@@ -49,13 +50,23 @@ class Trainer:
         construction = Construction(self.groves, layout)
         penalties = [grid.penalty for grid in self.grids]
         self.objective = Objective(loss, penalties, construction, solver.ridge)
-        self.theta = _first_weights(layout, loss, starting)
-        self.iterations = 0
+        self.theta = first_weights(layout, loss, starting)
+        self.iterations, self.converged = 0, True
         self.losses: list[float] = []  # after each training
 
     def train(self) -> None:
-        self.theta, taken = minimize(self.objective, self.theta, self.solver.max_iter)
-        self.iterations += taken
+        """Minimize the objective. The first training also settles how far categories shrink."""
+        least = self.solver.ridge / self.objective.loss.rows.count
+        updates = 0 if self.losses else SHRINKAGE_UPDATES
+        if updates:
+            shrink_categories(self.objective, self.theta, least)
+        for left in reversed(range(1 + updates)):
+            self.theta, taken, self.converged = minimize(
+                self.objective, self.theta, self.solver.max_iter
+            )
+            self.iterations += taken
+            if not (left and shrink_categories(self.objective, self.theta, least)):
+                break
         self.losses.append(self.objective.loss.at(self.theta).value)
 
     def resume(self, earlier: FittedModel, scale: float, shift: float) -> None:
@@ -90,7 +101,7 @@ def computing(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with torch.inference_mode():
+        with torch.inference_mode(), using_threads(threads):
             yield
     finally:
         torch.set_num_threads(before)
@@ -101,38 +112,5 @@ def _form(term: object) -> object:
     if isinstance(term, LevelTerm):
         return term.category, term.size
     assert isinstance(term, NetworkTerm)
-    return tuple((read.kind, read.feature) for read in term.inputs), term.hidden, term.added
-
-
-def _first_weights(layout: Layout, loss: TrainingLoss, random: np.random.Generator) -> Tensor:
-    groves = loss.groves
-    theta = torch.zeros(groves.size, dtype=torch.float64)
-    theta[0] = loss.loss.best_constant(loss.y, loss.shares.numpy()) if np.ptp(loss.y) else 0
-    monotone = {t: members.group.features for members in layout.constrained for t in members.terms}
-    for t, (term, network, span) in enumerate(
-        zip(groves.terms, groves.networks, groves.spans, strict=True)
-    ):
-        if isinstance(term, NetworkTerm) and term.hidden:
-            rising = [term.positions[n] for n in monotone.get(t, ()) if n in term.positions]
-            _start_network(network, theta[span], loss.cells[t], rising, random)
-    theta[0] -= sum(loss.term_means(theta))
-    return theta
-
-
-def _start_network(
-    network: Network, theta: Tensor, cells: Cells, rising: list[int], random: np.random.Generator
-) -> None:
-    """Spread the units over the data, already rising and ordered where they must be."""
-    theta.copy_(torch.from_numpy(random.normal(size=network.size)))
-    [(w, b), *deeper], v = network.unpack(theta)
-    w[:, rising] = torch.linspace(1, 0.5, len(rising)) * (1 + 0.1 * w[:, :1].tanh())
-    z = w @ cells.points
-    centres = (z @ cells.mass).unsqueeze(1)
-    spreads = ((z - centres).square() @ cells.mass).sqrt().clamp(min=0.1).unsqueeze(1)
-    w *= 1.5 / spreads
-    offsets = torch.linspace(-2, 2, len(b) + 2, dtype=b.dtype)[1:-1].unsqueeze(1)
-    b.copy_(1.5 * (offsets + 0.1 * b - centres / spreads))
-    for weights, biases in deeper:
-        weights *= 4 / math.sqrt(weights.shape[1])
-        biases.copy_(-weights.sum(1, keepdim=True) / 2)
-    v.copy_((0.5 + 0.1 * v.tanh() if rising else 0.2 * v) / math.sqrt(len(v)))
+    reads = tuple((read.kind, read.feature, getattr(read, "code", None)) for read in term.inputs)
+    return reads, term.hidden, term.added

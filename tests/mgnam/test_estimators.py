@@ -26,7 +26,7 @@ from mgnam import (
 )
 from mgnam.estimators import networks as estimators
 from mgnam.training import fitting
-from mgnam.training.optimizers import MAX_SECOND_ORDER_WEIGHTS
+from mgnam.training.curvature import MAX_DENSE_STEPS
 
 CONSTRAINTS = Constraints(decreasing=["income"], strong=[("late_90", "late_30")])
 
@@ -98,7 +98,10 @@ def test_a_long_table_starts_from_a_sample_and_ends_on_all_rows(loans, model, mo
     monkeypatch.setattr(fitting, "REHEARSAL_ROWS", 30)
     rehearsed = clone(model).fit(X, y)
     assert rehearsed.model_ != model.model_
-    assert rehearsed.predict(X) == pytest.approx(model.predict(X), abs=0.05)
+    # Another start may end in another minimum, but it is one of the loss on all rows.
+    assert rehearsed.score(X, y) == pytest.approx(model.score(X, y), abs=0.005)
+    residuals = (rehearsed.predict(X) - y).groupby(X["region"]).mean()
+    assert residuals.to_numpy() == pytest.approx(0, abs=2e-3)
 
 
 def test_weights_act_as_repeated_rows(loans):
@@ -206,13 +209,13 @@ def test_constant_and_empty_columns_do_no_harm(loans):
 
 
 @pytest.mark.parametrize("enforcement", ["penalty", "construction"])
-def test_a_wide_deep_model_takes_the_first_order_path_and_is_proved(loans, enforcement):
+def test_a_wide_deep_model_is_fitted_and_proved(loans, enforcement):
     X, y, _ = loans
     X = X.assign(free=np.linspace(-3, 3, len(X)))
     y = y + np.sin(X["free"])
     model = MGNAMRegressor(CONSTRAINTS, enforcement=enforcement, width=24, depth=2, random_state=0)
     assert model.set_params(max_iter=30).fit(X, y).score(X, y) > 0.98
-    assert model.model_.size > MAX_SECOND_ORDER_WEIGHTS
+    assert model.model_.size > 2 * MAX_DENSE_STEPS
     assert [getattr(term, "hidden", ()) for term in model.model_.terms] == [
         (24,),
         (24,),

@@ -9,7 +9,6 @@ from mgnam import Constraints
 from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import loss_named
 from mgnam.nn import reference
-from mgnam.training import loss
 from mgnam.training.grids import MAX_POINTS, unit_points
 from mgnam.training.layout import Architecture, lay_out
 from mgnam.training.network import Network
@@ -101,6 +100,9 @@ def test_network_derivatives_equal_autograd(hidden):
     _, received = network.activations(theta, points)
     torch.testing.assert_close(network.jacobian(theta, received), expected)
     torch.testing.assert_close(network.gradient(theta, received, by_output), expected @ by_output)
+    torch.testing.assert_close(network.squares(theta, received, by_output), expected**2 @ by_output)
+    move = normal(network.size, seed=3)
+    torch.testing.assert_close(network.tangent(theta, received, move), move @ expected)
 
 
 def trainer_on_counts(rows, classify, constructed):
@@ -157,16 +159,6 @@ def test_the_objective_gradient_matches_differences(constructed):
     ahead, behind = (objective.at(steps + h * direction).value for h in (1e-6, -1e-6))
     slope = objective.gradient(objective.at(steps)) @ direction
     assert (ahead - behind) / 2e-6 == pytest.approx(slope.item(), rel=1e-6)
-
-
-def test_sampled_curvature_is_near_the_full_one(monkeypatch):
-    sampled = trainer_on_counts(12_000, True, constructed=False)[0]
-    monkeypatch.setattr(loss, "CURVATURE_ROWS", (12_000, 12_000))
-    full = trainer_on_counts(12_000, True, constructed=False)[0]
-    near, exact = (
-        t.objective.loss.curvature(t.objective.loss.at(t.theta)) for t in (sampled, full)
-    )
-    assert 0 < (near - exact).norm() < 0.1 * exact.norm()
 
 
 def test_a_large_group_gets_a_sample_that_reaches_its_corners():

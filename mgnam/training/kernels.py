@@ -1,0 +1,73 @@
+"""Between cells and rows: the two loops on which a large fit spends most of its time.
+
+`index` has a row for each term, holding the cell of each of the table's rows. Each loop has a plain
+statement, and a compiled one that adds in the same order.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+COMPILED_FROM = 100_000  # entries of the index; fewer would not repay loading the compiler
+
+
+def add_cells(values: np.ndarray, index: np.ndarray, start: int, scores: np.ndarray) -> None:
+    """Add each term's value to the scores of the rows from `start` on."""
+    if index.size >= COMPILED_FROM:
+        _compiled(_add_cells)(values, index, start, scores)
+    else:
+        for cells in index[:, start : start + len(scores)]:
+            scores += values.take(cells)
+
+
+def add_rows(by_row: np.ndarray, index: np.ndarray, terms: range, totals: np.ndarray) -> None:
+    """Add each row's value to the total of its cell, in these terms."""
+    if index.size >= COMPILED_FROM:
+        _compiled(_add_rows)(by_row, index, terms.start, terms.stop, totals)
+    else:
+        for t in terms:
+            np.add.at(totals, index[t], by_row)
+
+
+def load_kernels() -> None:
+    """Compile them, or read them from the cache, so that no timed fit has to."""
+    index, rows = np.zeros((1, COMPILED_FROM), np.uint32), np.zeros(COMPILED_FROM)
+    add_cells(np.zeros(1), index, 0, rows)
+    add_rows(rows, index, range(1), np.zeros(1))
+
+
+def _add_cells(values: np.ndarray, index: np.ndarray, start: int, scores: np.ndarray) -> None:
+    for t in range(len(index)):
+        cells = index[t, start : start + len(scores)]
+        for row in range(len(scores)):
+            scores[row] += values[cells[row]]
+
+
+def _add_rows(
+    by_row: np.ndarray, index: np.ndarray, first: int, stop: int, totals: np.ndarray
+) -> None:
+    # Neighbouring rows often share a cell, and would wait for each other. Four terms need not.
+    for t in range(first, stop - 3, 4):
+        a, b, c, d = index[t], index[t + 1], index[t + 2], index[t + 3]
+        for row in range(len(by_row)):
+            value = by_row[row]
+            totals[a[row]] += value
+            totals[b[row]] += value
+            totals[c[row]] += value
+            totals[d[row]] += value
+    for t in range(stop - (stop - first) % 4, stop):
+        cells = index[t]
+        for row in range(len(by_row)):
+            totals[cells[row]] += by_row[row]
+
+
+@cache
+def _compiled(loop: Callable[..., None]) -> Any:
+    import numba
+
+    try:
+        return numba.njit(loop, cache=True, nogil=True)
+    except RuntimeError:  # no folder can hold the cache
+        return numba.njit(loop, nogil=True)
