@@ -127,4 +127,4 @@ def test_levels_too_rare_for_a_grove_get_a_weight_beside_it(monkeypatch):
     X, y = levels_table(10, spread=1, seed=1)
     model = FCNNRegressor(max_iter=10, random_state=0).fit(X, y)
     assert model.terms_ == ["x + level"]
-    assert (model.predict(X) - y).groupby(X["level"]).mean().abs().max() < 0.05
+    assert pd.Series(model.predict(X) - y).groupby(X["level"]).mean().abs().max() < 0.05

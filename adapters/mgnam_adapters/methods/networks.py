@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -80,12 +81,17 @@ class _Network(Adapter):
         import numpy as np
         import pandas as pd
 
+        from mgnam.training.kernels import load_kernels
+
         X = pd.DataFrame(np.indices((5, 5, 5)).reshape(3, -1).T, columns=["a", "b", "c"])
         y = (X["b"] > X["a"]).to_numpy(dtype=float)
-        type(self)(max_iter=3).fit(Training(X, y, Constraints(strong=[("a", "b")]))).score(X)
+        with warnings.catch_warnings(action="ignore"):  # it is cut short on purpose
+            type(self)(max_iter=3).fit(Training(X, y, Constraints(strong=[("a", "b")]))).score(X)
+        load_kernels()
 
     def fit(self, training: Training) -> Model:
         from mgnam.estimators.networks import BY_NAME
+        from mgnam.model.losses import loss_named
 
         role = "Classifier" if training.task == "classification" else "Regressor"
         estimator = BY_NAME[self.family + role](
@@ -99,7 +105,11 @@ class _Network(Adapter):
         if role == "Regressor":
             estimator.set_params(loss=training.loss)
         folds = {"groups": training.groups, "times": training.times}
-        return self.model(estimator.fit(training.X, training.y, training.weights, **folds))
+        X, y, weights = training.X, training.y, training.weights
+        if weights is not None and loss_named(training.loss).link == "log":
+            # These weights hold the exposure. Whole days of it must not pass for repeated rows.
+            return self.model(estimator.fit(X, y * weights, exposure=weights, **folds))
+        return self.model(estimator.fit(X, y, weights, **folds))
 
     def load(self, folder: Path) -> Model:
         from mgnam.estimators.loading import load
