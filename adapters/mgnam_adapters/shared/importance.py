@@ -11,8 +11,8 @@ from mgnam_adapters.contract import Library, Model, Training
 from mgnam_adapters.terms import Term, Terms
 
 SHAP = Library("shap", "shap", "explain")
-EXACT_ROWS = 1000
-SAMPLED_ROWS = 128
+EXACT_ROWS = 400
+SAMPLED_ROWS = 64
 BACKGROUND_ROWS = 24
 CELLS_PER_CALL = 2_000_000
 # Coalitions and the width of a row both grow with the features, so the work grows as the square.

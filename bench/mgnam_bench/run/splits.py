@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mgnam.errors import InputError
+from mgnam.model.losses import loss_named
 from mgnam_bench.tables.dataset import Dataset
 
 GROUP_DRAWS = 100
@@ -42,7 +43,7 @@ def draw_split(dataset: Dataset, test_size: float, seed: int) -> Split:
 
 def _test_rows(dataset: Dataset, test_size: float, rng: np.random.RandomState) -> np.ndarray:
     if dataset.split_values is None:
-        strata = dataset.y if dataset.task == "classification" else np.zeros(len(dataset.y))
+        strata = dataset.y if loss_named(dataset.loss).classifies else np.zeros(len(dataset.y))
         return _stratified(strata, test_size, rng)
     if dataset.split_kind == "fixed":
         return dataset.split_values == 1
@@ -70,6 +71,8 @@ def _problem(dataset: Dataset, is_test: np.ndarray) -> str:
     for part, y in (("training", dataset.y[~is_test]), ("test", dataset.y[is_test])):
         if not y.size:
             return f"no {part} rows"
-        if dataset.task == "classification" and y.min() == y.max():
+        if loss_named(dataset.loss).classifies and y.min() == y.max():
             return f"only one class in the {part} rows"
+    if loss_named(dataset.loss).link == "log" and not dataset.y[~is_test].any():
+        return "only zeros as the training rows' target"
     return ""

@@ -30,6 +30,7 @@ from mgnam_bench.study import AuditSpec
 from mgnam_bench.tables.dataset import Dataset
 
 CUTOFF_ROWS = 30_000
+FIRST_CALL_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,15 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         model = adapter.fit(training)
 
     training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
-    cutoff = base_rate_cutoff(model, training)  # also pays the model's first-call costs
+    finite_scores(model, training.X[:FIRST_CALL_ROWS])  # pays one-off costs before the timing
+    cutoff = base_rate_cutoff(model, training)
     with _timed("predict") as predict_time:
         scores = finite_scores(model, X_test)
 
-    settings = trial.audit.model_dump() | {"seed": trial.seed}
+    settings = trial.audit.model_dump() | {
+        "seed": trial.seed,
+        "special_values": dataset.special_values,
+    }
     found = audit(model.score, dataset.X, dataset.constraints, rows=X_test, **settings)
     frames = _explanations(model, training, X_test) if trial.explain else {}
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
@@ -152,10 +157,10 @@ def _tuned(trial: Trial, training: Training) -> dict[str, Any]:
 
 def base_rate_cutoff(model: Model, training: Training) -> float | None:
     """The probability that flags the same share of training rows as are positive, ties allowing."""
-    rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
-    scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
     if not (loss := loss_named(training.loss)).classifies:
         return None
+    rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
+    scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
     weights = np.ones(len(training.y)) if training.weights is None else training.weights
     levels, level_of_row = np.unique(scores, return_inverse=True)
     flagged = np.cumsum(np.bincount(level_of_row, weights[rows])[::-1])[::-1] / weights[rows].sum()

@@ -1,15 +1,19 @@
 import json
+import os
 import shutil
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 
+from mgnam_bench import run_study
 from mgnam_bench.run import local
 from mgnam_bench.run.trial import run_trial
+from mgnam_bench.run.worker import Worker
 
 
 class ProbeStudy:
@@ -46,9 +50,9 @@ class ProbeStudy:
         self.path.write_text("\n".join(lines))
 
     def run(self, **arguments):
-        from mgnam_bench import run_study
-
-        return run_study(self.path, **{"out": self.out, "jobs": 1} | arguments)
+        """In this process, unless it is given `jobs` or a scheduler."""
+        with mock.patch.object(local, "Worker", Worker if "jobs" in arguments else InProcessWorker):
+            return run_study(self.path, **{"out": self.out, "jobs": 1} | arguments)
 
     @property
     def fits(self):
@@ -59,7 +63,8 @@ class ProbeStudy:
         wait_until(lambda: len(self.fits) >= count)
 
     def wait_for_workers_to_end(self):
-        wait_until(lambda: not any(map(is_running, set(self.fits))), seconds=20)
+        workers = set(self.fits) - {os.getpid()}
+        wait_until(lambda: not any(map(is_running, workers)), seconds=20)
 
     @staticmethod
     def untimed(results):

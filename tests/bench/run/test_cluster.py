@@ -12,6 +12,7 @@ import pytest
 from mgnam import InputError
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -90,7 +91,6 @@ def test_jobs_and_a_scheduler_do_not_mix(study, cli):
     assert "start more workers" in finished.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("at_first", [0, 1], ids=["from the start", "after the last one left"])
 def test_a_cluster_without_workers_ends_the_wait(study, cli, at_first):
     study.write({"probe": {"seconds": 60}})

@@ -4,13 +4,18 @@ import sys
 from dataclasses import replace
 
 import loky
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import d2_tweedie_score
 
 from mgnam_adapters.registry import BUILT_IN_METHODS
+from mgnam_bench.report import text
+from mgnam_bench.report.latex import escape
 from mgnam_bench.run.local import LocalExecutor
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.run.trial import run_trial
+from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.study import load_study
 
 
@@ -39,7 +44,7 @@ def test_list_names_everything_with_its_claims(cli):
     assert "installed" in rows["mgnam"]
 
 
-@pytest.mark.usefixtures("no_data")
+@pytest.mark.usefixtures("no_data", "in_process")
 def test_a_dataset_that_cannot_be_had_is_skipped_unless_strict(study, cli):
     arguments = ("run", study.path, "--out", study.out, "--datasets", "table,heart", "--jobs", 1)
     wanted_file = "heart_failure_clinical_records_dataset.csv"
@@ -88,12 +93,11 @@ def test_threads_times_workers_stay_within_the_cores():
         LocalExecutor(jobs=1, threads=cores + 1)
 
 
+@pytest.mark.slow
 def test_real_methods_score_the_same_whatever_jobs_is(study):
     methods = ["mgnam", "lightgbm-pairwise"]
-    alone, together = (
-        study.untimed(study.run(methods=methods, jobs=jobs, out=study.folder / str(jobs)))
-        for jobs in (1, 2)
-    )
+    alone = study.untimed(study.run(methods=methods))
+    together = study.untimed(study.run(methods=methods, jobs=2, out=study.folder / "together"))
     assert set(alone["method"]) == set(methods)
     pd.testing.assert_frame_equal(alone, together, check_exact=True)
 
@@ -106,6 +110,7 @@ SHORT_FITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", SHORT_FITS)
 def test_test_labels_change_no_model_and_no_tuned_value(study, method):
     study.write(repeats=1, **{"tuning.trials": 3})
@@ -125,3 +130,30 @@ def test_test_labels_change_no_model_and_no_tuned_value(study, method):
     assert fitted_after_flipping(is_test, trial) == fitted_after_flipping([], trial)
     untuned = replace(trial, tuning_trials=0)
     assert fitted_after_flipping(~is_test, untuned) != fitted_after_flipping([], untuned)
+
+
+def test_claims_are_scored_for_their_exposure_and_the_report_says_so(study):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=800), "years": rng.uniform(0.1, 3, 800)})
+    table["claims"] = rng.poisson(table.years * np.exp(table.x / 2))
+    table.to_csv(study.folder / "table.csv", index=False)
+    study.path.write_text(
+        "repeats = 1\nfigures = false\nexplain = false\nmethods = ['logistic']\n[datasets.t]\n"
+        "path = 'table.csv'\ntarget = 'claims'\nloss = 'poisson'\nexposure = 'years'"
+    )
+    results = study.run()
+    stored = ResultFolder(study.out).read_predictions(results.lock.trials[0])
+    test, rate = table.iloc[stored.row], np.exp(stored.score.to_numpy())
+    scores = results.scores.set_index("metric").value
+    weighted = {"sample_weight": test.years, "power": 1}
+    assert scores.d2 == pytest.approx(d2_tweedie_score(test.claims / test.years, rate, **weighted))
+    assert scores.predicted_over_observed == pytest.approx(rate @ test.years / test.claims.sum())
+    assert "25% held out, poisson loss, weighted by years" in (study.out / "summary.md").read_text()
+
+
+def test_time_spent_waiting_is_not_cpu_time(study):
+    study.write({"probe": {"seconds": 0.2}}, repeats=1)
+    scores = study.run().scores.set_index("metric").value
+    assert 0 < scores.fit_cpu_seconds < scores.fit_seconds - 0.15
+    shown = text.seconds(scores.fit_cpu_seconds)
+    assert f" & {escape(shown)} " in (study.out / "tables" / "table-overview.tex").read_text()

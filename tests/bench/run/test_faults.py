@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 
 from mgnam import InputError
-from mgnam_bench import load_results, run_study
+from mgnam_bench import load_results
+
+pytestmark = pytest.mark.slow
 
 REASONS = {
     "raise": r"ZeroDivisionError: no rows in \udcff",
@@ -21,6 +23,12 @@ REASONS = {
     "hang": "It ran past the time limit of 2 s.",
     "nan": "NaN or infinite scores",
 }
+RUN = "from mgnam_bench import run_study; run_study(path, out, jobs=1)"
+# A worker takes longer to start than the rest of such a run, and writes nothing to the folder.
+WITHOUT_WORKERS = """
+from mgnam_bench.run import trial, worker
+worker.Worker.run = staticmethod(trial.run_trial)
+"""
 
 
 def start(study, **options):
@@ -108,9 +116,10 @@ def test_a_run_killed_twenty_times_ends_with_the_scores_of_an_undisturbed_one(st
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["mgnam_bench.run.runner"])  # so that each start is quick
     rng = random.Random(0)
-    for _ in range(20):
+    for kill in range(20):
         fits = len(study.fits)
-        run = context.Process(target=run_study, args=(study.path, study.out), kwargs={"jobs": 1})
+        script = RUN if kill < 2 else WITHOUT_WORKERS + RUN
+        run = context.Process(target=exec, args=(script, {"path": study.path, "out": study.out}))
         run.start()
         if rng.random() < 0.5:  # among the trials; otherwise while the folder is being set up
             study.wait_for_fits(fits + 1)
@@ -122,7 +131,7 @@ def test_a_run_killed_twenty_times_ends_with_the_scores_of_an_undisturbed_one(st
 
     resumed = study.run()
     assert len(study.fits) <= 50 + 2 * 20  # a kill loses the running trial, and one being stored
-    undisturbed = study.run(out=study.folder / "undisturbed", jobs=2)
+    undisturbed = study.run(out=study.folder / "undisturbed")
     pd.testing.assert_frame_equal(study.untimed(resumed), study.untimed(undisturbed))
     assert len(list((study.out / "trials").iterdir())) == 50
 
@@ -142,7 +151,6 @@ def test_a_full_disk_stops_the_run_with_one_message_and_loses_nothing(study):
     assert_resumes(study)
 
 
-@pytest.mark.slow
 def test_a_watcher_ends_with_a_process_that_is_not_its_parent():
     """As on Windows, the watcher's `os.getppid()` never changes."""
     watched = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)

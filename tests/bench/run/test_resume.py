@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 
 from mgnam import InputError
+from mgnam_bench.run import trial
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.store import provenance
 from mgnam_bench.study import load_study
-
-pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def keys(study):
@@ -73,6 +72,7 @@ CHANGES = {
     "the audit": lambda study: study.write(**{"audit.contexts": 5}),
     "tuning": lambda study: study.write(**{"tuning.trials": 2}),
     "a constraint": lambda study: edit(study.path, "constraints.strong", "constraints.weak"),
+    "special values": lambda study: edit(study.path, "target", "special_values = [3]\ntarget"),
     "the method's code": lambda study: edit(study.folder / "mine.py", "scale=0.1", "scale=0.2"),
 }
 
@@ -83,6 +83,25 @@ def test_no_trial_is_reused_after_a_change_to(study, change):
     assert keys(study) == before
     CHANGES[change](study)
     assert not keys(study) & before
+
+
+def test_an_edit_elsewhere_in_our_source_reruns_only_what_another_source_ran(study, monkeypatch):
+    def run_with(client, worker):
+        monkeypatch.setattr(provenance, "fitting_code", lambda: client)
+        theirs = {"mgnam": provenance.versions(["mgnam"])["mgnam"].replace(client, worker)}
+        monkeypatch.setattr(trial, "_loaded_versions", lambda _: theirs)
+        study.run()
+        return len(study.fits)
+
+    assert run_with("ours", worker="other") == 2
+    assert run_with("ours", worker="ours") == 4
+    assert run_with("edited", worker="edited") == 4
+
+
+def test_a_comment_in_the_methods_file_reruns_nothing(study):
+    before = keys(study)
+    edit(study.folder / "mine.py", "import os", "import os  # for the journal")
+    assert keys(study) == before
 
 
 def test_no_trial_is_reused_after_a_library_is_upgraded(study, monkeypatch):
