@@ -49,20 +49,31 @@ class Bag:
         self.held_out = (0, 0)  # the first row, and the one after the last
         self.bias = problem.loss.best_constant(problem.rows.y, problem.weights)
         self.effects = [np.zeros(len(scale.mass)) for scale in problem.scales]
-        self.scores = np.full(len(problem.weights), self.bias)
-        self.refresh()
+        self.smoothers: dict[int, Smoother] = {}  # by scale
+        self.stand_at(np.full(len(problem.weights), self.bias))
 
     def holding_out(self, held_out: tuple[int, int]) -> Bag:
         bag = copy(self)
-        bag.held_out, bag.effects, bag.scores = held_out, list(self.effects), self.scores.copy()
-        bag.refresh()
+        bag.held_out, bag.effects = held_out, list(self.effects)
+        bag.smoothers = {s: smoother.copy() for s, smoother in self.smoothers.items()}
+        bag.stand_at(self.scores)
         return bag
 
-    def refresh(self) -> None:
-        """Take the loss's quadratic form again, at the present scores."""
+    @property
+    def scores(self) -> np.ndarray:
+        """Read back from the residuals, which spares each move a second array."""
+        return self._at_rest - self.residual / self.weight
+
+    def stand_at(self, scores: np.ndarray) -> None:
+        """Take the loss's quadratic form at these scores."""
         loss, y, weights = self.problem.loss, self.problem.rows.y, self.problem.weights
-        self.residual = -weights * loss.gradient(y, self.scores)
-        self.weight = weights * np.maximum(loss.curvature(y, self.scores), 1e-6)
+        self.residual = -weights * loss.gradient(y, scores)
+        self.weight = weights * np.maximum(loss.curvature(y, scores), 1e-6)
+        self._at_rest = scores + self.residual / self.weight
+
+    def refresh(self) -> None:
+        if self.problem.loss.link != "identity":
+            self.stand_at(self.scores)
 
     def noise(self) -> float:
         """The variance of a sum of residuals, for each unit of its weight."""
@@ -89,15 +100,15 @@ class Bag:
 
     def move(self, cells: np.ndarray, change: np.ndarray) -> float:
         """Change the scores by cell. Returns what the held-out rows gain."""
-        return kernels.move(cells, change, self.scores, self.residual, self.weight, *self.held_out)
+        return kernels.move(cells, change, self.residual, self.weight, *self.held_out)
 
-    def refit(self, chosen: Iterable[int], smoothers: Sequence[Smoother]) -> float:
+    def refit(self, chosen: Iterable[int]) -> float:
         """Fit these main effects again, in turn. Returns the weighted square of the changes."""
         moved = 0.0
         for s in chosen:
             cells, effect = self.problem.scales[s].cells, self.effects[s]
-            residual, weight = self.totals(cells, len(effect)).T
-            change = smoothers[s](residual + weight * effect, weight) - effect
+            residual, weight = self.totals(cells, len(effect)).T.copy()
+            change = self.smoothers[s](residual + weight * effect, weight) - effect
             if self.problem.loss.link != "identity":
                 change /= max(1, np.abs(change).max() / LONGEST_STEP)
             self.effects[s] = effect + change

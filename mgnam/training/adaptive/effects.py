@@ -8,11 +8,10 @@ or a line, and a strong signal leaves all its detail. States and levels share on
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from mgnam.training.adaptive.kernels import pool_violators
+from mgnam.training.adaptive.kernels import pool_violators, ridge_sweep
 from mgnam.training.adaptive.scales import Scale
 
 WAVES = 24
@@ -35,30 +34,32 @@ class Smoother:
     ridges: np.ndarray  # on each function
     state_ridges: np.ndarray
     direction: int
+    coefficients: np.ndarray  # where the last call ended, and the next one starts
 
     def __call__(self, residual: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """`residual` must include the present effect."""
+        """`residual` must include the present effect.
+
+        The basis is orthogonal under about these weights, so one sweep nearly solves the fit.
+        """
         ordered = self.basis.shape[1]
         values = np.zeros(len(weight))
-        values[ordered:] = residual[ordered:] / (weight[ordered:] + self.state_ridges)
-        if len(self.basis):
-            gram = (self.basis * weight[:ordered]) @ self.basis.T + self._penalty
-            line = np.linalg.solve(gram, self.basis @ residual[:ordered]) @ self.basis
-            if self.direction:
-                line *= self.direction
-                pool_violators(line, weight[:ordered].copy(), np.empty((ordered, 3)))
-                line *= self.direction
-            values[:ordered] = line
+        line = values[:ordered]
+        ridge_sweep(self.basis, self.ridges, self.coefficients, residual, weight, line)
+        if self.direction:
+            line *= self.direction
+            pool_violators(line, weight, np.empty((ordered, 3)))
+            line *= self.direction
+        if ordered < len(weight):
+            values[ordered:] = residual[ordered:] / (weight[ordered:] + self.state_ridges)
         return values
+
+    def copy(self) -> Smoother:
+        return replace(self, coefficients=self.coefficients.copy())
 
     def damped(self, ridge: float, weight: np.ndarray) -> Smoother:
         """One that takes about a share ``1 / (1 + ridge)`` of the effect."""
         state_ridges = self.state_ridges + ridge * weight[self.basis.shape[1] :]
         return replace(self, ridges=self.ridges + ridge, state_ridges=state_ridges)
-
-    @cached_property
-    def _penalty(self) -> np.ndarray:
-        return np.diag(self.ridges)
 
 
 class Tuner:
@@ -100,7 +101,8 @@ class Tuner:
             variance = np.exp(_posterior(fit.sum(1) / 2) @ np.log(priors))
             rarity = RARE_RIDGE * weight.sum() / scale.mass.sum() / scale.mass[count:].clip(min=1)
             state_ridges = 1 / variance + rarity
-        return Smoother(basis, 1 / kept - 1, state_ridges, scale.direction)
+        basis = np.ascontiguousarray(basis)
+        return Smoother(basis, 1 / kept - 1, state_ridges, scale.direction, np.zeros(len(basis)))
 
     def _shrunk_basis(
         self, residual: np.ndarray, weight: np.ndarray, noise: float

@@ -15,7 +15,7 @@ from mgnam.model.fitted import Fit, FittedModel
 from mgnam.model.terms import Names
 from mgnam.training.adaptive.assembly import Assembler
 from mgnam.training.adaptive.bags import Bag, Folds, Problem
-from mgnam.training.adaptive.effects import Smoother, Tuner
+from mgnam.training.adaptive.effects import Tuner
 from mgnam.training.adaptive.growth import Growth, Interaction, Limits, Mapper
 from mgnam.training.adaptive.scales import Scale, sources_of
 from mgnam.training.rows import Rows
@@ -24,6 +24,7 @@ SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
 TUNING_SWEEPS = (0, 2, 5, 9)
 MOST_SWEEPS = 40
 SETTLED = 0.05  # the chi-square of a sweep's changes, below which main effects have converged
+SETTLED_PER_ROW = 1e-5
 FIRST_RIDGE = 8.0  # keeps the first features of the first sweep from taking all
 
 
@@ -47,15 +48,15 @@ def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSetting
         every_scale = list(each(lambda source: source.scale(rows), sources_of(rows, constraints)))
         scales = [scale for scale in every_scale if np.count_nonzero(scale.mass) > 1]
         whole = Bag(Problem(rows, scales))
-        smoothers, sweeps = _fit_main_effects(whole)
+        sweeps = _fit_main_effects(whole)
         limits = _limits(settings, scales)
         interactions, cycles, converged = [], 0, True
         if folds.stretches and len(scales) > 1 and (limits.groves or limits.max_interactions):
-            growth = Growth(whole, smoothers, folds, limits, random, each)
+            growth = Growth(whole, folds, limits, random, each)
             growth.run()
             interactions, cycles, converged = growth.interactions, growth.cycles, growth.converged
             if interactions:
-                _adopt_mean(whole, growth.bags, smoothers)
+                _adopt_mean(whole, growth.bags)
     model = _model(whole, every_scale, interactions, shift, unit)
     if not converged:
         note = f"The interactions were still improving after max_iter={settings.max_iter} cycles."
@@ -63,11 +64,11 @@ def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSetting
     return Fit(model, sweeps + cycles, converged=converged)
 
 
-def _fit_main_effects(bag: Bag) -> tuple[list[Smoother], int]:
+def _fit_main_effects(bag: Bag) -> int:
     """Backfitting on all rows. Each effect's smoother is chosen on what the others leave."""
     scales = bag.problem.scales
     tuners = [Tuner(scale) for scale in scales]
-    smoothers: list[Smoother] = [None] * len(scales)  # type: ignore[list-item]
+    smoothers = bag.smoothers
     for sweep in range(MOST_SWEEPS):
         moved = 0.0
         for s, scale in enumerate(scales):
@@ -77,21 +78,24 @@ def _fit_main_effects(bag: Bag) -> tuple[list[Smoother], int]:
                 smoothers[s] = tuners[s](residual + weight * bag.effects[s], weight, noise)
                 if sweep == 0:
                     smoothers[s] = smoothers[s].damped(FIRST_RIDGE, weight)
-            moved += bag.refit([s], smoothers)
+            moved += bag.refit([s])
         bag.refresh()
-        if sweep > TUNING_SWEEPS[-1] and moved < SETTLED * bag.noise():
+        if (
+            sweep > TUNING_SWEEPS[-1]
+            and moved < (SETTLED + SETTLED_PER_ROW * len(bag.weight)) * bag.noise()
+        ):
             break
-    return smoothers, sweep + 1
+    return sweep + 1
 
 
-def _adopt_mean(whole: Bag, bags: Sequence[Bag], smoothers: Sequence[Smoother]) -> None:
+def _adopt_mean(whole: Bag, bags: Sequence[Bag]) -> None:
     """Take the bags' mean, and fit the main effects to all rows beside its tables."""
     whole.bias = float(np.mean([bag.bias for bag in bags]))
-    whole.scores = sum(bag.scores for bag in bags) / np.float64(len(bags))
+    whole.stand_at(sum(bag.scores for bag in bags) / np.float64(len(bags)))
     whole.effects = [np.mean(each, 0) for each in zip(*(bag.effects for bag in bags), strict=True)]
     for _ in range(2):
+        whole.refit(range(len(whole.effects)))
         whole.refresh()
-        whole.refit(range(len(smoothers)), smoothers)
 
 
 def _model(

@@ -9,24 +9,29 @@ from typing import Any
 import numpy as np
 
 from mgnam.training.adaptive.bags import Bag, Folds, Problem
-from mgnam.training.adaptive.effects import Smoother
 from mgnam.training.adaptive.scales import Cutting
-from mgnam.training.adaptive.scouting import Key, Scout, nominees
+from mgnam.training.adaptive.scouting import MOST_ROWS, Key, Scout, nominees, promise
 from mgnam.training.adaptive.trees import Grower, Rules
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 MOST_CELLS, CELLS_PER_ROW, LONGEST_AXIS = 4096, 4, 64
 DEPTH = 4
-RATE = 0.12
+RATE = 0.2
 RIDGE = 20.0  # on a leaf, while nothing is explained; it falls with the noise
 LEAST_LEAF_ROWS = 5
 FORCED_SHARE = 0.7  # of the trees begin with a cut at random
+REFIT_EVERY = 2  # cycles, for the main effects
+
+# Gains are in log-likelihood, on the held-out rows.
 PATIENCE = 4
-LEAST_GAIN, LEAST_GAIN_PER_ROW = 0.1, 2e-6  # in log-likelihood: less is no progress
-SEARCH_EVERY, NEW_PER_SEARCH, IDLE_SEARCHES = 6, 8, 3
-ALL_EFFECTS_EVERY = 5
-UNSETTLED = 1e-4  # a last cycle that gained more log-likelihood per row had not converged
+LEAST_GAIN, LEAST_GAIN_PER_ROW = 0.1, 2e-6  # less is no progress
+UNSETTLED_PER_ROW = 5e-4  # a last cycle that gained more had not converged
+
+SEARCH_EVERY, NEW_PER_SEARCH = 6, 8
+PROMISING = 1.0  # as a z-score
+WORTH_A_SEARCH = 3.0  # the gain of its nominees
+MOST_DOUBT = 3  # a vain search adds one, and so does one whose trees mislead
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,10 @@ class Interaction:
     def __init__(self, key: Key, problem: Problem, bags: int) -> None:
         self.key = key
         self.cuttings = _cuttings(key, problem)
-        self.cells = np.zeros(len(problem.weights), np.uint32)
+        self.cells = np.zeros(len(problem.weights), np.uint16)
         for s, cutting in zip(key, self.cuttings, strict=True):
             self.cells *= cutting.axis.size
-            self.cells += cutting.cell_of.astype(np.uint32)[problem.scales[s].cells]
+            self.cells += cutting.cell_of.astype(np.uint16)[problem.scales[s].cells]
         shape = [cutting.axis.size for cutting in self.cuttings]
         points = np.indices(shape, np.uint8).reshape(len(key), -1).T.copy()
         directions = [problem.scales[s].direction for s in key]
@@ -80,93 +85,94 @@ class Growth:
     """The bags share their interactions, and otherwise work apart: `each` may run them at once."""
 
     def __init__(
-        self,
-        whole: Bag,
-        smoothers: Sequence[Smoother],
-        folds: Folds,
-        limits: Limits,
-        random: np.random.Generator,
-        each: Mapper,
+        self, whole: Bag, folds: Folds, limits: Limits, random: np.random.Generator, each: Mapper
     ) -> None:
-        self._problem, self._smoothers, self._limits = whole.problem, smoothers, limits
-        self._each, self._judges, self._null_noise = each, folds.judges, _spread(Bag(whole.problem))
-        self.bags = [whole.holding_out(stretch) for stretch in folds.stretches]
+        self._problem, self._limits, self._each = whole.problem, limits, each
+        self._judges = folds.judges
+        self._judged = folds.stretches[folds.judges - 1][1]
+        self._first_spread = _spread(Bag(whole.problem))
+        self.bags = list(each(whole.holding_out, folds.stretches))
         self._randoms = random.spawn(len(self.bags))
-        self._scout = Scout(whole.problem, whole.effects, random)
+        self._scouts = self._in_bags(lambda n: Scout(self.bags[n], self._randoms[n]))
         self._tried: set[Key] = set()
-        self._idle = 0
+        self._latest: list[Interaction] = []
+        self._doubt = 0 if limits.max_interactions else MOST_DOUBT
         self.interactions: list[Interaction] = []
         self.cycles, self.converged = 0, True
 
     def run(self) -> None:
-        everything = range(len(self._smoothers))
+        everything = range(len(self._problem.scales))
         for _ in range(2):  # so that each bag forgets its held-out rows
-            self._in_bags(lambda n: self._cycle(n, [], everything))
+            self._in_bags(lambda n: self._refit(self.bags[n], everything))
         self._add(self._limits.groves)
-        while self.cycles < self._limits.max_iter:
-            self._measure()
-            if self.cycles % SEARCH_EVERY == 0:
-                self._search()
-            growing = [found for found in self.interactions if found.growing]
-            if not growing:
-                self.converged = True
-                if self._idle or self.cycles % SEARCH_EVERY == 0:
-                    break
-                self.cycles += -self.cycles % SEARCH_EVERY
-                continue
-            self.cycles += 1
-            touched = sorted({s for found in growing for s in found.key})
-            self._boost(growing, touched if self.cycles % ALL_EFFECTS_EVERY else everything)
+        for cycle in range(self._limits.max_iter):
+            if cycle % SEARCH_EVERY == 0:
+                self._measure()
+                self._search(cycle // SEARCH_EVERY)
+            if growing := [found for found in self.interactions if found.growing]:
+                due = sorted({s for found in growing for s in found.key})
+                due = [] if (cycle + 1) % REFIT_EVERY else due
+                self._boost(growing, due if (cycle + 1) % SEARCH_EVERY else everything)
+                self.cycles += 1
 
     def _measure(self) -> None:
         first = self.bags[0]
         self._noise = first.noise()
-        ridge = RIDGE * (_spread(first) / self._null_noise) ** 1.5
-        ridge *= 1 if self._problem.loss.link != "log" else self._noise
+        ridge = RIDGE * (_spread(first) / self._first_spread) ** 1.5
+        ridge *= self._noise if self._problem.loss.link == "log" else 1
         self._rules = Rules(ridge + 1e-9, LEAST_LEAF_ROWS * first.weight.mean())
 
-    def _search(self) -> None:
+    def _search(self, earlier: int) -> None:
+        """Pairs come first, and each later search admits one more scale."""
         room = self._limits.max_interactions - len(self.interactions)
-        if room <= 0 or self._idle >= IDLE_SEARCHES:
+        if earlier and room > 0:
+            paid = sum(max(found.gain, 0) for found in self._latest)
+            self._doubt += paid < WORTH_A_SEARCH + SEARCH_EVERY * self._least_gain()
+        if room <= 0 or self._doubt >= MOST_DOUBT:
             return
-        order = min(self._limits.max_order, 2 + self.cycles // SEARCH_EVERY)  # pairs first
-        findings = self._in_bags(
-            lambda n: self._scout.search(
-                self.bags[n], order, self._rules, self._noise, self._randoms[n]
-            )
-        )
-        new = [key for key in nominees(findings, self._judges) if key not in self._tried]
-        self._idle = 0 if new else self._idle + 1
+        order = min(self._limits.max_order, 2 + earlier)
+        findings = self._in_bags(lambda n: self._scouts[n].search(order, self._rules, self._noise))
+        z = promise(findings[: self._judges])
+        self._doubt += bool(earlier and z < 0)
+        # Most rows of a long table had no part in the choice, and so will judge it fairly.
+        faint = z > PROMISING or len(self._problem.weights) > 3 * MOST_ROWS
+        new = [key for key in nominees(findings, faint) if key not in self._tried]
         self._add(new[: min(room, NEW_PER_SEARCH)])
 
     def _add(self, keys: Sequence[Key]) -> None:
         self._tried.update(keys)
-        self.interactions += self._each(
-            lambda k: Interaction(k, self._problem, len(self.bags)), keys
+        self._latest = list(
+            self._each(lambda k: Interaction(k, self._problem, len(self.bags)), keys)
         )
+        self.interactions += self._latest
 
-    def _boost(self, growing: list[Interaction], effects: Iterable[int]) -> None:
-        by_bag = self._in_bags(lambda n: self._cycle(n, growing, effects))
-        gains = np.sum(by_bag[: self._judges], axis=0) / self._noise
-        judged = sum(
-            stop - start for start, stop in (b.held_out for b in self.bags[: self._judges])
-        )
-        self.converged = gains.sum() < UNSETTLED * judged + LEAST_GAIN * len(growing)
+    def _boost(self, growing: list[Interaction], effects: Sequence[int]) -> None:
+        def cycle(n: int) -> list[float]:
+            bag, lots = self.bags[n], self._randoms[n].random((len(growing), 2)).tolist()
+            trials = zip(growing, lots, strict=True)
+            gains = [found.boost(n, bag, self._rules, lot) for found, lot in trials]
+            if effects:
+                self._refit(bag, effects)
+            return gains
+
+        gains = np.sum(self._in_bags(cycle)[: self._judges], axis=0) / self._noise
         for found, gain in zip(growing, gains, strict=True):
-            found.record(gain, LEAST_GAIN + LEAST_GAIN_PER_ROW * judged)
+            found.record(gain, self._least_gain())
             if not found.growing and found.gain <= 0 and found.key not in self._limits.groves:
                 self.interactions.remove(found)
                 for bag, table in zip(self.bags, found.tables, strict=True):
                     bag.move(found.cells, -table)
+        pending = sum(gain for found, gain in zip(growing, gains, strict=True) if found.growing)
+        self.converged = bool(pending < WORTH_A_SEARCH + UNSETTLED_PER_ROW * self._judged)
 
-    def _cycle(self, n: int, growing: list[Interaction], effects: Iterable[int]) -> list[float]:
-        """Main effects are fitted again after the trees, and so hand them what slope they need."""
-        bag, lots = self.bags[n], self._randoms[n].random((len(growing), 2)).tolist()
-        gains = [i.boost(n, bag, self._rules, lot) for i, lot in zip(growing, lots, strict=True)]
-        bag.refit(effects, self._smoothers)
-        if self._problem.loss.link != "identity":
-            bag.refresh()
-        return gains
+    @staticmethod
+    def _refit(bag: Bag, effects: Sequence[int]) -> None:
+        """A monotone table brings a slope of its own, which the main effects then give up."""
+        bag.refit(effects)
+        bag.refresh()
+
+    def _least_gain(self) -> float:
+        return LEAST_GAIN + LEAST_GAIN_PER_ROW * self._judged
 
     def _in_bags(self, work: Callable[[int], Any]) -> list[Any]:
         return list(self._each(work, range(len(self.bags))))

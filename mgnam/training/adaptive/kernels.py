@@ -8,7 +8,7 @@ inside them would double the time that they take to compile.
 import numpy as np
 from numba import njit
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @compiled
@@ -31,13 +31,12 @@ def add_up(
 def move(
     cells: np.ndarray,
     change: np.ndarray,
-    scores: np.ndarray,
     residual: np.ndarray,
     weight: np.ndarray,
     start: int,
     stop: int,
 ) -> float:
-    """Add each cell's `change` to its rows, and return the held-out rows' fall in loss.
+    """Add each cell's `change` to its rows' scores, and return the held-out rows' fall in loss.
 
     The loss is taken as quadratic, so the residuals need a refresh now and then.
     """
@@ -46,10 +45,32 @@ def move(
         step = change[cells[row]]
         gain += step * (residual[row] - weight[row] * step / 2)
     for row in range(np.uint64(len(cells))):
-        step = change[cells[row]]
-        scores[row] += step
-        residual[row] -= weight[row] * step
+        residual[row] -= weight[row] * change[cells[row]]
     return gain
+
+
+@compiled
+def ridge_sweep(
+    basis: np.ndarray,
+    ridges: np.ndarray,
+    coefficients: np.ndarray,
+    residual: np.ndarray,
+    weight: np.ndarray,
+    line: np.ndarray,
+) -> None:
+    """Update each coefficient of a ridge fit in turn, and put the fit in `line`, which was zero."""
+    for k in range(len(basis)):
+        for cell in range(len(line)):
+            line[cell] += coefficients[k] * basis[k, cell]
+    for k in range(len(basis)):
+        slope, curvature = -ridges[k] * coefficients[k], ridges[k]
+        for cell in range(len(line)):
+            slope += basis[k, cell] * (residual[cell] - weight[cell] * line[cell])
+            curvature += basis[k, cell] * basis[k, cell] * weight[cell]
+        step = slope / curvature
+        coefficients[k] += step
+        for cell in range(len(line)):
+            line[cell] += step * basis[k, cell]
 
 
 @compiled

@@ -14,7 +14,7 @@ from mgnam.model.inputs import Distribution
 from mgnam.model.terms import Names
 from mgnam.training.rows import Rows
 
-FINE_CELLS = 512
+FINE_CELLS = 256
 # Equal sums can differ in their last digits, and a table turns that into a jump. So an edge stays
 # out of gaps that narrow, and away from any round number inside a wider one.
 FLOAT32_NOISE = 1e-6
@@ -79,7 +79,7 @@ class Source:
         amounts, states = self.quantity(rows.columns)
         weights, ordinary = rows.shares * rows.count, states == ORDINARY
         edges = centres = np.empty(0)
-        cells = np.zeros(len(states), np.uint32)
+        cells = np.zeros(len(states), np.uint16 if self.quantity.state_count < 2**15 else np.uint32)
         if not isinstance(self.quantity, Category):
             known = np.zeros(ordinary.sum()) if self.states_only else amounts[ordinary]
             edges, centres = self._fine(known, None if rows.weights is None else weights[ordinary])
