@@ -13,6 +13,13 @@ Transparency = Literal["linear", "additive", "structured", "opaque"]
 
 
 class Enforcement(StrEnum):
+    """A way to enforce one kind of monotonicity.
+
+    `CONSTRUCTION` and `PROJECTION` promise it on all inputs, and `PROVED` on a stated domain.
+    `PENALTY` and `APPROXIMATE` aim at it. `STRENGTHENED` gives weak pairs the guarantee of strong
+    ones. `IGNORED`, `RELAXED` and `AFTER_CALIBRATION` promise nothing.
+    """
+
     IGNORED = "ignored"
     RELAXED = "relaxed to weak"
     AFTER_CALIBRATION = "after calibration only"
@@ -35,7 +42,15 @@ _GUARANTEES: dict[Enforcement, Guarantee] = {
 
 @dataclass(frozen=True)
 class Claims:
-    """How a method enforces each kind of monotonicity."""
+    """How a method enforces each kind of monotonicity.
+
+    Parameters
+    ----------
+    individual
+        The direction of each feature.
+    weak, strong
+        The order within each pair of that kind.
+    """
 
     individual: Enforcement = Enforcement.IGNORED
     weak: Enforcement = Enforcement.IGNORED

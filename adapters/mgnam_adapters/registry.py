@@ -58,17 +58,35 @@ def method_names() -> list[str]:
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that is needed to create a method, as plain data that can travel to another machine."""
+    """All that is needed to create a method, as plain data that can travel to another machine.
+
+    Parameters
+    ----------
+    use
+        A method's name, or ``"file.py:Class"``.
+    params
+        Values that replace its defaults.
+    source
+        Its code, unless it is built in. `Recipe.find` reads that.
+    """
 
     use: str
     params: dict[str, Any] = field(default_factory=dict)
-    source: str = field(default="", repr=False)  # the code, unless the method is built in
+    source: str = field(default="", repr=False)
 
     @classmethod
     def find(
         cls, use: str, params: Mapping[str, Any] | None = None, folder: Path = Path()
     ) -> Recipe:
-        """Look up a method's name, or read a `file.py:Class` relative to `folder`."""
+        """Look up a method's name, or read a `file.py:Class`.
+
+        Parameters
+        ----------
+        use, params
+            As for `Recipe`.
+        folder
+            Where a relative file name starts.
+        """
         if use in BUILT_IN_METHODS:
             source = ""
         elif is_file_reference(use):

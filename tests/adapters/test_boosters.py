@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from packaging.version import Version
 
 from mgnam import Constraints, InputError, audit
 from mgnam_adapters import Claims, Training, Unsupported
@@ -56,7 +57,9 @@ def test_a_parameter_that_breaks_constraints_drops_the_claim_and_the_audit_catch
 ):
     adapter = create(f"{library}-monotone", **params)
     assert adapter.claims == create(f"{library}-pairwise", **params).claims == Claims()
-    assert any(violations(adapter, wavy(seed)) for seed in range(30))
+    # Later versions of XGBoost no longer reset leaves. The claim is dropped for all alike.
+    if library == "lightgbm" or Version(xgboost.__version__) < Version("3.3"):
+        assert any(violations(adapter, wavy(seed)) for seed in range(30))
 
 
 @pytest.mark.parametrize(

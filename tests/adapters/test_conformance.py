@@ -76,3 +76,17 @@ def test_what_a_method_declines_is_returned_with_its_reason():
     declined = check_adapter(LeastSquares, fault="no weights")
     assert declined.keys() == {"weights", "saving"}
     assert declined["weights"] == "It takes no weights."
+
+
+@pytest.mark.parametrize(
+    ("stated", "complaint"),
+    [
+        ({"losses": ("log", "squared", "gamma")}, "must be before the link"),
+        ({"takes_special_values": True}, "Each special value"),
+    ],
+)
+def test_a_loss_or_special_values_that_are_listed_but_ignored_are_caught(stated, complaint):
+    adapter = LeastSquares()
+    vars(adapter).update(stated)
+    with pytest.raises(AssertionError, match=complaint):
+        check_adapter(adapter)

@@ -26,7 +26,7 @@ def shown(value):
 def test_the_page_states_each_methods_claims_defaults_and_search_space(name):
     adapter, family = Recipe.find(name).create(), name.split("-")[0]
     assert table_row("Claims", [name])[2:] == [getattr(adapter.claims, kind) for kind in KINDS]
-    rows = [name] if name == "lattice-ensemble" else [family, f"{family}-"]
+    rows = [name] if name in ("lattice-ensemble", "mgnam-adaptive") else [family, f"{family}-"]
     _, defaults, space = table_row("Parameters and tuning", rows)
     for parameter, value in adapter.defaults.items():
         assert f"`{parameter}` {shown(value)}" in defaults

@@ -1,5 +1,7 @@
 """What the conformance suite does not cover."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -60,3 +62,19 @@ def test_the_unit_of_the_weights_does_not_matter(training):
 def test_bad_parameters_are_refused_before_fitting(params, message):
     with pytest.raises(InputError, match=message):
         networks.MGNAM(**params)
+
+
+def test_a_saved_network_is_loaded_scored_and_explained_without_torch(training, tmp_path):
+    model = networks.MGNAM(max_iter=3).fit(training)
+    model.save(tmp_path)
+    script = """
+import pathlib, sys, pandas
+from mgnam_adapters.registry import Recipe
+model = Recipe.find("mgnam").create().load(pathlib.Path(sys.argv[1]))
+row = pandas.DataFrame({"a": [1.0], "b": 2.0, "c": 3.0})
+print(model.score(row)[0], len(model.terms(row)), model.certificate["status"])
+assert not {"torch", "sklearn"} & set(sys.modules)
+"""
+    said = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
+    expected = model.score(pd.DataFrame({"a": [1.0], "b": 2.0, "c": 3.0}))[0]
+    assert said == [str(expected), "2", "proved"]

@@ -40,17 +40,37 @@ class Encoder:
     A missing number becomes the median, and a category becomes one indicator per level. A feature
     with missing values in the training rows also gets an indicator of that. An unseen level sets
     no indicator. Each number's column increases with the feature, so its direction carries over;
-    standardizing scales each on its own, so dominance between features does not.
+    standardizing scales each on its own, so dominance between features does not. Make one with
+    `Encoder.fit`.
+
+    Parameters
+    ----------
+    features
+        The names of the raw features, in order.
+    medians
+        What stands in for each number's missing values.
+    levels
+        Each category's levels, most frequent first.
+    columns
+        What each column of the matrix holds.
     """
 
     features: tuple[str, ...]
-    medians: dict[str, float]  # of the numbers
-    levels: dict[str, list[str]]  # of the categories, most frequent first
+    medians: dict[str, float]
+    levels: dict[str, list[str]]
     columns: tuple[Column, ...]
 
     @classmethod
     def fit(cls, X: pd.DataFrame, *, standardize: bool = False) -> Encoder:
-        """With `standardize`, each number gets mean 0 and variance 1; indicators stay 0 or 1."""
+        """Learn the medians, the levels and the columns.
+
+        Parameters
+        ----------
+        X
+            The training rows.
+        standardize
+            Whether each number gets mean 0 and variance 1. Indicators stay 0 or 1.
+        """
         medians = {name: _median(X[name]) for name in X if X[name].dtype.kind in "biuf"}
         levels = {name: _levels(X[name]) for name in X if name not in medians}
         columns: list[Column] = []

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 
 from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Training
 from mgnam_adapters.shared.targets import row_weights, standardized
 
 SIGN_BOUNDS = {1: (0, None), 0: (None, None), -1: (None, 0)}
+SPARSE_SHARE = 0.2  # of cells that are not 0, as where most columns mark a level
 
 
 def fit_glm(
@@ -22,13 +24,14 @@ def fit_glm(
     plain, unit = standardized(training)
     loss, y = loss_named(training.loss), plain.y
     shares, ridge = row_weights(training) / len(y), 1 / (C * len(y))
+    design = csr_array(matrix) if np.count_nonzero(matrix) < SPARSE_SHARE * matrix.size else matrix
 
     def objective(solution: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients = solution[1:]
-        scores = matrix @ coefficients + solution[0]
+        scores = design @ coefficients + solution[0]
         slopes = shares * loss.gradient(y, scores)
         value = shares @ loss.value(y, scores) + ridge * (coefficients @ coefficients) / 2
-        return value, np.append(slopes.sum(), slopes @ matrix + ridge * coefficients)
+        return value, np.append(slopes.sum(), slopes @ design + ridge * coefficients)
 
     bounds = [SIGN_BOUNDS[sign] for sign in (0, *signs)]
     options = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000, "maxcor": 30}

@@ -173,7 +173,7 @@ def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> 
 
     settings = QUIET | problem.settings | {"iterations": rounds}
     settings["thread_count"] = settings.pop("n_jobs")
-    if signs := settings.get("monotone_constraints"):
+    if signs := problem.settings.get("monotone_constraints"):
         settings["monotone_constraints"] = [*signs, *[0] * len(_marked(problem))]
     with plain_errors():
         return catboost.CatBoost(settings).fit(rows, **options)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mgnam.importers.forms import Plain
 
 MODEL_FILE = "xgboost.json"
-# These losses reset each leaf to a quantile after the tree is grown, whatever its constraints.
+# In XGBoost 3.2 these reset each leaf to a quantile once a tree is grown, whatever its constraints.
 LEAF_RESETTING_OBJECTIVES = ("reg:absoluteerror", "reg:quantileerror")
 
 PARAMETERS: dict[str, Allowed] = ROUNDS | {

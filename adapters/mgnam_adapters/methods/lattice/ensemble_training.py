@@ -47,8 +47,8 @@ class Layers:
         self.levels = tf.Variable(np.full(self.ends[-1], 0.5, np.float32), constraint=_unit_range)
         order = [at for own, _ in self.numbers for at in own] + self.categories
         self.members = np.argsort(order)[wiring.lattices]
-        self.lattices = _lattices(*self.members.shape, params, rows)
-        self.gain = len(self.members) ** -0.5
+        count, rank = self.members.shape
+        self.lattices, self.gain = _lattices(count, rank, params, rows), count**-0.5
         calibrators = [weights for _, layer in self.numbers for weights in layer.weights]
         self.rates = [
             (params["calibrator_rate"], calibrators + [self.levels] * bool(sizes)),
