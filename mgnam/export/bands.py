@@ -81,4 +81,4 @@ def _round_between(low: float, high: float) -> float:
 def _range(low: str | None, high: str | None) -> str:
     if low is None:
         return "any number" if high is None else f"under {high}"
-    return f"{low} or more" if high is None else f"{low} to under {high}"
+    return f"at least {low}" if high is None else f"at least {low}, under {high}"

@@ -7,6 +7,7 @@ Only `Switch` and `Forest` may be given one. A node that is used twice is comput
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -58,9 +59,12 @@ class Category(Node):
 
     @property
     def spellings(self) -> dict[str, int]:
-        """Each text that has a meaning. A column of floats writes the level 1 as 1.0."""
+        """Each text that has a meaning. A column of numbers writes the level 007 as 7, or 7.0."""
         stated = dict.fromkeys(("", *self.absent), self.missing)
         stated |= {level: position for position, level in enumerate(self.levels)}
+        codes = [(level.lstrip("0") or "0", level) for level in self.levels if level.isdecimal()]
+        counts = Counter(bare for bare, _ in codes)
+        stated = {bare: stated[level] for bare, level in codes if counts[bare] == 1} | stated
         floats = {f"{text}.0": at for text, at in stated.items() if text.lstrip("-").isdigit()}
         return floats | stated
 
@@ -136,9 +140,10 @@ class BrokenLine(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Cell(Unary):
-    """How many of the sorted `edges` are at or below x."""
+    """How many of the sorted `edges` are at or below x, or only below it."""
 
     edges: tuple[float, ...]
+    only_below: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,3 +222,25 @@ class Formula:
 
         visit(self.output)
         return list(found)
+
+    @property
+    def breaks(self) -> dict[str, list[float]]:
+        """The values at which it jumps or bends in a single feature."""
+        found: dict[str, set[float]] = {x.feature: set() for x in self.inputs}
+        for x, values in (pair for node in self.nodes for pair in _breaks(node)):
+            while isinstance(x, Switch) and x.otherwise is None:
+                x = x.x
+            if isinstance(x, Number):
+                found[x.feature].update(values)
+        return {feature: sorted(values) for feature, values in found.items()}
+
+
+def _breaks(node: Node) -> list[tuple[Node, tuple[float, ...]]]:
+    match node:
+        case Cell(x, values) | BrokenLine(x, values):
+            return [(x, values)]
+        case Clip(x, low, high):
+            return [(x, (low, high))]
+        case Forest():
+            return [(b.x, (b.test,)) for b in node.branches if isinstance(b.test, float)]
+    return []

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
-from mgnam.errors import InputError
 from mgnam.export import formula as f
 
 OUTPUT = "prediction"
@@ -22,8 +21,6 @@ MISSING_OBJECTS = ("nan", "None", "<NA>")
 def to_onnx(formula: f.Formula, about: Mapping[str, str] | None = None) -> bytes:
     """Each feature is an input of shape (rows, 1), and so is the output. `about` is metadata."""
     features = [node.feature for node in formula.inputs]
-    if OUTPUT in features:
-        raise InputError(f"A feature is called {OUTPUT!r}, as the output is. Rename it, and refit.")
     graph = _Graph(features)
     for node in formula.nodes:
         graph.names[node] = graph.compute(node)
@@ -99,14 +96,14 @@ class _Graph:
                 piece = self._cell(x, knots)
                 start, value, slope = (add("Gather", v, piece) for v in np.transpose(node.pieces))
                 return add("Add", value, add("Mul", slope, add("Sub", x, start)))
-            case f.Cell(_, edges):
-                return add("Cast", self._cell(x, edges), to=TensorProto.DOUBLE)
+            case f.Cell(_, edges, only_below):
+                return add("Cast", self._cell(x, edges, only_below), to=TensorProto.DOUBLE)
         assert isinstance(node, f.Lookup)
         return add("Gather", node.values, add("Cast", x, to=TensorProto.INT64))
 
-    def _cell(self, x: str, edges: tuple[float, ...]) -> str:
+    def _cell(self, x: str, edges: tuple[float, ...], only_below: bool = False) -> str:
         # A NaN at the end is never reached, and keeps the list from being empty.
-        reached = self.add("GreaterOrEqual", x, (*edges, np.nan))
+        reached = self.add("Greater" if only_below else "GreaterOrEqual", x, (*edges, np.nan))
         return self.add("ReduceSum", self.add("Cast", reached, to=TensorProto.INT32), np.array([1]))
 
     def _positions(self, node: f.Category) -> str:

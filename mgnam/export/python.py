@@ -4,7 +4,7 @@ The source that is compiled holds only positions and numbers, never a name or a 
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,6 +31,7 @@ class _Writer:
             "inf": math.inf,
             "exp": math.exp,
             "cell": bisect_right,
+            "cell_below": bisect_left,
             "walk": _walk,
         }
 
@@ -65,8 +66,8 @@ class _Writer:
             case f.BrokenLine(_, knots):
                 piece = f"{self._held(node.pieces)}[cell({self._held(knots)}, {x})]"
                 return f"(piece := {piece})[1] + piece[2] * ({x} - piece[0])"
-            case f.Cell(_, edges):
-                return f"cell({self._held(edges)}, {x})"
+            case f.Cell(_, edges, only_below):
+                return f"{'cell_below' if only_below else 'cell'}({self._held(edges)}, {x})"
         assert isinstance(node, f.Lookup)
         return f"{self._held(node.values)}[int({x})]"
 

@@ -80,9 +80,10 @@ class _Writer:
             case f.Round():
                 return node.spelled(x)
             case f.BrokenLine(_, knots):
-                return self._search(x, knots, [self._piece(x, *piece) for piece in node.pieces])
-            case f.Cell(_, edges):
-                return self._search(x, edges, [str(cell) for cell in range(len(edges) + 1)])
+                return self._search(f"{x} <", knots, [self._piece(x, *p) for p in node.pieces])
+            case f.Cell(_, edges, only_below):
+                cells = [str(cell) for cell in range(len(edges) + 1)]
+                return self._search(f"{x} <=" if only_below else f"{x} <", edges, cells)
         assert isinstance(node, f.Lookup)
         return dialect.lookup(x, node.values)
 
@@ -113,13 +114,13 @@ class _Writer:
         number, level = self.dialect.number, self.dialect.result(value)
         return f"{level} + {number(slope)} * ({x} - {number(start)})" if slope else level
 
-    def _search(self, x: str, edges: Sequence[float], results: list[str]) -> str:
-        """The result for x's cell, found by halving. Each upper half continues the same CASE."""
+    def _search(self, test: str, edges: Sequence[float], results: list[str]) -> str:
+        """The first edge to pass the test, by halving. Each upper half continues the CASE."""
         whens = []
         while edges:
             half = (len(edges) - 1) // 2
-            below = self._search(x, edges[:half], results[: half + 1])
-            whens.append(f"WHEN {x} < {self.dialect.number(edges[half])} THEN {below}")
+            below = self._search(test, edges[:half], results[: half + 1])
+            whens.append(f"WHEN {test} {self.dialect.number(edges[half])} THEN {below}")
             edges, results = edges[half + 1 :], results[half + 1 :]
         return f"CASE {' '.join(whens)} ELSE {results[0]} END" if whens else results[0]
 

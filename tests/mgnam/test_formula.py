@@ -52,6 +52,7 @@ CASES = {
     "line": (f.BrokenLine(FILLED, (0, 0.3, 2), (1, 4, 3)), np.interp(x, (0, 0.3, 2), (1, 4, 3))),
     "one knot": (f.BrokenLine(FILLED, (0,), (2,)), np.full(len(X), 2)),
     "cell": (f.Cell(FILLED, (0.1, 0.1 + 0.2)), np.searchsorted((0.1, 0.1 + 0.2), x, "right")),
+    "cell below": (f.Cell(FILLED, (0, 0.3), True), np.searchsorted((0, 0.3), x)),
     "long table": (
         f.Lookup(f.Cell(FILLED, EDGES), tuple(np.arange(3001) / 7)),
         np.searchsorted(EDGES, x, "right") / 7,

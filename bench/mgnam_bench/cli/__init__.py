@@ -7,7 +7,7 @@ import sys
 import typer
 
 from mgnam.errors import InputError
-from mgnam_bench.cli import decisions, models, studies, tables
+from mgnam_bench.cli import decisions, models, production, studies, tables
 
 BAD_INPUT = 2
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (studies, tables, decisions, models):
+for commands in (studies, tables, decisions, models, production):
     app.add_typer(commands.app)
 
 

@@ -19,6 +19,13 @@ TrustOption = Annotated[
     bool,
     typer.Option("--trust", help="Run the code in a model folder that you did not fit here."),
 ]
+FolderArgument = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="From `mgnam fit`.")]
+FileArgument = Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1252.")]
+Separator = Annotated[str | None, typer.Option(help="The character between fields.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark: . or ,")]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.")]
+HeaderRow = Annotated[int | None, typer.Option(help="The row of names, from 1.")]
 
 
 @app.command()
@@ -41,19 +48,19 @@ def fit(
 
 @app.command()
 def predict(
-    folder: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="From `mgnam fit`.")],
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")],
-    reasons: Annotated[int, typer.Option(metavar="N", help="Each row's main adverse terms.")] = 0,
+    folder: FolderArgument,
+    file: FileArgument,
+    reasons: Annotated[int, typer.Option(metavar="N", help="Each row's main adverse reasons.")] = 0,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The CSV to write [default: standard output]"),
     ] = None,
     trust: TrustOption = False,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp1252.")] = None,
-    separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
-    header_row: Annotated[int | None, typer.Option(help="The row of names, from 1.")] = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
 ) -> None:
     """Score a table. It is read as the training table was, unless an option says otherwise."""
     from mgnam_bench.cli.options import naming_options, with_options

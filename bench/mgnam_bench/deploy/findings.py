@@ -10,7 +10,7 @@ import pandas as pd
 from mgnam.verify.counterexample import Counterexample
 from mgnam_bench.deploy.folder import MANIFEST_FILE
 from mgnam_bench.deploy.manifest import Manifest
-from mgnam_bench.report.text import counted, percent, printable
+from mgnam_bench.report.text import aligned, counted, percent, printable
 
 SHOWN_COUNTEREXAMPLES = 5
 _HEADER = ("kind", "constraint", "probe", "checks", "violations", "worst gap")
@@ -40,7 +40,7 @@ def audit_lines(
     if table.empty:
         yield "Monotonicity was not checked: there are no constraints."
         return
-    yield from _columns([_HEADER, *map(_row, table.itertuples())])
+    yield from aligned([_HEADER, *map(_row, table.itertuples())], _TEXT_COLUMNS)
     for example in counterexamples[:SHOWN_COUNTEREXAMPLES]:
         yield ""
         yield printable(f"{example.kind.capitalize()}: {example}")
@@ -63,15 +63,6 @@ def _row(line: Any) -> tuple[str, ...]:
     outcome = (f"{line.violations:,}", f"{line.worst_gap:.3g}") if line.checks else ("-", "-")
     checks = f"{line.checks:,}" if line.checks else "not checked"
     return line.kind, printable(constraint), line.probe, checks, *outcome
-
-
-def _columns(rows: list[tuple[str, ...]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(
-            cell.ljust(width) if position < _TEXT_COLUMNS else cell.rjust(width)
-            for position, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
 
 
 def _context(example: Counterexample) -> str:

@@ -11,20 +11,22 @@ from threadpoolctl import threadpool_limits
 
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError, did_you_mean
+from mgnam.special import without_codes
 from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.tuning import tune
 from mgnam_bench.datasets.load import load_dataset
-from mgnam_bench.deploy import reasons
+from mgnam_bench.deploy import terms
+from mgnam_bench.deploy.baseline import summarize
 from mgnam_bench.deploy.folder import (
-    SavedModel,
     require_libraries,
     require_replaceable,
     write_model,
 )
 from mgnam_bench.deploy.manifest import Manifest
 from mgnam_bench.deploy.running import plain_complaints, warn
+from mgnam_bench.deploy.saved import SavedModel
 from mgnam_bench.report.text import listed
 from mgnam_bench.store import provenance
 from mgnam_bench.store.findings import findings, storable
@@ -43,8 +45,18 @@ def fit_model(
 ) -> SavedModel:
     """Fit a method on all of a dataset's rows, audit it, and write a model folder.
 
-    `method` is an entry of the study, or any method's name. It is tuned if the study tunes.
-    `dataset` is needed where the study has several.
+    Parameters
+    ----------
+    study
+        A study file, or the name of a built-in study.
+    method
+        An entry of the study, or any method's name. It is tuned if the study tunes.
+    out
+        The folder to write: a new or empty one, or an earlier model.
+    dataset
+        Needed where the study has several.
+    offline
+        Whether to download nothing.
     """
     loaded, out = load_study(study), Path(out)
     require_replaceable(out)
@@ -59,7 +71,12 @@ def fit_model(
         training = table.training(slice(None), loaded.seed, loaded.threads)
         adapter, model, tuned = _fit(recipe, training, loaded.tuning.trials)
         found = audit(
-            model.score, table.X, table.constraints, seed=loaded.seed, **loaded.audit.model_dump()
+            model.score,
+            table.X,
+            table.constraints,
+            seed=loaded.seed,
+            special_values=table.special_values,
+            **loaded.audit.model_dump(),
         )
         manifest = Manifest(
             fitted=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -68,13 +85,15 @@ def fit_model(
             tuned=storable(tuned),
             seed=loaded.seed,
             certificate=model.certificate,
-            term_means=reasons.term_means(model, table),
-            typical=reasons.typical_row(table.X),
+            term_means=terms.term_means(model, training),
+            typical=terms.typical_row(without_codes(table.X, table.special_values)),
             params=storable(recipe.params | tuned),
             **_about_method(adapter),
             **_about_dataset(table),
             **findings(found),
         )
+        with threadpool_limits(training.threads):
+            manifest = summarize(manifest, adapter, model, table, training)
         return write_model(out, SavedModel(manifest, model), recipe.source)
 
 
@@ -130,7 +149,11 @@ def _about_dataset(dataset: Dataset) -> dict[str, Any]:
         "task": dataset.task,
         "target": dataset.target,
         "positive": dataset.positive,
+        "loss": dataset.loss,
         "favorable": dataset.favorable,
+        "favorable_stated": dataset.favorable_stated,
+        "notes": dataset.notes,
+        "rationale": dataset.rationale,
         "table": dataset.schema,
         "had_missing": [name for name, column in dataset.X.items() if column.hasnans],
         "constraints": dataset.constraints.to_dict(),

@@ -2,22 +2,15 @@
 
 import json
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from scipy.special import expit
-
 from mgnam.errors import InputError
-from mgnam_adapters.contract import Adapter, Model
+from mgnam_adapters.contract import Adapter
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
-from mgnam_adapters.shared.scores import finite_scores
-from mgnam_bench.deploy.columns import as_in_training
 from mgnam_bench.deploy.manifest import FORMAT, Manifest
+from mgnam_bench.deploy.saved import SavedModel
 from mgnam_bench.deploy.trust import is_remembered, remember
 from mgnam_bench.store.files import sha256
-from mgnam_bench.tables.table import Table
 from mgnam_bench.tables.writing import existing_parent
 
 MANIFEST_FILE = "manifest.json"
@@ -25,31 +18,18 @@ SOURCE_FILE = "method.py"
 FITTED_FOLDER = "fitted"
 
 
-@dataclass(frozen=True)
-class SavedModel:
-    """A fitted method, with all that its folder says about it."""
-
-    manifest: Manifest
-    model: Model
-
-    def score(self, X: pd.DataFrame) -> np.ndarray:
-        """Scores before the link. Columns are found by name, and missing-value codes apply."""
-        features = as_in_training(Table(X.rename(columns=str), "the table"), self.manifest.table)
-        return finite_scores(self.model, features)
-
-    def predict(self, X: pd.DataFrame) -> np.ndarray:
-        """The probability of the positive label, or a regression's prediction."""
-        return self.link(self.score(X))
-
-    def link(self, scores: np.ndarray) -> np.ndarray:
-        return expit(scores) if self.manifest.task == "classification" else scores
-
-
 def load_model(folder: str | Path, *, trust: bool = False) -> SavedModel:
     """Read what `mgnam fit` wrote.
 
     A built-in method's folder holds only data. Any other method's can run code as it loads, so
     it needs `trust`, unless this user fitted it and it is unchanged.
+
+    Parameters
+    ----------
+    folder
+        The model folder.
+    trust
+        Whether to run the code in the folder of a method that is not built in.
     """
     folder = Path(folder)
     manifest = _read_manifest(folder)
@@ -90,9 +70,14 @@ def require_replaceable(folder: Path) -> None:
             )
 
 
-def is_part_of_model(file: Path, folder: Path) -> bool:
+def require_writable(out: Path, folder: Path) -> None:
+    """Of a file that is to be made from the model in `folder`."""
     own = (folder / name for name in (MANIFEST_FILE, SOURCE_FILE, FITTED_FOLDER))
-    return any(file.resolve().is_relative_to(path.resolve()) for path in own)
+    if any(out.resolve().is_relative_to(path.resolve()) for path in own):
+        raise InputError(f"{out} is part of the model. Name another file with --out.")
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Name a file with --out.")
+    existing_parent(out)
 
 
 def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:

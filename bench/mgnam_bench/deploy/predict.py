@@ -14,21 +14,23 @@ from typing import IO
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.files import replacing
 from mgnam.verify.proof.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.deploy.cautions import Cautions
-from mgnam_bench.deploy.folder import SavedModel, is_part_of_model, load_model
-from mgnam_bench.deploy.reasons import reason_columns
+from mgnam_bench.deploy.columns import read_amounts, with_format
+from mgnam_bench.deploy.folder import load_model, require_writable
+from mgnam_bench.deploy.reasons import doubts, reason_columns, require_count
 from mgnam_bench.deploy.running import plain_complaints, warn
+from mgnam_bench.deploy.saved import SavedModel
 from mgnam_bench.tables.cells import fold
 from mgnam_bench.tables.reading import Chunk, read_chunks
 from mgnam_bench.tables.schema import TableSchema
 from mgnam_bench.tables.spec import FileFormat
-from mgnam_bench.tables.table import UNNAMED
+from mgnam_bench.tables.table import UNNAMED, Table
 from mgnam_bench.tables.writing import csv_text, existing_parent
 
-MAX_REASONS = 100
-OUR_COLUMNS = re.compile(r"prediction|reason_\d+(_effect)?")
+OUR_COLUMNS = re.compile(r"prediction(_total)?|reason_\d+(_effect|_feature|_value)?")
 OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".toml", ".py", ".gz", ".zip")
 
 
@@ -46,14 +48,13 @@ def predict_file(
     Nothing reaches `out`, or standard output, unless every row could be scored.
     What `file_format` sets replaces the settings with which the training table was read.
     """
-    if not 0 <= reasons <= MAX_REASONS:
-        raise InputError(f"--reasons must be between 0 and {MAX_REASONS}, not {reasons}.")
+    require_count(reasons, "--reasons")
     if out is not None:
         _refuse_to_overwrite_input(out, file, folder)
     # What a method prints must not end up among the predictions.
     with _all_or_nothing(out) as stream, redirect_stdout(sys.stderr):
         saved = load_model(folder, trust=trust)
-        schema = _with_format(saved.manifest.table, file_format or FileFormat())
+        schema = with_format(saved.manifest.table, file_format or FileFormat())
         if out is not None and _is_unscored_table(out, saved.manifest.table):
             raise InputError(
                 f"{out} holds data, not earlier predictions. Name another file with --out."
@@ -68,25 +69,25 @@ def _write_scored(saved: SavedModel, chunks: Iterator[Chunk], reasons: int, stre
         # Cautions count these rows, where the model would warn anew for each chunk.
         warnings.simplefilter("ignore", OutsideDomainWarning)
         for chunk in chunks:
-            cautions.add(chunk.X)
+            table = Table(chunk.cells, "the table")
+            cautions.add(chunk.X, table)
             shown = shown or _shown_names(chunk.cells)
-            scored = _scored(saved, chunk.X.reset_index(drop=True), reasons)
+            scored = _scored(saved, chunk.X.reset_index(drop=True), table, reasons)
             cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
             stream.write(csv_text(cells.join(scored), header=not rows))
             rows += len(scored)
-    for message in cautions.messages:
+    for message in cautions.messages + (doubts(saved.manifest) if reasons else []):
         warn(message)
-    if reasons and saved.manifest.term_means is None:
-        warn(
-            "This model has no terms of its own, so its reasons are approximate: "
-            "each is the effect of replacing a feature by its typical value."
-        )
     return rows
 
 
-def _scored(saved: SavedModel, X: pd.DataFrame, reasons: int) -> pd.DataFrame:
+def _scored(saved: SavedModel, X: pd.DataFrame, table: Table, reasons: int) -> pd.DataFrame:
     scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X))})
-    return scored.join(reason_columns(saved, X, reasons)) if reasons else scored
+    if (exposure := read_amounts(table, saved.manifest.table.exposure)) is not None:
+        scored["prediction_total"] = scored["prediction"] * exposure
+    if not reasons:
+        return scored
+    return scored.join(reason_columns(saved.manifest, saved.model, X, table, reasons))
 
 
 def _shown_names(cells: pd.DataFrame) -> dict[str, str]:
@@ -101,18 +102,10 @@ def _shown_names(cells: pd.DataFrame) -> dict[str, str]:
     return shown
 
 
-def _with_format(schema: TableSchema, stated: FileFormat) -> TableSchema:
-    file_format = schema.file_format.model_copy(update=stated.model_dump(exclude_unset=True))
-    return schema.model_copy(update={"file_format": file_format})
-
-
 def _refuse_to_overwrite_input(out: Path, file: Path, folder: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file with --out.")
+    require_writable(out, folder)
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"{out} is the table to score. Name another file with --out.")
-    if is_part_of_model(out, folder):
-        raise InputError(f"{out} is part of the model. Name another file with --out.")
     if out.suffix.lower() in OTHER_FORMATS:
         raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
 
@@ -127,16 +120,16 @@ def _is_unscored_table(file: Path, schema: TableSchema) -> bool:
 @contextmanager
 def _all_or_nothing(out: Path | None) -> Iterator[IO[str]]:
     """A stream to a temporary file, which is handed on only if the block succeeds."""
-    # A device or a pipe is written to; a file is replaced, from beside it.
-    replaced = out.resolve() if out is not None and (out.is_file() or not out.exists()) else None
-    beside = replaced and existing_parent(replaced)
+    # A device or a pipe is written to; a file is replaced.
+    is_file = out is not None and (out.is_file() or not out.exists())
+    beside = existing_parent(out) if out is not None and is_file else None
     with tempfile.TemporaryDirectory(dir=beside, prefix=".mgnam-") as aside:
         partial = Path(aside) / "predictions.csv"
         with partial.open("w", encoding="utf-8", newline="") as stream:
             yield stream
-        if replaced:
-            replaced.parent.mkdir(parents=True, exist_ok=True)
-            partial.replace(replaced)
+        if out is not None and is_file:
+            with replacing(out) as whole:  # only now, so that a failure leaves no new folder
+                partial.replace(whole)
         else:
             _copy(partial, out)
 

@@ -1,82 +1,124 @@
-"""Why a row scores as it does: the terms that push it furthest in the adverse direction."""
+"""Why a row scores as it does: the features that push it furthest in the adverse direction."""
+
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from mgnam.constraints import Constraints
+from mgnam.diagnostics.shapes import part_names
+from mgnam.errors import InputError
+from mgnam.export.bands import MISSING
 from mgnam_adapters.contract import Model
-from mgnam_bench.deploy.folder import SavedModel
-from mgnam_bench.tables.dataset import Dataset
+from mgnam_bench.deploy.manifest import Manifest
+from mgnam_bench.deploy.terms import effects, made_typical
+from mgnam_bench.tables.table import Table
 
-BASELINE_ROWS = 10_000
+MAX_REASONS = 100
 LEAST_EFFECT = 1e-6  # anything smaller is rounding
 
 
-def term_means(model: Model, dataset: Dataset) -> dict[str, float] | None:
-    """Each term's mean over the training rows, or a sample of them; None without terms."""
-    weights = np.ones(len(dataset.y)) if dataset.weights is None else dataset.weights
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:BASELINE_ROWS]
-    terms = _terms(model, dataset.X.take(rows).reset_index(drop=True))
-    if terms is None:
-        return None
-    return {name: float(np.average(terms[name], weights=weights[rows])) for name in terms}
+def reason_columns(
+    manifest: Manifest, model: Model, X: pd.DataFrame, table: Table, count: int
+) -> pd.DataFrame:
+    """Four columns for each reason, largest first; empty where a row has no more.
 
-
-def typical_row(X: pd.DataFrame) -> dict[str, float | str | None]:
-    """Each number's lower median, and each category's commonest level."""
-    return {name: _typical(column.dropna()) for name, column in X.items()}
-
-
-def reason_columns(saved: SavedModel, X: pd.DataFrame, count: int) -> pd.DataFrame:
-    """`reason_K` and `reason_K_effect`, largest first; empty where a row has no more."""
-    effects = _effects(saved, X)
-    adverse = effects.to_numpy() * (-1 if saved.manifest.favorable else 1)
-    adverse = np.pad(adverse, ((0, 0), (0, max(0, count - adverse.shape[1]))))
-    order = np.argsort(-adverse, axis=1, kind="stable")[:, :count]
+    `table` has the same rows as the applicant's record spells them. Those of `X` count from 0.
+    """
+    totals, terms = _by_driver(manifest, model, X)
+    order = np.argsort(-totals.to_numpy(), axis=1, kind="stable")
+    rows, labels = np.arange(len(X)), manifest.labels
+    names = totals.columns.to_numpy(object)
+    wording = np.array([labels.get(name, name) for name in names], object)
     columns = {}
-    for rank, terms in enumerate(order.T, start=1):
-        sizes = adverse[np.arange(len(X)), terms]
-        counts = sizes > LEAST_EFFECT
-        names = pd.Categorical.from_codes(np.where(counts, terms, -1), effects.columns)
-        columns[f"reason_{rank}"] = names
-        columns[f"reason_{rank}_effect"] = np.where(counts, sizes.round(6), np.nan)
-    return pd.DataFrame(columns)
+    for rank in range(count):
+        chosen = order[:, min(rank, len(names) - 1)]
+        sizes = totals.to_numpy()[rows, chosen]
+        values = np.full(len(X), "", object)
+        for name in X.columns.intersection(names[np.unique(chosen)]):
+            own = names[chosen] == name
+            spelled = _spelled(table.cells[table.find(name, "The model")][own])
+            values[own] = np.where(X[name][own].isna(), MISSING, spelled)
+        worded = wording[chosen] + np.where(values == "", "", ": " + values)
+        reason = pd.DataFrame(
+            {
+                "": worded if labels else terms[rows, chosen],
+                "_effect": sizes.round(6),
+                "_feature": names[chosen],
+                "_value": values,
+            }
+        )
+        given = reason[(sizes > LEAST_EFFECT) & (rank < len(names))].reindex(rows)
+        columns |= {f"reason_{rank + 1}{part}": column for part, column in given.items()}
+    return pd.DataFrame(columns, rows)
 
 
-def _terms(model: Model, X: pd.DataFrame) -> pd.DataFrame | None:
-    """A model may name a feature `a + b` and the group of a and b alike. They are then one term."""
-    terms = model.contributions(X)
-    if terms is None or terms.columns.is_unique:
-        return terms
-    return pd.DataFrame({name: terms[[name]].sum(axis=1) for name in terms.columns.unique()})
+def require_count(count: int, name: str) -> None:
+    if not 0 <= count <= MAX_REASONS:
+        raise InputError(f"{name} must be between 0 and {MAX_REASONS}, not {count}.")
 
 
-def _effects(saved: SavedModel, X: pd.DataFrame) -> pd.DataFrame:
-    means = saved.manifest.term_means
-    terms = None if means is None else _terms(saved.model, X)
+def assumed_direction(manifest: Manifest, otherwise: str) -> str | None:
+    """A warning, unless the study said which outcome a person wants."""
+    if manifest.favorable_stated or manifest.favorable:
+        return None
+    target, positive = manifest.target, manifest.positive
+    outcome = f"A higher {target}" if positive is None else f"{target} = {positive}"
     return (
-        _effects_of_replacing(saved, X)
-        if terms is None
-        else terms - pd.Series(means)[terms.columns]
+        f"{outcome} is assumed to be the unwanted outcome: the model has no record of its study's "
+        f"`fairness.favorable`. If it is the wanted one, {otherwise}. Set `favorable` to 0 "
+        "(unwanted) or 1 (wanted), and fit again."
     )
 
 
-def _effects_of_replacing(saved: SavedModel, X: pd.DataFrame) -> pd.DataFrame:
-    """For a model without terms: what a feature, or a group, adds over its typical value."""
-    groups = Constraints(**saved.manifest.constraints).groups
-    group_of = {name: group.features for group in groups for name in group.features}
-    scores, effects = saved.model.score(X), {}
-    for names in dict.fromkeys(group_of.get(name, (name,)) for name in X):
-        replaced = X.copy(deep=False)
-        for name in names:
-            replaced[name] = pd.Series(saved.manifest.typical[name], X.index, X[name].dtype)
-        effects[" + ".join(names)] = scores - saved.model.score(replaced)
-    return pd.DataFrame(effects)
+def doubts(manifest: Manifest) -> list[str]:
+    """What whoever sends these reasons to an applicant must know."""
+    found = list(filter(None, [assumed_direction(manifest, "these reasons are strengths")]))
+    if manifest.term_means is None:
+        found.append(
+            "This model has no terms of its own, so its reasons are approximate: "
+            "each is the effect of replacing a feature by its typical value."
+        )
+    return found
 
 
-def _typical(values: pd.Series) -> float | str | None:
-    if values.empty:
-        return None
-    if values.dtype == "category":
-        return values.mode().iloc[0]
-    return float(values.quantile(0.5, interpolation="lower"))
+def _by_driver(
+    manifest: Manifest, model: Model, X: pd.DataFrame
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Give each term's adverse effect to the feature that drove it, so that none is named twice.
+
+    Returns the sum for each row and feature, and the name of the largest term in that sum.
+    """
+    direction = -1 if manifest.favorable else 1
+    found = effects(manifest, model, X)
+    # A user's method may have a term that names no feature.
+    members = {
+        shown: term if all(name in X for name in term) else (shown,)
+        for shown, term in zip(part_names(list(found)), found, strict=True)
+    }
+    drivers = pd.Index(dict.fromkeys(name for names in members.values() for name in names))
+
+    @cache
+    def scores(typical: tuple[str, ...]) -> np.ndarray:
+        return direction * model.score(made_typical(manifest, X, typical))
+
+    @cache
+    def push(name: str) -> np.ndarray:
+        """Taken away from the row, plus added to a typical one: either alone can be saturated."""
+        others = tuple(X.columns.drop(name))
+        return scores(()) - scores((name,)) + scores(others) - scores(tuple(X.columns))
+
+    rows, shape = np.arange(len(X)), (len(X), len(drivers))
+    totals, largest, terms = np.zeros(shape), np.full(shape, -np.inf), np.empty(shape, object)
+    for (term, names), values in zip(members.items(), found.values(), strict=True):
+        effect = direction * values
+        pushes = [np.sign(effect) * push(name) for name in names] if len(names) > 1 else [effect]
+        at = rows, drivers.get_indexer(names)[np.argmax(pushes, axis=0)]
+        totals[at] += effect
+        terms[at] = np.where(effect > largest[at], term, terms[at])
+        largest[at] = np.maximum(effect, largest[at])
+    return pd.DataFrame(totals, columns=drivers), terms
+
+
+def _spelled(cells: pd.Series) -> pd.Series:
+    text = cells.astype("str")
+    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text

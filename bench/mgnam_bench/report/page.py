@@ -87,8 +87,7 @@ class Chapter:
         }
 
 
-def page(results: Results, opening: list[Picture], chapters: list[Chapter]) -> str:
-    ranking = ranking_of(results)
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("mgnam_bench.report"),
         autoescape=True,
@@ -106,17 +105,26 @@ def page(results: Results, opening: list[Picture], chapters: list[Chapter]) -> s
         "settings": _settings,
         "tables": tables.by_topic,
     }
-    return environment.get_template("report.html").render(
-        lock=results.lock,
-        story=overall.story(results, ranking) if ranking else [],
-        overall=overall.overall_tables([chapter.section for chapter in chapters], ranking),
-        win_rates=overall.win_rates(ranking) if ranking else None,
-        opening=opening,
-        chapters=chapters,
-        problems=problems(results),
-        warnings=warnings(results),
-        settings=_method_settings(results),
-        has_trials=bool(results.records),
+    return environment
+
+
+def page(results: Results, opening: list[Picture], chapters: list[Chapter]) -> str:
+    ranking = ranking_of(results)
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            lock=results.lock,
+            story=overall.story(results, ranking) if ranking else [],
+            overall=overall.overall_tables([chapter.section for chapter in chapters], ranking),
+            win_rates=overall.win_rates(ranking) if ranking else None,
+            opening=opening,
+            chapters=chapters,
+            problems=problems(results),
+            warnings=warnings(results),
+            settings=_method_settings(results),
+            has_trials=bool(results.records),
+        )
     )
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from mgnam_bench.store.files import sha256
 
@@ -58,6 +58,16 @@ def counted(count: float, noun: str) -> str:
 def listed(names: Iterable[object]) -> str:
     *others, last = map(str, names)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
+    """A table's lines, with text to the left and then numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(
+            cell.ljust(width) if position < text_columns else cell.rjust(width)
+            for position, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
 
 
 def sentence(text: str) -> str:

@@ -16,11 +16,10 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from mgnam.model.losses import loss_named
 from mgnam.verify.blackbox.audit import audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
-from mgnam_adapters.shared.scores import finite_scores
+from mgnam_adapters.shared.scores import base_rate_cutoff, finite_scores
 from mgnam_bench.run.splits import Split
 from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
@@ -29,7 +28,6 @@ from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
 from mgnam_bench.study import AuditSpec
 from mgnam_bench.tables.dataset import Dataset
 
-CUTOFF_ROWS = 30_000
 FIRST_CALL_ROWS = 100
 
 
@@ -153,20 +151,6 @@ def _tuned(trial: Trial, training: Training) -> dict[str, Any]:
     from mgnam_adapters.tuning import tune
 
     return tune(trial.recipe, training, trial.tuning_trials)
-
-
-def base_rate_cutoff(model: Model, training: Training) -> float | None:
-    """The probability that flags the same share of training rows as are positive, ties allowing."""
-    if not (loss := loss_named(training.loss)).classifies:
-        return None
-    rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
-    scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
-    weights = np.ones(len(training.y)) if training.weights is None else training.weights
-    levels, level_of_row = np.unique(scores, return_inverse=True)
-    flagged = np.cumsum(np.bincount(level_of_row, weights[rows])[::-1])[::-1] / weights[rows].sum()
-    cutoff = levels[np.abs(flagged - np.average(training.y, weights=weights)).argmin()]
-    # Just under its probability, so that rounding cannot spare the rows with this very score.
-    return float(loss.mean(cutoff) * (1 - 1e-13))
 
 
 def _explanations(

@@ -53,6 +53,7 @@ def test_the_studys_tuning_is_applied_and_recorded(cli, write_study, tmp_path):
     assert manifest.params == manifest.tuned
 
 
+@pytest.mark.filterwarnings("ignore:.*training never saw")
 @pytest.mark.parametrize("folder", sorted(VERSION_1.glob("*/")), ids=lambda folder: folder.name)
 def test_version_1_folders_still_score_as_they_did(folder):
     for library in Recipe.find(folder.name).create().libraries:

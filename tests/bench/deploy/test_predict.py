@@ -98,15 +98,13 @@ def test_reasons_are_the_adverse_terms_in_the_users_features(predict, loans, met
     assert effects.iloc[0].sum() == pytest.approx(scores[0] - scores[2:].mean(), abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("method", "terms"),
-    [("mgnam-constructed", TERMS | {"(late_90 + late_30)"}), ("lightgbm-pairwise", TERMS)],
-)
-def test_a_feature_may_be_named_like_a_group(cli, predict, loans, study, method, terms):
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["mgnam-constructed", "quick-pairwise"])
+def test_a_feature_may_be_named_like_a_group(cli, predict, loans, study, method):
     loans.assign(**{"late_90 + late_30": loans.index % 3}).to_csv("loans.csv", index=False)
     assert cli("fit", study, "--method", method, "--out", "model").returncode == 0
     scored, _ = predict("loans.csv", "--reasons", 1, model=Path("model"))
-    assert set(scored["reason_1"].dropna()) == terms
+    assert set(scored["reason_1"].dropna()) == TERMS | {"(late_90 + late_30)"}
 
 
 def test_a_model_without_terms_gives_reasons_that_it_calls_approximate(predict):

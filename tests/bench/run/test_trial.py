@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from mgnam import Constraints
 from mgnam_adapters import Training
-from mgnam_bench.run.trial import base_rate_cutoff
+from mgnam_adapters.shared.scores import base_rate_cutoff
 
 
 def flagged(scores, y, weights=None):

@@ -1,0 +1,121 @@
+"""Commands that take a fitted model into production, and watch it there."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mgnam_bench.cli import models
+from mgnam_bench.cli.models import FileArgument, FolderArgument, TrustOption
+
+app = typer.Typer()
+
+LIMIT_PASSED = 1
+
+
+class Target(StrEnum):
+    SQL, ONNX, SCORECARD = "sql", "onnx", "scorecard"
+
+
+def _option(text: str, metavar: str | None = None) -> object:
+    return typer.Option(help=text, metavar=metavar)
+
+
+@app.command()
+def export(
+    folder: FolderArgument,
+    to: Annotated[Target, typer.Option(case_sensitive=False, help="The form to write.")],
+    out: Annotated[Path, _option("The file to write. A scorecard is .csv or .xlsx.", "FILE")],
+    dialect: Annotated[str | None, _option("For SQL: sqlite, duckdb or postgres.", "NAME")] = None,
+    table: Annotated[str | None, _option("For SQL: the table to select from.", "NAME")] = None,
+    server: Annotated[
+        str | None, _option("For postgres: a server to check the export on.", "URL")
+    ] = None,
+    base_score: Annotated[float | None, _option("For a scorecard [default: 600]")] = None,
+    base_odds: Annotated[float | None, _option("At the base score, to 1 [default: 50]")] = None,
+    pdo: Annotated[float | None, _option("Points to double the odds [default: 20]")] = None,
+    trust: TrustOption = False,
+) -> None:
+    """Write a model as SQL, ONNX or a scorecard, once that has been checked against the model."""
+    from mgnam.errors import InputError
+    from mgnam_bench.cli.options import with_options
+    from mgnam_bench.deploy import export as exporter
+    from mgnam_bench.deploy.folder import load_model, require_writable
+    from mgnam_bench.deploy.points import Scale
+    from mgnam_bench.report.text import printable
+
+    scale = with_options(Scale(), base_score=base_score, base_odds=base_odds, pdo=pdo)
+    if to != Target.SQL and (dialect or table or server):
+        raise InputError("--dialect, --table and --server are for --to sql.")
+    if to != Target.SCORECARD and scale.model_fields_set:
+        raise InputError("--base-score, --base-odds and --pdo are for --to scorecard.")
+    require_writable(out, folder)
+    saved = load_model(folder, trust=trust)
+    if to == Target.SQL:
+        lines = exporter.export_sql(saved, out, dialect, table, server)
+    elif to == Target.ONNX:
+        lines = exporter.export_onnx(saved, out)
+    else:
+        lines = exporter.export_scorecard(saved, out, scale)
+    print(*map(printable, [*lines, f"Wrote {out}."]), sep="\n")
+
+
+@app.command()
+def document(
+    folder: FolderArgument,
+    out: Annotated[Path, _option("The HTML page to write.", "FILE")],
+    trust: TrustOption = False,
+) -> None:
+    """Describe a model for its validator, on one page that needs no network."""
+    from mgnam_bench.deploy.document import write_document
+    from mgnam_bench.report.text import printable
+
+    write_document(folder, out, trust=trust)
+    print(printable(f"Wrote {out}."))
+
+
+@app.command()
+def monitor(
+    folder: FolderArgument,
+    file: FileArgument,
+    time: Annotated[
+        str | None, _option("The column of dates [default: the study's split_by_time]", "COLUMN")
+    ] = None,
+    period: Annotated[str | None, _option("day, week, quarter or year [default: month]")] = None,
+    date_order: Annotated[
+        str | None, _option("dmy, mdy or ymd, where dates do not show it.")
+    ] = None,
+    max_psi: Annotated[
+        float | None, _option("For the score and each feature [default: 0.2]")
+    ] = None,
+    max_fall: Annotated[float | None, _option("In AUC, R2 or D2 [default: 0.02]")] = None,
+    max_outside: Annotated[
+        float | None, _option("The share of rows outside the proved domain [default: 0.05]")
+    ] = None,
+    min_air: Annotated[float | None, _option("The adverse impact ratio [default: 0.8]")] = None,
+    out: Annotated[Path | None, _option("A CSV of every check, in every period.", "FILE")] = None,
+    trust: TrustOption = False,
+    encoding: models.Encoding = None,
+    separator: models.Separator = None,
+    decimal: models.Decimal = None,
+    sheet: models.Sheet = None,
+    header_row: models.HeaderRow = None,
+) -> None:
+    """Compare later rows with the training rows. Exits 1 past a limit."""
+    from mgnam_bench.cli.options import naming_options, with_options
+    from mgnam_bench.deploy.batch import Timing
+    from mgnam_bench.deploy.monitor import Limits, monitor_file, monitor_lines
+    from mgnam_bench.tables.spec import FileFormat
+
+    limits = with_options(
+        Limits(), max_psi=max_psi, max_fall=max_fall, max_outside=max_outside, min_air=min_air
+    )
+    timing = with_options(Timing(), time=time, period=period, date_order=date_order)
+    layout = {"separator": separator, "sheet": sheet, "header_row": header_row}
+    stated = with_options(FileFormat(), encoding=encoding, decimal=decimal, **layout)
+    with naming_options(*FileFormat.model_fields, "date_order"):
+        checks = monitor_file(folder, file, limits, timing, out, trust=trust, file_format=stated)
+    print(*monitor_lines(checks), sep="\n")
+    if checks["breach"].any():
+        raise typer.Exit(LIMIT_PASSED)
