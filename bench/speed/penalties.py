@@ -7,7 +7,6 @@ import torch
 from torch.nn.functional import linear
 
 from mgnam.constraints import KINDS, Kind
-from mgnam.nn import reference
 from mgnam.training.network import Network
 from mgnam.training.penalties import MARGIN, Part, Penalty
 
@@ -92,8 +91,11 @@ class AgainstAutograd(Benchmark):
             first, *others = map(self.call, self.networks, weights, inputs)
             return sum(others, start=first)
 
-        df = reference.partials(lambda rows: model(rows.T), self.points.T)
-        h = reference.h1(df, range(3), MARGIN) + reference.h3(df, list(pairwise(range(3))), MARGIN)
+        # h1 and h3 slope by slope, which suits this layout better than `mgnam.nn.reference` does.
+        points = self.points.detach().requires_grad_()
+        [df] = torch.autograd.grad(model(points).sum(), points, create_graph=True)
+        slopes = [*(df[a] for a in range(3)), *(df[a] - df[b] for a, b in pairwise(range(3)))]
+        h = torch.stack([torch.relu(MARGIN - slope).square().mean() for slope in slopes]).sum()
         return torch.autograd.grad(h, theta)[0]
 
 

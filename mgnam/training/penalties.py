@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -24,6 +25,7 @@ from mgnam.training.network import Network, logistic_slope
 
 MARGIN = 1e-3  # the paper's epsilon, in score per standard deviation of an input
 CURVATURE_ENTRIES = 4096  # of more shortfalls than this, the curvature takes a sample
+COMPILED_FROM = 15_000  # units times slopes times points; fewer would not repay compiling
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,23 @@ class Penalty:
 
     def value_and_gradient(self, theta: Tensor, lambdas: Tensor) -> tuple[float, Tensor]:
         """``lambdas @ (h1, h2, h3)``, and its gradient in `theta`."""
+        if len(self.positions) * len(self._kinds) * self._points.shape[1] < COMPILED_FROM:
+            return self.plain_value_and_gradient(theta, lambdas)
+        from mgnam.training.penalty_kernel import squared_shortfalls  # numba is slow to load
+
+        at, d = self.positions.numpy(), self._directions.numpy()
+        weights, gradient = theta.numpy()[at], np.zeros(len(theta))
+        w, v = weights[:, :-1], weights[:, -1:]
+        scales = np.sqrt(self._weight * lambdas.numpy()[self._kinds.numpy()[:, 0]])
+        along = scales * (d @ w[..., None])[..., 0]
+        points = self._points.numpy()
+        value, by_w, by_c = squared_shortfalls(w, (v * along).T, MARGIN * scales, points)
+        gradient[at[:, :-1]] = by_w + v * ((scales * by_c.T)[:, None] @ d)[:, 0]
+        gradient[at[:, -1]] = (by_c.T * along).sum(axis=1)
+        return value, torch.from_numpy(gradient)
+
+    def plain_value_and_gradient(self, theta: Tensor, lambdas: Tensor) -> tuple[float, Tensor]:
+        """The statement that the compiled kernel is tested against."""
         d, v, along, s, ds, shortfalls = self._forward(theta, self._roots(lambdas))
         by_c = torch.mm(ds, shortfalls.T).unsqueeze_(1)
         # Arrays over the points are reused: s becomes s'', and ds the derivative in z.

@@ -69,6 +69,22 @@ def test_penalties_and_their_gradients_equal_autograd(case, width, seed):
     torch.testing.assert_close(gradient, torch.autograd.grad(h, theta)[0], rtol=1e-10, atol=1e-14)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [grove_case, separate_case])
+@pytest.mark.parametrize(("width", "size"), [(1, 1), (2, 1), (5, 0.01), (5, 30), (3, 1e3)])
+def test_the_compiled_penalty_equals_the_plain_one(case, width, size, monkeypatch):
+    """With more points than fill a block, and units from nearly linear to saturated."""
+    monkeypatch.setattr("mgnam.training.penalties.COMPILED_FROM", 0)
+    penalty, weights, *_ = case(width)
+    penalty.add_points(normal(3 if case is grove_case else 1, 333, seed=4))
+    theta = size * normal(weights, seed=2)
+    value, gradient = penalty.value_and_gradient(theta, LAMBDAS)
+    expected, by_plain = penalty.plain_value_and_gradient(theta, LAMBDAS)
+    assert value == pytest.approx(expected, rel=1e-9)
+    assert (gradient - by_plain).norm() < 1e-9 * by_plain.norm()
+    assert np.isnan(penalty.value_and_gradient(theta * np.nan, LAMBDAS)[0])
+
+
 @pytest.mark.parametrize("case", [grove_case, separate_case])
 def test_penalty_curvature_is_the_gram_matrix_of_the_shortfalls(case):
     penalty, size, partials, _, pair_lambda = case(2)
