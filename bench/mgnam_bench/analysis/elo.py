@@ -76,4 +76,4 @@ def _is_connected(wins: np.ndarray) -> np.ndarray:
     reach = (wins > 0) + np.eye(wins.shape[-1])
     for _ in range(wins.shape[-1].bit_length()):
         reach = np.minimum(reach @ reach, 1)
-    return (reach > 0).all(axis=(-1, -2))
+    return np.asarray((reach > 0).all(axis=(-1, -2)))

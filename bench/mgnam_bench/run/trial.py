@@ -103,7 +103,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
     with _timed("predict") as predict_time:
         scores = finite_scores(model, X_test)
 
-    settings = trial.audit.model_dump() | {
+    settings: dict[str, Any] = trial.audit.model_dump() | {
         "seed": trial.seed,
         "special_values": dataset.special_values,
     }

@@ -16,6 +16,7 @@ from mgnam_bench.report.figures.sheet import (
     PALE,
     WIDTH,
     Drawing,
+    Pen,
     Sheet,
     fitted,
     text_width,
@@ -106,7 +107,12 @@ def accuracy_and_time(ranking: Ranking, pens: Pens) -> Drawing:
     axes.step(seconds[by_time], front, where="post", color=GREY, lw=0.8, dashes=(4, 2))
     for row, (method, name) in enumerate(zip(board["method"], names, strict=True)):
         style = filled if ranking.keeps_constraints(method) else hollow
-        pen = {**style, "color": pens.colour(method), "markersize": 5.5, "markeredgewidth": 1.3}
+        pen: Pen = {
+            **style,
+            "color": pens.colour(method),
+            "markersize": 5.5,
+            "markeredgewidth": 1.3,
+        }
         axes.plot([seconds[row], decades[-1]], [elo[row]] * 2, color=PALE, lw=0.4, zorder=0)
         axes.plot(seconds[row], elo[row], **pen)
         level, y = height * (high - elo[row]) / (high - low), height * (row + 0.5) / len(board)
