@@ -18,3 +18,4 @@ from .verify.blackbox.audit import audit as audit
 from .verify.counterexample import Counterexample as Counterexample
 from .verify.proof.certificate import Certificate as Certificate
 from .verify.proof.certificate import OutsideDomainWarning as OutsideDomainWarning
+from .verify.proof.certify import certify as certify

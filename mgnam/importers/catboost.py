@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,21 +14,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mgnam.errors import InputError
 from mgnam.importers.columns import (
     ANYHOW,
     STILL,
     Above,
     Column,
     Combined,
+    Feature,
     Flag,
     Level,
     NoPlainForm,
+    Recode,
+    SeveralScores,
     Span,
     Step,
 )
 from mgnam.importers.forms import LEAF, Plain, Trees, last_rounding_to
+from mgnam.importers.inputs import Outside, features_for, is_number, numbered
 
 MULTIPLIER = np.uint64(0x4906BA494954CB65)  # of the hash that CatBoost gives a combination
+UNSEEN = "\x01"  # stands for any level that the model was not fitted on
+MOST_CODES = 1_000
 Split = tuple[int, float, bool]  # its column, its threshold, and whether a missing value goes left
 
 
@@ -48,6 +57,70 @@ class Statistic(Combined):
         return STILL if all(part.slope(step) == STILL for part in self.parts) else ANYHOW
 
 
+def load_catboost(path: Path, file_format: str, X: pd.DataFrame) -> Outside:
+    try:
+        import catboost
+    except ImportError:
+        raise InputError(f'{path} needs catboost: pip install ".[rivals]"') from None
+
+    with plain_errors():
+        return read_catboost(catboost.CatBoost().load_model(str(path), file_format), X)
+
+
+def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
+    """CatBoost finds a level by its text, and stores only hashes."""
+    import catboost
+
+    if not model.is_fitted():
+        raise InputError(f"This {type(model).__name__} is not fitted yet.")
+    stored = model.feature_names_
+    named = stored != [str(position) for position in range(len(stored))]
+    names = features_for(stored if named else None, len(stored), X)
+    categories = model.get_cat_feature_indices()
+    texts = {at: [*_texts(X[names[at]]), UNSEEN] for at in categories}
+    columns: list[Column] = list(map(Feature, names))
+    for at, own in texts.items():
+        columns[at] = numbered(X[names[at]], {text: code for code, text in enumerate(own[:-1])})
+    for name in (n for at, n in enumerate(names) if at not in texts and not is_number(X[n])):
+        raise InputError(f"{name!r} is a category, and the model takes it as a number.")
+
+    def score(rows: pd.DataFrame) -> np.ndarray:
+        given = rows[names].set_axis(stored, axis=1)
+        for at in categories:
+            column = rows[names[at]]
+            column = column.astype("Int64") if column.dtype.kind == "f" else column
+            given[stored[at]] = column.astype(str).astype(object).fillna(UNSEEN)
+        with plain_errors():
+            pool = catboost.Pool(given, cat_features=categories, thread_count=1)
+            return model.predict(pool, prediction_type="RawFormulaVal", thread_count=1)
+
+    return Outside(score, lambda: plain_catboost(model, columns, texts), names, named=named)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """CatBoost's own complaint, without its source line."""
+    from catboost import CatBoostError
+
+    try:
+        yield
+    except CatBoostError as error:
+        complaint = re.sub(r"^\S+:\d+: ", "", str(error))
+        raise InputError(f"CatBoost: {complaint}") from None
+
+
+def _texts(column: pd.Series) -> list[str]:
+    """For whole numbers, those between the table's too: the model may have seen them."""
+    if column.dtype.kind not in "iuf":
+        return list(map(str, column.astype("category").cat.categories))
+    codes = np.unique(column.dropna())
+    if (codes % 1).any():
+        raise InputError(f"The model takes {column.name!r} as a category, and it holds fractions.")
+    if len(codes) and np.ptp(codes) < MOST_CODES:
+        codes = np.arange(codes[0], codes[-1] + 1)
+    return [str(int(code)) for code in codes]
+
+
 def plain_catboost(
     model: Any, columns: Sequence[Column], texts: Mapping[int, Sequence[str]]
 ) -> Plain:
@@ -60,7 +133,7 @@ def plain_catboost(
     scale, bias = stored["scale_and_bias"]
     info = stored["features_info"]
     if len(bias) > 1:
-        raise NoPlainForm("The model gives several scores for a row, and constraints bind one.")
+        raise SeveralScores
     if {"text_features", "embedding_features"} & info.keys():
         raise NoPlainForm("The model reads text or embeddings.")
     listed = info.get("cat_features_hash", [])
@@ -90,9 +163,8 @@ def _exported(model: Any, width: int, texts: Mapping[int, Sequence[str]]) -> dic
         return json.loads(file.read_bytes())
 
 
-def _renumbered(column: Column, numbers: list[float]) -> Level:
-    if not isinstance(column, Level):
-        raise NoPlainForm("The model takes a column of numbers for a category.")
+def _renumbered(column: Column, numbers: list[float]) -> Column:
+    assert isinstance(column, Level | Recode)
 
     def new(code: float) -> float:
         return numbers[-1 if np.isnan(code) else int(code)]

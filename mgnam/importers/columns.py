@@ -150,6 +150,24 @@ class Flag(Derived):
 
 
 @dataclass(frozen=True)
+class Recode(Derived):
+    """A number that stands for a category: as `Level`, but by value."""
+
+    numbers: Mapping[float, float] = field(hash=False)
+    other: float = math.nan
+    missing: float = math.nan
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        values = self.source.values(X)
+        at = pd.Index(list(self.numbers), dtype=np.float64).get_indexer(values)
+        found = np.array([*self.numbers.values(), self.other], dtype=np.float64)[at]
+        return np.where(np.isnan(values), self.missing, found)
+
+    def slope(self, step: Step) -> Span:
+        return STILL if self.source.slope(step) == STILL else ANYHOW
+
+
+@dataclass(frozen=True)
 class Above(Derived):
     """1 where the source is above `threshold`, and otherwise 0, or `missing`."""
 
@@ -190,6 +208,21 @@ class Clip(Derived):
 
     def slope(self, step: Step) -> Span:
         return scaled(self.source.slope(step), (0.0, 1.0))
+
+
+@dataclass(frozen=True)
+class Curve(Derived):
+    """A broken line through `heights` at rising `knots`, and flat beyond them."""
+
+    knots: tuple[float, ...]
+    heights: tuple[float, ...]
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        return np.interp(self.source.values(X), self.knots, self.heights)
+
+    def slope(self, step: Step) -> Span:
+        slopes = np.diff(self.heights) / np.diff(self.knots)
+        return scaled(self.source.slope(step), (slopes.min(initial=0), slopes.max(initial=0)))
 
 
 @dataclass(frozen=True)
@@ -252,3 +285,8 @@ def coded(name: str, levels: Any) -> Level:
 
 class NoPlainForm(InputError):
     """A model, or a part of one, that is not plain trees, tables or weights."""
+
+
+class SeveralScores(NoPlainForm):
+    def __init__(self, *_: object) -> None:
+        super().__init__("The model gives several scores for a row, and constraints bind one.")

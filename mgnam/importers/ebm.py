@@ -2,35 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mgnam.importers.columns import Column, Feature, Level
+from mgnam.importers.columns import Column, Feature, NoPlainForm, SeveralScores
 from mgnam.importers.forms import Plain, Table, Tables
+from mgnam.importers.inputs import Outside, features_for, numbered
 
-# A feature, with a number's cuts or the bin of each level of a category.
-Binning = tuple[str, Sequence[float] | Mapping[str, int]]
+# A number with its cuts, or with None a category whose column gives its bin.
+Binning = tuple[Column, Sequence[float] | None]
+
+
+def read_ebm(ebm: Any, X: pd.DataFrame) -> Outside:
+    if not hasattr(ebm, "term_scores_"):
+        raise NoPlainForm(f"There is no prover for a {type(ebm).__name__}.")
+    stored = ebm.feature_names_in_
+    named = not all(re.fullmatch(r"feature_\d+", name) for name in stored)
+    names = features_for(stored if named else None, len(stored), X)
+
+    def binning(position: int, order: int, size: int) -> Binning:
+        # A feature lists its bins for single terms, then its coarser ones for pairs, if it has any.
+        name, bins = names[position], ebm.bins_[position][:order][-1]
+        if isinstance(bins, dict):
+            return numbered(X[name], bins, other=size - 1), None
+        return Feature(name), bins
+
+    def plain() -> Plain:
+        if np.size(ebm.intercept_) > 1:
+            raise SeveralScores
+        terms = [
+            [binning(at, len(term), size) for at, size in zip(term, table.shape, strict=True)]
+            for term, table in zip(ebm.term_features_, ebm.term_scores_, strict=True)
+        ]
+        return plain_tables(terms, ebm.term_scores_, np.asarray(ebm.intercept_).item())
+
+    def score(rows: pd.DataFrame) -> np.ndarray:
+        return ebm.eval_terms(rows[names].set_axis(stored, axis=1)).sum(axis=1) + ebm.intercept_
+
+    return Outside(score, plain)
 
 
 def plain_tables(
     terms: Iterable[Sequence[Binning]],
     scores: Iterable[np.ndarray],
     intercept: float,
-    unseen_is_missing: bool = False,
 ) -> Plain:
     """Along each axis of the library's `scores`, missing values come first and unseen ones last."""
     columns: list[Column] = []
     tables = []
     for axes, values in zip(terms, scores, strict=True):
         cuts = []
-        for (name, bins), size in zip(axes, values.shape, strict=True):
-            if isinstance(bins, Mapping):
-                columns.append(Level(name, bins, np.nan if unseen_is_missing else size - 1))
-                cuts.append(np.arange(2.0, size))
-            else:
-                columns.append(Feature(name))
-                cuts.append(np.array(bins, dtype=np.float64))
+        for (column, own), size in zip(axes, values.shape, strict=True):
+            columns.append(column)
+            cuts.append(np.arange(2.0, size) if own is None else np.array(own, dtype=np.float64))
         positions = tuple(range(len(columns) - len(axes), len(columns)))
         reachable = values[tuple(slice(len(own) + 2) for own in cuts)]
         tables.append(Table(positions, tuple(cuts), reachable))

@@ -105,14 +105,17 @@ class Trees:
     def times(self, factor: float) -> Trees:
         return replace(self, value=factor * self.value)
 
-    @cached_property
-    def layers(self) -> list[np.ndarray]:
-        """The splits at each depth, from the roots down."""
-        layers, nodes = [], self.roots
+    def below(self, roots: np.ndarray) -> list[np.ndarray]:
+        """The splits at each depth, from these roots down."""
+        layers, nodes = [], roots
         while len(splits := nodes[self.column[nodes] != LEAF]):
             layers.append(splits)
             nodes = np.concatenate([self.left[splits], self.right[splits]])
         return layers
+
+    @cached_property
+    def layers(self) -> list[np.ndarray]:
+        return self.below(self.roots)
 
     @cached_property
     def _membership(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -185,10 +188,7 @@ class Plain:
     special_values: Codes = field(default_factory=dict)  # those that the model was told of
 
     def matrix(self, X: pd.DataFrame) -> np.ndarray:
-        matrix = np.empty((len(X), len(self.columns)))
-        for position, column in enumerate(self.columns):
-            matrix[:, position] = column.values(X)
-        return matrix
+        return matrix_of(self.columns, X)
 
     def sums(self, X: pd.DataFrame) -> np.ndarray:
         return self.body.scores(self.matrix(X)) + self.intercept
@@ -207,6 +207,13 @@ class Plain:
         return replace(self, columns=tuple(column.after(made) for column in self.columns))
 
 
+def matrix_of(columns: Sequence[Column], X: pd.DataFrame) -> np.ndarray:
+    matrix = np.empty((len(X), len(columns)))
+    for position, column in enumerate(columns):
+        matrix[:, position] = column.values(X)
+    return matrix
+
+
 def last_rounding_to(single: np.ndarray) -> np.ndarray:
     """The largest float64 that float32 rounds to each of these float32 values, or below."""
     with np.errstate(over="ignore", invalid="ignore"):
@@ -215,3 +222,8 @@ def last_rounding_to(single: np.ndarray) -> np.ndarray:
         return np.where(
             halfway.astype(np.float32) > single, np.nextafter(halfway, -np.inf), halfway
         )
+
+
+def bits_of(words: np.ndarray) -> tuple[float, ...]:
+    """The members of a set that is stored as words of 32 bits."""
+    return tuple(map(float, np.flatnonzero(words[:, None].astype(np.int64) >> np.arange(32) & 1)))

@@ -3,31 +3,119 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mgnam.importers.columns import Blank, Column, NoPlainForm
-from mgnam.importers.forms import LEAF, Plain, Trees
+from mgnam.errors import InputError
+from mgnam.importers.columns import Blank, Column, NoPlainForm, SeveralScores
+from mgnam.importers.forms import LEAF, Plain, Trees, bits_of, matrix_of
+from mgnam.importers.inputs import Levels, Outside, columns_for, features_for, is_number, meaning
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this near to 0 for 0
 NOTHING_IS_MISSING, ZERO_IS_MISSING = 0, 1
+UNNAMED = ("Column_{}", "{}")
+MOST_PLACINGS = 1_000
+
+
+def load_lightgbm(path: Path, X: pd.DataFrame) -> Outside:
+    import lightgbm
+
+    text = path.read_text(encoding="utf-8", errors="replace")
+    if "\nend of trees" not in text:
+        raise InputError(f"{path} is a LightGBM model file that has been cut short.")
+    # LightGBM aborts the process if these sizes are wrong, as they are once line ends change.
+    text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
+    with plain_errors():
+        return read_lightgbm(lightgbm.Booster(model_str=text), X)
+
+
+def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
+    booster = getattr(model, "booster_", model)
+    stored = booster.feature_name()
+    named = stored not in ([form.format(at) for at in range(len(stored))] for form in UNNAMED)
+    names = features_for(stored if named else None, len(stored), X)
+    levels = _levels(booster, X[names])
+    columns = columns_for(X[names], levels)
+
+    def score(rows: pd.DataFrame) -> np.ndarray:
+        given = rows[names]
+        # The library numbers the levels itself, if the categories are where it expects them.
+        if not levels or list(given.select_dtypes("category")) != list(levels):
+            given = matrix_of(columns, rows)
+        with plain_errors():
+            return booster.predict(given, raw_score=True, num_threads=1)
+
+    return Outside(score, lambda: plain_lightgbm(booster, columns), names, levels, named)
 
 
 def plain_lightgbm(booster: Any, columns: Sequence[Column]) -> Plain:
     """The raw score, where `columns` make the booster's matrix."""
     if booster.num_model_per_iteration() > 1:
-        raise NoPlainForm("The model gives several scores for a row, and constraints bind one.")
+        raise SeveralScores
     text = booster.model_to_string().partition("\nend of trees")[0]
     blocks = text.split("\nTree=")[1:]
-    trees = Trees.joined([_tree(fields_of(block), len(columns)) for block in blocks])
+    trees = Trees.joined([_tree(_fields(block), len(columns)) for block in blocks])
     if trees.column.max() < len(columns):
         return Plain(tuple(columns), trees)
     return Plain((*columns, *(Blank(column, (0.0,), ZERO) for column in columns)), trees)
 
 
-def fields_of(block: str) -> dict[str, str]:
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """LightGBM's own complaint, without its source line."""
+    from lightgbm.basic import LightGBMError
+
+    try:
+        yield
+    except LightGBMError as error:
+        raise InputError(f"LightGBM: {str(error).partition(' at /')[0].strip()}") from None
+
+
+def _levels(booster: Any, X: pd.DataFrame) -> Levels:
+    """LightGBM lists the levels of every pandas category in order, but not whose they are.
+
+    An ordered category is not even marked as one. So find the columns that the lists can be for.
+    """
+    lists = booster.pandas_categorical or []
+    typed = list(X.select_dtypes("category"))
+    if not lists or len(typed) == len(lists):  # the library's own rule
+        return dict(zip(typed, lists, strict=False))
+    seen = _fields(booster.model_to_string(num_iteration=1))["feature_infos"].split()
+    meanings = [set(map(meaning, own)) for own in lists]
+    # By the number of lists placed: the best merit so far, and the placings that have it.
+    best: dict[int, tuple[int, list[Levels]]] = {0: (0, [{}])}
+    for name, info in zip(X, seen, strict=True):
+        values = set(map(meaning, X[name].dropna().unique()))
+        codes = [float(code) for code in info.strip("[]").split(":") if info != "none"]
+        is_marked = bool(codes) and not info.startswith("[")
+        for placed, (merit, ways) in sorted(best.items(), reverse=True):
+            if placed == len(lists) or not values & meanings[placed]:
+                continue
+            if max(codes, default=0) < len(lists[placed]):
+                merit += (not is_number(X[name])) + is_marked + (values <= meanings[placed])
+                rival, others = best.get(placed + 1, (-1, []))
+                if merit >= rival:
+                    ways = [way | {name: lists[placed]} for way in ways]
+                    best[placed + 1] = merit, (others * (merit == rival) + ways)[:MOST_PLACINGS]
+    _, ways = best.get(len(lists), (0, []))
+    # Levels 0, 1, 2 and so on are their own codes, so it does not matter whose they are.
+    recoded = [{n: own for n, own in way.items() if own != [*range(len(own))]} for way in ways]
+    if not ways or any(way != recoded[0] for way in recoded) or len(ways) == MOST_PLACINGS:
+        shown = "; ".join(", ".join(map(repr, own[:4])) for own in lists[:8])
+        raise InputError(
+            f"LightGBM stored the levels of its categories ({shown}) without their columns, and "
+            f"{'several' if ways else 'no'} columns of the table fit them. Give the categories "
+            "their pandas types, in a function to audit or a frame to certify."
+        )
+    return ways[0]
+
+
+def _fields(block: str) -> dict[str, str]:
     return dict(re.findall(r"^(\w+)=(.*)$", block, re.MULTILINE))
 
 
@@ -46,7 +134,7 @@ def _tree(fields: dict[str, str], width: int) -> Trees:
     members = {}
     for node in np.flatnonzero(is_set).tolist():
         own = words[starts[int(threshold[node])] : starts[int(threshold[node]) + 1]]
-        members[node] = tuple(map(float, np.flatnonzero(own[:, None] >> np.arange(32) & 1)))
+        members[node] = bits_of(own)
     values = numbers("leaf_value", np.float64)
     splits = len(decision)
 

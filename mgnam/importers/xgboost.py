@@ -3,22 +3,77 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mgnam.importers.columns import Column, Fill, NoPlainForm
-from mgnam.importers.forms import LEAF, Plain, Trees, Weights, last_rounding_to
+from mgnam.errors import InputError
+from mgnam.importers.columns import Blank, Column, Fill, SeveralScores
+from mgnam.importers.forms import LEAF, Plain, Trees, Weights, last_rounding_to, matrix_of
+from mgnam.importers.inputs import Levels, Outside, columns_for, features_for, is_number
+
+COMPARED_TREES = 20
+
+
+def load_xgboost(path: Path, X: pd.DataFrame) -> Outside:
+    import xgboost
+
+    content = path.read_bytes()
+    with plain_errors():
+        booster = xgboost.Booster(model_file=bytearray(content))
+    outside = read_xgboost(booster, X, _best_rounds(booster))
+    kinds = zip(outside.features, booster.feature_types or (), strict=False)
+    for name in (name for name, kind in kinds if kind == "c" and b"sorted_idx" not in content):
+        # Files from before version 3.1 have no levels, and so could take numbers for codes.
+        if is_number(X[name]) and not np.isin(range(X[name].nunique()), X[name]).all():
+            raise InputError(
+                f"{name!r} is a category, and {path} does not say how its levels were numbered. "
+                "Audit a function that numbers them, or certify with the category's pandas type."
+            )
+    _refuse_zero_as_missing(path, booster, columns_for(X[outside.features], outside.levels), X)
+    return outside
+
+
+def read_xgboost(model: Any, X: pd.DataFrame, rounds: int = 0) -> Outside:
+    booster, missing = model, math.nan
+    if hasattr(model, "get_booster"):
+        booster = model.get_booster()
+        rounds, missing = _best_rounds(booster), np.float32(model.missing).item()
+    names = features_for(booster.feature_names, booster.num_features(), X)
+    levels = _levels(booster, X[names])
+    given = columns = columns_for(X[names], levels)
+    if not math.isnan(missing):
+        within = abs(float(np.spacing(np.float32(missing)))) / 2
+        columns = [Blank(column, (missing,), within) for column in columns]
+
+    def score(rows: pd.DataFrame) -> np.ndarray:
+        typed = {
+            name: list(rows[name].cat.categories) for name in rows[names].select_dtypes("category")
+        }
+        # The library numbers the levels itself, if the categories are those that it was fitted on.
+        is_native = levels and typed == levels and booster.feature_names == names
+        is_native = is_native and all(isinstance(own[0], str) for own in levels.values())
+        data = rows[names] if is_native else matrix_of(given, rows)
+        return margins(booster, data, rounds, missing).astype(np.float64)
+
+    named = booster.feature_names is not None
+    return Outside(score, lambda: plain_xgboost(booster, columns, rounds), names, levels, named)
 
 
 def plain_xgboost(booster: Any, columns: Sequence[Column], rounds: int = 0) -> Plain:
     """The margin of the first `rounds`, or of all, where `columns` make the booster's matrix."""
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    learner = _learner(booster)
     shape = learner["learner_model_param"]
     if max(int(shape["num_class"]), int(shape.get("num_target", 1))) > 1:
-        raise NoPlainForm("The model gives several scores for a row, and constraints bind one.")
+        raise SeveralScores
     stored = learner["gradient_booster"]
     if stored["name"] == "gblinear":
         weights = _singles(stored["model"]["weights"][:-1]).astype(np.float64)
@@ -26,28 +81,118 @@ def plain_xgboost(booster: Any, columns: Sequence[Column], rounds: int = 0) -> P
         plain = Plain(filled, Weights(weights, 0 * weights), float32=True)
         row = np.zeros((1, len(columns)))
     else:
-        plain = Plain(tuple(columns), Trees.joined(trees_of(stored, rounds)), float32=True)
+        plain = Plain(tuple(columns), Trees.joined(_trees(stored, rounds)), float32=True)
         row = np.full((1, len(columns)), np.nan)
     # The file states the intercept after the link, and only the library knows every link.
     margin = float(margins(booster, row, rounds)[0])
     return replace(plain, intercept=margin - plain.body.scores(row)[0])
 
 
-def margins(booster: Any, matrix: np.ndarray, rounds: int = 0) -> np.ndarray:
+def margins(booster: Any, data: Any, rounds: int = 0, missing: float = math.nan) -> np.ndarray:
     import xgboost
 
-    rows = xgboost.DMatrix(
-        matrix,
-        feature_names=booster.feature_names,
-        feature_types=booster.feature_types,
-        enable_categorical=True,
-        nthread=1,
-    )
-    return booster.predict(rows, output_margin=True, iteration_range=(0, rounds))
+    described = {"feature_names": booster.feature_names, "feature_types": booster.feature_types}
+    with plain_errors():
+        rows = xgboost.DMatrix(
+            data, missing=missing, enable_categorical=True, nthread=1, **described
+        )
+        return booster.predict(rows, output_margin=True, iteration_range=(0, rounds))
 
 
-def trees_of(stored: dict[str, Any], rounds: int = 0) -> list[Trees]:
-    model = stored.get("gbtree", stored)["model"]
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """XGBoost's own complaint, without its clock, source line and stack."""
+    from xgboost.core import XGBoostError
+
+    try:
+        yield
+    except XGBoostError as error:
+        complaint = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).partition("Stack trace")[0])
+        raise InputError(f"XGBoost: {' '.join(complaint.split())}") from None
+
+
+def _best_rounds(booster: Any) -> int:
+    """As XGBoost's scikit-learn models do, leave out the rounds after an early stop."""
+    return int(booster.attr("best_iteration") or -1) + 1
+
+
+def _learner(booster: Any) -> dict[str, Any]:
+    return json.loads(booster.save_raw("json"))["learner"]
+
+
+def _model(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored.get("gbtree", stored)["model"]
+
+
+def _levels(booster: Any, X: pd.DataFrame) -> Levels:
+    if "c" not in (booster.feature_types or ()):
+        return {}
+    stored = _model(_learner(booster)["gradient_booster"]).get("cats", {}).get("enc", [])
+    return {
+        name: _texts(own, X[name]) if "offsets" in own else own["values"]
+        for name, own in zip(X, stored, strict=False)
+        if own["values"]
+    }
+
+
+def _texts(stored: dict[str, list[int]], column: pd.Series) -> list[str]:
+    """Some versions store a level's length in characters but its text in bytes, and lose the end.
+
+    The table's own levels fill in what was lost, where only one of them can.
+    """
+    data, spans = bytes(byte % 256 for byte in stored["values"]), list(pairwise(stored["offsets"]))
+    given = [str(level) for level in column.astype("category").cat.categories]
+    by_bytes = [data[start:end].decode(errors="replace") for start, end in spans]
+    if data.isascii() or {level for level in given if not level.isascii()} & {*by_bytes}:
+        return by_bytes
+    fits = "".join(given).encode().startswith(data) and [len(g) for g in given] == [
+        b - a for a, b in spans
+    ]
+    if fits and column.dtype == "category":
+        return given
+    text, levels = data.decode(errors="ignore"), []
+    for start, end in spans:
+        found = [text[start:end]]
+        if len(text) < end:
+            known = "".join(levels)
+            found = [g for g in given if len(g) == end - start and g not in levels]
+            found = [
+                g
+                for g in found
+                if (known + g).encode()[: len(data)] == data[: len((known + g).encode())]
+            ]
+        if len(found) != 1:
+            raise InputError(
+                f"XGBoost garbled the levels of {column.name!r}, which are not all ASCII, and the "
+                "table's do not show their order. Audit a function that gives the column its "
+                "pandas type, or certify with that type."
+            )
+        levels += found
+    return levels
+
+
+def _refuse_zero_as_missing(
+    path: Path, booster: Any, columns: list[Column], X: pd.DataFrame
+) -> None:
+    """A file does not record `missing=0`, but its leaves record how much of the data they held."""
+    stored = _model(_learner(booster)["gradient_booster"]).get("trees", [])[:COMPARED_TREES]
+    matrix = matrix_of(columns, X.iloc[:: len(X) // 10_000 + 1])
+    misfits = np.zeros(2)
+    for own in stored:
+        tree, held = _tree(own, np.float32(1)), np.array(own["sum_hessian"])
+        for reading, rows in enumerate((matrix, np.where(matrix == 0, np.nan, matrix))):
+            reached = np.bincount(tree.leaves(rows).ravel(), minlength=len(held)) / len(rows)
+            misfits[reading] += np.abs(reached - held / (held[0] or 1))[tree.column == LEAF].sum()
+    if misfits[1] < 0.75 * misfits[0] and misfits[0] - misfits[1] > 0.05:
+        raise InputError(
+            f"{path} seems to have been fitted with 0 as a missing value (`missing=0`, or a sparse "
+            "matrix), which its file does not record: read that way, the rows fill its leaves as "
+            "they did in training. Audit a function that scores so, or certify the estimator."
+        )
+
+
+def _trees(stored: dict[str, Any], rounds: int) -> list[Trees]:
+    model = _model(stored)
     trees = model["trees"][: model["iteration_indptr"][rounds] if rounds else None]
     dart = stored.get("weight_drop") or model.get("weight_drop") or [1.0] * len(trees)
     return [_tree(tree, weight) for tree, weight in zip(trees, _singles(dart), strict=False)]

@@ -29,10 +29,18 @@ class Finding:
     counterexample: Counterexample | None = None
     # Points, by feature, where the slope was found negative.
     witnesses: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+    worst_gap: float | None = None  # the largest that was found and confirmed; 0 where proved
+    gap_bound: float | None = None  # none is larger; where the two are equal, the worst is exact
 
     def __str__(self) -> str:
         outcome = f"{Requirement(self.kind, self.feature, self.over)}: {self.status}."
-        return f"{outcome} {self.counterexample}" if self.counterexample else outcome
+        if self.counterexample:
+            outcome += f" {self.counterexample}"
+        if self.status == "proved" or self.gap_bound is None:
+            return outcome
+        if self.gap_bound == self.worst_gap:
+            return f"{outcome} No case is worse."
+        return f"{outcome} No gap exceeds {self.gap_bound:.3g}."
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class Certificate:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, in which an infinite end of the domain is None."""
-        fields = ("kind", "feature", "over", "status")
+        fields = ("kind", "feature", "over", "status", "worst_gap", "gap_bound")
         return {
             "status": self.status,
             "domain": {

@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
+from mgnam.importers.columns import Column, Feature, Level
 from mgnam.importers.ebm import plain_tables
 from mgnam.importers.forms import Plain
 from mgnam_adapters.contract import TermModel
@@ -93,14 +94,14 @@ class EBMModel(TermModel):
     def plain(self) -> Plain:
         encoder, intercept = self.description.encoder, self.description.intercept
 
-        def named(axis: Binning) -> tuple[str, Any]:
+        def named(axis: Binning) -> tuple[Column, list[float] | None]:
             name = encoder.features[axis.position]
             if axis.level_bins is None:
-                return name, axis.cuts
-            return name, dict(zip(encoder.levels[name], axis.level_bins, strict=True))
+                return Feature(name), axis.cuts
+            return Level(name, dict(zip(encoder.levels[name], axis.level_bins, strict=True))), None
 
         terms = [list(map(named, axes)) for axes in self.description.terms]
-        return plain_tables(terms, self.tables, intercept, unseen_is_missing=True)
+        return plain_tables(terms, self.tables, intercept)
 
     def terms(self, X: pd.DataFrame) -> Terms:
         return dict(self._terms(X))

@@ -1,0 +1,100 @@
+"""A model from elsewhere on a user's table: which columns it takes, and how it numbers levels."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam.importers.columns import Column, Feature, Level, Recode, coded
+from mgnam.importers.forms import Plain
+
+Levels = dict[str, list[Any]]  # by feature, in the model's order
+
+
+@dataclass(frozen=True)
+class Outside:
+    """A model's score as its own library computes it, and the way to its plain form."""
+
+    score: Callable[[pd.DataFrame], np.ndarray]
+    plain: Callable[[], Plain]
+    features: list[str] = field(default_factory=list)  # the table's names, in the model's order
+    levels: Levels = field(default_factory=dict)  # those that the model stores
+    named: bool = True  # if not, the table's columns were taken in their order
+
+
+def features_for(names: Sequence[str] | None, count: int, X: pd.DataFrame) -> list[str]:
+    """The columns of `X` that a model takes, in its order."""
+    if names is None:
+        if count != X.shape[1]:
+            raise InputError(
+                f"The model names no features and takes {count}, while the table has {X.shape[1]}. "
+                "Give just the model's features, in its order: in a study, as `features`."
+            )
+        return list(X.columns)
+    spelled = {_spelling(name): name for name in X}
+    found = [name if name in X else spelled.get(_spelling(name), name) for name in map(str, names)]
+    for name in (name for name in found if name not in X):
+        raise InputError(
+            f"The model takes {name!r}, which is not among the features."
+            f"{did_you_mean(name, X.columns)} If it is a column of a study's table, list it in "
+            "`features`; if the model needs its input prepared, audit a function that does so."
+        )
+    if len(set(found)) < len(found):
+        raise InputError("The model has two features whose names differ only in case or spacing.")
+    return found
+
+
+def columns_for(X: pd.DataFrame, levels: Levels) -> list[Column]:
+    """A booster that stores no levels for a pandas category takes its codes as they come."""
+
+    def column(name: str) -> Column:
+        if name in levels:
+            return numbered(X[name], {level: code for code, level in enumerate(levels[name])})
+        if X[name].dtype == "category":
+            return coded(name, X[name].cat.categories)
+        if not is_number(X[name]):
+            raise InputError(f"{name!r} holds text, and the model takes it as a number.")
+        return Feature(name)
+
+    return list(map(column, X))
+
+
+def numbered(column: pd.Series, numbers: Mapping[Any, float], other: float = math.nan) -> Column:
+    """A category's levels are found by their text, and in a column of numbers by their value."""
+    if not is_number(column):
+        return Level(str(column.name), {str(level): n for level, n in numbers.items()}, other)
+    found = {key: n for level, n in numbers.items() if isinstance(key := meaning(level), float)}
+    if len(found) < sum(isinstance(meaning(level), float) for level in numbers):
+        raise InputError(
+            f"{column.name!r} holds numbers, and the model has levels that are the same number "
+            "spelled differently. Give the column as text."
+        )
+    return Recode(Feature(str(column.name)), found, other)
+
+
+def meaning(level: Any) -> str | float:
+    """What is left of a level once a file has lost its type, letter case or leading zeros."""
+    text = _folded(str(level))
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text):
+        return float(text)
+    return {"false": 0.0, "true": 1.0}.get(text, text)
+
+
+def is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _spelling(name: str) -> str:
+    return _folded(name).replace(" ", "_")  # as LightGBM writes a space

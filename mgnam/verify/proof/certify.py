@@ -1,0 +1,111 @@
+"""A verdict on any fitted model."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from mgnam.constraints import Constraints
+from mgnam.errors import InputError
+from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.models import own_model, read_model
+from mgnam.model.frames import as_pandas
+from mgnam.parameters import check_params, number, positive
+from mgnam.special import SpecialValues, codes_by_feature
+from mgnam.verify.counterexample import Counterexample
+from mgnam.verify.proof.certificate import Certificate, Finding
+from mgnam.verify.proof.models import prove
+from mgnam.verify.proof.outside import PlainProver
+from mgnam.verify.proof.space import Space
+
+
+def certify(
+    model: Any,
+    constraints: Constraints,
+    X: Any,
+    time_limit: float = 60,
+    *,
+    special_values: SpecialValues = None,
+    tolerance: float = 1e-6,
+    known: Iterable[Counterexample] = (),
+) -> Certificate:
+    """Prove that a fitted model obeys the constraints, or refute it with two rows.
+
+    Parameters
+    ----------
+    model
+        A booster of XGBoost, LightGBM or CatBoost or the path of its file, a histogram booster or
+        linear model of scikit-learn, an EBM, a TensorFlow Lattice model, a pipeline of
+        `DominanceSums` and one of those, one of our estimators, a method's fitted model or a
+        loaded model folder. Any other is "unknown", with the reason in the certificate's notes.
+    constraints
+        They bind the score before the link: for a classifier, the log-odds of its second class.
+    X
+        Raw features as the model takes them. They give the names and types, the bounds that
+        `constraints` does not state, the levels, and which features may be missing.
+    time_limit
+        In seconds. Verdicts come first, and the time that remains goes to the worst gaps.
+    special_values
+        Codes that are no amounts, as a list or by feature. By default, those of the model.
+    tolerance
+        How far a score may fall before that counts. It shrinks for scores that span less than 1.
+    known
+        Counterexamples from an audit of this model, for the search to start from.
+
+    Returns
+    -------
+    Certificate
+        Each of its `findings` has a `status`, the `worst_gap` found and a `gap_bound`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = pd.DataFrame({"felonies": [0, 1, 0], "misdemeanors": [0, 0, 1]})
+    >>> model = LinearRegression().fit(X, [0, 1, 3])
+    >>> certificate = certify(model, Constraints(strong=[("felonies", "misdemeanors")]), X)
+    >>> certificate.status, round(certificate.counterexample.gap, 6)
+    ('refuted', 2.0)
+    """
+    started = time.monotonic()
+    limits = {"time_limit": time_limit, "tolerance": tolerance}
+    check_params("certify", limits, {"time_limit": positive(), "tolerance": number(0)})
+    if not isinstance(constraints, Constraints):
+        raise InputError(
+            "certify takes a model, its `Constraints` and the features, in that order."
+        )
+    X = _named(as_pandas(X))
+    special = codes_by_feature(special_values, X)
+    try:
+        if fitted := own_model(model):
+            special = {f.name: f.special for f in fitted.features if f.special} | special
+            return prove(fitted, Space.of(X, constraints, special).bounding(constraints))
+        outside = read_model(model, X)
+        plain = outside.plain()
+        space = Space.of(X, constraints, plain.special_values | special)
+        prover = PlainProver(plain, outside.score, space, tolerance)
+    except NoPlainForm as reason:
+        return _unknown(Space.of(X, constraints, special).bounding(constraints), str(reason))
+    return prover.certify(constraints, started + time_limit, known)
+
+
+def _named(X: Any) -> pd.DataFrame:
+    frame = (
+        X.rename(columns=str) if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+    )
+    if frame.empty:
+        raise InputError("A proof needs at least one row of features.")
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    return frame
+
+
+def _unknown(constraints: Constraints, reason: str) -> Certificate:
+    findings = (
+        *(Finding("individual", name, None, "unknown") for name in constraints.signs),
+        *(Finding("weak", *pair, "unknown") for pair in constraints.weak),
+        *(Finding("strong", *pair, "unknown") for pair in constraints.strong),
+    )
+    return Certificate(findings, constraints.bounds, 0.0, (reason,))

@@ -1,0 +1,224 @@
+"""The exact worst gap of a sum of trees, by branch and bound."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from mgnam.constraints import Constraints, Requirement
+from mgnam.importers.columns import Feature
+from mgnam.importers.forms import LEAF, Plain, Trees
+from mgnam.verify.proof import kernels
+from mgnam.verify.proof.gaps import Gap, Goal
+from mgnam.verify.proof.kernels import Boxes, Nodes, Stack, Variables
+from mgnam.verify.proof.space import Moves, Space
+from mgnam.verify.proof.variables import Choices, choices, cuts_of
+
+MOST_BYTES = 400_000_000  # for each of the tests, the boxes and the stack
+MOST_BOXES = 2_000_000
+WORK_AT_ONCE = 2_000_000  # between looks at the clock: some milliseconds
+FREED_AT_ONCE = 3  # variables, in a search near the best point
+
+
+class TooLarge(Exception):
+    """The boxes would take more memory or time than there is."""
+
+
+@dataclass(frozen=True)
+class TreeSearch:
+    plain: Plain
+    trees: Trees
+    space: Space
+
+    def __call__(self, moves: Moves, moved: list[int], goal: Goal) -> Gap:
+        """Search the steps of one requirement, which can change the columns `moved`."""
+        trees = self.trees
+        differs = np.isin(trees.column, moved)
+        for splits in reversed(trees.layers):
+            differs[splits] |= differs[trees.left[splits]] | differs[trees.right[splits]]
+        roots = trees.roots[differs[trees.roots]]
+        if not len(roots):
+            return Gap(0.0, 0.0)
+        splits = np.concatenate(trees.below(roots))
+        columns = self.plain.columns
+        read = [columns[position] for position in np.unique(trees.column[splits])]
+        options = choices(self.space, moves, cuts_of(trees, splits, columns), read)
+        if not all(map(len, options.variables)):
+            return Gap(0.0, 0.0 if options.complete else math.inf)
+        variables, pieces = _variables(options, goal.shortest_steps)
+        floor = goal.floor / pieces
+        try:
+            nodes = self._nodes(options, splits, differs)
+            boxes = _boxes(roots, len(trees.layers), nodes, variables, floor, goal.deadline)
+        except TooLarge:
+            return Gap()
+        search = _Search(boxes, variables, floor)
+        if len(boxes.forbids):
+            search.run(goal)
+        bound = search.bound * pieces if options.complete else math.inf
+        if search.best <= floor:
+            return Gap(0.0, bound, parts=search.parts)
+        points = options.points(search.point - variables.starts[:-1])
+        return Gap(search.best, bound, points, search.parts)
+
+    def _nodes(self, options: Choices, splits: np.ndarray, differs: np.ndarray) -> Nodes:
+        trees, columns = self.trees, self.plain.columns
+        sets = np.zeros(len(trees.column))
+        sets[list(trees.members)] = 1 + np.arange(len(trees.members))
+        kinds = np.column_stack([trees.column, trees.threshold, trees.missing_left, sets])[splits]
+        _, examples, tests = np.unique(
+            kinds.view("V32").ravel(), return_index=True, return_inverse=True
+        )
+        examples, width = splits[examples], max(map(len, options.variables))
+        if 2 * len(examples) * width > MOST_BYTES:
+            raise TooLarge
+        variable = np.zeros((2, len(examples)), np.int64)
+        goes_left = np.zeros((2, len(examples), width), bool)
+        for row, name in enumerate(("lower", "higher")):
+            sides = [getattr(own, name) for own in options.variables]
+            owner = {feature: at for at, side in enumerate(sides) for feature in side}
+            frame = self.space.frame({f: values for side in sides for f, values in side.items()})
+            for position in np.unique(trees.column[examples]).tolist():
+                own = np.flatnonzero(trees.column[examples] == position)
+                variable[row, own] = at = owner[columns[position].features[0]]
+                values = columns[position].values(frame)[: len(options.variables[at])]
+                goes_left[row, own, : len(values)] = trees.goes_left(examples[own, None], values)
+        test = np.full(len(trees.column), LEAF)
+        test[splits] = tests
+        return Nodes(test, trees.left, trees.right, trees.value, differs, variable, goes_left)
+
+
+@cache
+def compile_kernels() -> None:
+    """On a stump: numba compiles once on a machine, and then loads the result in each process."""
+    X, constraints = pd.DataFrame({"x": [0, 1]}), Constraints(increasing=["x"])
+    stump = Trees.one(
+        *np.array([[0, 0.5, 0, 1, 2, 0], [LEAF, 0, 0, 0, 0, 1], [LEAF, 0, 0, 0, 0, 0]]).T
+    )
+    space = Space.of(X, constraints, {})
+    search = TreeSearch(Plain((Feature("x"),), Trees.joined([stump])), Trees.joined([stump]), space)
+    search(space.moves(Requirement("individual", "x")), [0], Goal(0.0, math.inf))
+
+
+def _variables(options: Choices, shortest_steps: bool) -> tuple[Variables, int]:
+    """With the most steps of the kind searched that one of the requirement's can be cut into."""
+    moves, ends = (
+        options.moves,
+        [own.cells for own in options.variables[: options.ends] if own.cells],
+    )
+    shortest, longest, pieces = 1.0 if moves.whole else math.ulp(0), float(moves.longest), 1
+    can_be_cut = (
+        ends and moves.requirement.kind != "weak" and not any(r.codes for r in moves.ranges)
+    )
+    if shortest_steps and can_be_cut and longest > shortest:
+        reach = max(max(-own.low, own.high) for own in moves.ranges)
+        longest = 1.0 if moves.whole else min(longest, 4 * math.ulp(reach))
+        pieces = sum(len(firsts) for firsts, _ in ends)
+    firsts, lasts = (np.concatenate([[], *(cells[side] for cells in ends)]) for side in (0, 1))
+    starts = np.cumsum([0, *map(len, options.variables)])
+    return Variables(starts, len(ends), firsts, lasts, shortest, longest, moves.whole), pieces
+
+
+def _boxes(
+    roots: np.ndarray, depth: int, nodes: Nodes, variables: Variables, floor: float, deadline: float
+) -> Boxes:
+    """None at all if the trees' best boxes already add up to no more than `floor`."""
+    room, states = np.empty(MOST_BOXES), variables.starts[-1]
+    boxes = _empty_boxes(np.zeros(1, np.int64), 0, states)
+
+    def each_tree() -> Iterator[tuple[int, int]]:
+        for tree in enumerate(roots.tolist()):
+            if time.monotonic() > deadline:
+                raise TooLarge
+            yield tree
+
+    falls, used = [], 0
+    for _, root in each_tree():
+        count = kernels.walk(root, depth, nodes, variables, room[used:], boxes.words[:0], boxes)
+        if count < 0:
+            raise TooLarge
+        falls.append(room[used : used + count])
+        used += count
+    if sum(own.max(initial=-math.inf) for own in falls) <= floor:
+        return boxes
+    words = np.cumsum([0, *(-(-len(own) // 64) for own in falls)])
+    most_read = min(2 * depth, len(variables.starts) - 1)
+    if words[-1] * (8 * states + 64 * 4 * most_read) > MOST_BYTES:
+        raise TooLarge
+    boxes = _empty_boxes(words, most_read, states)
+    for tree, root in each_tree():
+        places = 64 * words[tree] + np.argsort(np.argsort(-falls[tree]))
+        boxes.falls[places] = falls[tree]
+        kernels.walk(root, depth, nodes, variables, falls[tree], places, boxes)
+    return boxes
+
+
+def _empty_boxes(words: np.ndarray, most_read: int, states: int) -> Boxes:
+    reads = np.full((64 * words[-1], most_read), -1, np.int32)
+    return Boxes(
+        words, np.full(len(reads), np.nan), reads, np.zeros((words[-1], states), np.uint64)
+    )
+
+
+class _Search:
+    """The whole space in turns with searches near the best point, which raise the bar sooner."""
+
+    def __init__(self, boxes: Boxes, variables: Variables, floor: float) -> None:
+        self.boxes, self.variables = boxes, variables
+        self.best = self.bound = floor
+        self.parts = 0
+        self.point = np.zeros(len(variables.starts) - 1, np.int64)
+        self._all_boxes = np.packbits(~np.isnan(boxes.falls), bitorder="little").view(np.uint64)
+
+    def run(self, goal: Goal) -> None:
+        whole, near = self._stack(), self._stack()
+        floor, size, rng = self.best, self._start(whole, True), np.random.default_rng(0)
+        turn = luck = 0
+        while 0 < size < len(whole.bounds):
+            before = self.best
+            size = self._descend(whole, size)
+            if self.best > goal.enough or time.monotonic() > goal.deadline:
+                break
+            turn += 1
+            if self.best > floor and size:
+                luck = len(self.point) if self.best > before else int(turn % 4 == 0)
+                while luck and time.monotonic() < goal.deadline:
+                    before = self.best
+                    self._descend(near, self._start(near, self._neighbourhood(rng)))
+                    luck = len(self.point) if self.best > before else luck - 1
+        self.bound = float(whole.bounds[:size].max(initial=self.best))
+
+    def _neighbourhood(self, rng: np.random.Generator) -> np.ndarray:
+        freed = rng.permutation(len(self.point)) < FREED_AT_ONCE
+        freed[: self.variables.ends] = freed[: self.variables.ends].any()
+        states = np.repeat(freed, np.diff(self.variables.starts))
+        states[self.point] = True
+        return states
+
+    def _descend(self, stack: Stack, size: int) -> int:
+        size, self.best, parts = kernels.descend(
+            self.boxes, self.variables, stack, size, self.best, self.point, WORK_AT_ONCE
+        )
+        self.parts += parts
+        return size
+
+    def _stack(self) -> Stack:
+        words, states = self.boxes.forbids.shape
+        depth = min(states + 2, MOST_BYTES // (2 * (states + 8 * words)))
+        return Stack(
+            np.empty((depth, states), bool),
+            np.empty((depth, words), np.uint64),
+            np.empty((depth, len(self.point)), bool),
+            np.empty(depth),
+        )
+
+    def _start(self, stack: Stack, states: np.ndarray | bool) -> int:
+        stack.states[0], stack.live[0] = states, self._all_boxes
+        stack.changed[0], stack.bounds[0] = True, math.inf
+        return 1

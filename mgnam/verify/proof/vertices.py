@@ -1,0 +1,115 @@
+"""The worst gap of a weighted sum of columns, which lies where a step starts or ends at a knot."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from mgnam.importers.columns import Clip, Column, Combined, Curve, Fill, Sum
+from mgnam.importers.forms import Plain, Weights
+from mgnam.verify.proof.gaps import Gap, Goal
+from mgnam.verify.proof.space import Moves, Points, Range, Space
+from mgnam.verify.proof.variables import own_cuts
+
+STEPS_AT_ONCE = 4_096
+MOST_ROUNDS = 16  # of so many steps
+
+
+@dataclass(frozen=True)
+class VertexSearch:
+    """Exact where each feature acts alone along a broken line. Otherwise it can only refute."""
+
+    plain: Plain
+    weights: Weights
+    space: Space
+
+    def __call__(self, moves: Moves, moved: list[int], goal: Goal) -> Gap:
+        columns = [self.plain.columns[at] for at in moved]
+        terms = [(self.plain.columns[at], self.weights.weights[at]) for at in moved]
+        cuts: dict[str, list[float]] = defaultdict(list)
+        for part in (part for column in columns for part in column.walk()):
+            for name in part.features:
+                cuts[name] += _bends(part)
+        names, exact = moves.requirement.names, all(map(_is_separable, columns))
+        weak = moves.requirement.kind == "weak"
+        knots = [
+            _knots(own, cuts[names[0]] + cuts[names[-1]] if weak else cuts[name])
+            for name, own in zip(names, moves.ranges, strict=True)
+        ][: 1 if weak else None]
+        lengths = _lengths(knots, moves)
+        sizes = [len(lengths), *(2 * len(own) for own in knots)]
+        total, rng, best = math.prod(sizes), np.random.default_rng(0), Gap()
+        exact &= total <= STEPS_AT_ONCE * MOST_ROUNDS
+        for start in range(
+            0, total if exact or not total else STEPS_AT_ONCE * MOST_ROUNDS, STEPS_AT_ONCE
+        ):
+            if start and (best.found > goal.enough or time.monotonic() > goal.deadline):
+                return best
+            numbers = np.arange(start, min(start + STEPS_AT_ONCE, total))
+            picks = np.unravel_index(
+                numbers if exact else rng.integers(total, size=STEPS_AT_ONCE), sizes
+            )
+            lower, higher = _steps(moves, knots, lengths[picks[0]], picks[1:])
+            count = len(lower[names[0]])
+            others = {
+                n: self._anywhere(n, cuts[n], count, rng) for n in sorted(cuts.keys() - {*names})
+            }
+            lower, higher = others | lower, others | higher
+            frames = self.space.frame(lower), self.space.frame(higher)
+            gaps = sum(
+                (w * (c.values(frames[0]) - c.values(frames[1])) for c, w in terms), np.zeros(count)
+            )
+            if count and gaps[worst := gaps.argmax()] > max(best.found, goal.floor):
+                low, high = ({name: x[worst] for name, x in row.items()} for row in (lower, higher))
+                best = Gap(float(gaps[worst]), points=(low, high))
+        return Gap(best.found, best.found if exact else math.inf, best.points, total)
+
+    def _anywhere(
+        self, name: str, cuts: list[float], count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        own = self.space.ranges[name]
+        return rng.choice(np.append(_knots(own, cuts), own.extras), count)
+
+
+def _bends(part: Column) -> list[float]:
+    if isinstance(part, Clip):
+        return [part.low, part.high]
+    return list(part.knots) if isinstance(part, Curve) else own_cuts(part)
+
+
+def _is_separable(column: Column) -> bool:
+    if isinstance(column, Sum | Fill):
+        return all(map(_is_separable, column.sources))
+    return not any(isinstance(part, Combined) for part in column.walk())
+
+
+def _knots(own: Range, cuts: list[float]) -> np.ndarray:
+    return np.union1d(*own.cells(cuts))
+
+
+def _lengths(knots: list[np.ndarray], moves: Moves) -> np.ndarray:
+    lengths = np.concatenate([[moves.longest], *(np.subtract.outer(k, k).ravel() for k in knots)])
+    if moves.whole:
+        lengths = np.concatenate([[1], np.floor(lengths), np.ceil(lengths)])
+    return np.unique(lengths[(lengths > 0) & (lengths <= moves.longest)])
+
+
+def _steps(
+    moves: Moves, knots: list[np.ndarray], lengths: np.ndarray, picks: tuple[np.ndarray, ...]
+) -> tuple[Points, ...]:
+    """An even pick starts at a knot, and an odd one ends there. Those outside are left out."""
+    smalls, bigs, inside = [], [], np.ones(len(lengths), bool)
+    for at, own in enumerate(moves.ranges):
+        knot, ends = np.divmod(picks[at % len(picks)], 2)
+        knot = knots[at % len(knots)][knot]
+        small, big = np.where(ends, [knot - lengths, knot], [knot, knot + lengths])
+        rounding = 2 * math.ulp(max(-own.low, own.high))
+        inside &= (own.low - rounding <= small) & (big <= own.high + rounding)
+        smalls.append(small.clip(min=own.low))
+        bigs.append(big.clip(max=own.high))
+        inside &= ~np.isin(smalls[-1], own.codes) & ~np.isin(bigs[-1], own.codes)
+    return moves.points((x[inside] for x in smalls), (x[inside] for x in bigs))
