@@ -176,7 +176,7 @@ def is_a_sliver(example):
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost", "sklearn"])
 def test_verdicts_and_worst_gaps_equal_enumeration(library):
     seen = set()
-    for seed in range(int(os.environ.get("S0", 0)), ENSEMBLES):
+    for seed in range(ENSEMBLES):
         rng = np.random.default_rng([seed, len(library), ord(library[0])])
         X, y, signs = draw_table(rng)
         if library == "catboost":  # it takes no missing level

@@ -12,9 +12,10 @@ from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.models import own_model, read_model
+from mgnam.model.fitted import FittedModel
 from mgnam.model.frames import as_pandas
 from mgnam.parameters import check_params, number, positive
-from mgnam.special import SpecialValues, codes_by_feature
+from mgnam.special import Codes, SpecialValues, codes_by_feature
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.proof.certificate import Certificate, Finding
 from mgnam.verify.proof.models import prove
@@ -80,8 +81,7 @@ def certify(
     special = codes_by_feature(special_values, X)
     try:
         if fitted := own_model(model):
-            special = {f.name: f.special for f in fitted.features if f.special} | special
-            return prove(fitted, Space.of(X, constraints, special).bounding(constraints))
+            return _of_our_own(fitted, constraints, X, special, started + time_limit)
         outside = read_model(model, X)
         plain = outside.plain()
         space = Space.of(X, constraints, plain.special_values | special)
@@ -89,6 +89,24 @@ def certify(
     except NoPlainForm as reason:
         return _unknown(Space.of(X, constraints, special).bounding(constraints), str(reason))
     return prover.certify(constraints, started + time_limit, known)
+
+
+def _of_our_own(
+    model: FittedModel, constraints: Constraints, X: pd.DataFrame, special: Codes, deadline: float
+) -> Certificate:
+    """Its prover takes the special codes and the order of levels from the model."""
+    features = {feature.name: feature for feature in model.features}
+    for name in constraints.signs:
+        if name not in features:
+            raise NoPlainForm(f"The model has no feature named {name!r}.")
+        levels = X[name].cat.categories if name in X and X[name].dtype == "category" else ()
+        if tuple(map(str, levels)) != (features[name].levels or ()):
+            raise NoPlainForm(f"The model has other levels of {name!r}, or another order.")
+    known = {name: feature.special for name, feature in features.items() if feature.special}
+    if any(name in features and {*own} - {*known.get(name, ())} for name, own in special.items()):
+        raise NoPlainForm("The model was fitted with other special values.")
+    space = Space.of(X, constraints, {name: own for name, own in known.items() if name in X})
+    return prove(model, space.bounding(constraints), deadline=deadline)
 
 
 def _named(X: Any) -> pd.DataFrame:
