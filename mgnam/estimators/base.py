@@ -31,6 +31,7 @@ from mgnam.special import SpecialValues
 from mgnam.training.layout import Architecture
 from mgnam.training.rows import Rows
 from mgnam.training.settings import SolverSettings
+from mgnam.training.threads import using_threads
 
 
 @dataclass(eq=False, repr=False)
@@ -92,7 +93,8 @@ class NetworkEstimator(Predictor, BaseEstimator):
         check_params(type(self).__name__, self._settings(), SETTINGS)
         X, constraints = as_pandas(X), self.constraints or Constraints()
         by_row["special_values"] = self.special_values
-        rows = Rows.of(X, y, sample_weight, constraints, self._loss(), **by_row)
+        with using_threads(self.threads):
+            rows = Rows.of(X, y, sample_weight, constraints, self._loss(), **by_row)
         constraints = rows.bounding(constraints)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         fit = self._fit(rows, constraints, seed)

@@ -119,15 +119,19 @@ class Distribution:
     shares: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, weights: np.ndarray | None) -> Distribution:
-        seen = ~np.isnan(x)
-        if not seen.any():
+    def of(cls, x: np.ndarray, weights: np.ndarray | None = None) -> Distribution:
+        if (missing := np.isnan(x)).all():
             return cls(np.zeros(1), np.ones(1))
-        if weights is None:
-            values, mass = np.unique(x[seen], return_counts=True)
+        if missing.any():
+            x, weights = x[~missing], None if weights is None else weights[~missing]
+        if counted := as_counts(x):
+            mass = np.bincount(counted[0], weights)
+            values, mass = counted[1] + np.flatnonzero(mass), mass[mass > 0]
+        elif weights is None:
+            values, mass = np.unique(x, return_counts=True)
         else:
-            values, rows = np.unique(x[seen], return_inverse=True)
-            mass = np.bincount(rows, weights[seen])
+            values, rows = np.unique(x, return_inverse=True)
+            mass = np.bincount(rows, weights)
         return cls(values, mass / mass.sum())
 
     @classmethod
@@ -159,6 +163,20 @@ class Distribution:
     def _tamed(self) -> np.ndarray:
         low, high = self.quantile(0.001), self.quantile(0.999)
         return self.values.clip(low, high) if low < high else self.values
+
+
+def as_counts(x: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """Whole numbers of a short range, as counts from the least, and that least one.
+
+    Counting them is several times faster than sorting or hashing.
+    """
+    low, high = float(x.min()), float(x.max())
+    if not (high - low < max(len(x), 256) and low.is_integer() and abs(low) < 2**52):
+        return None  # as with a missing value
+    whole = x.astype(np.intp)
+    if not (whole == x).all():
+        return None
+    return whole - int(low) if low else whole, low
 
 
 def _standardized(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ A *score* is a model's output before the link, and the *mean* is what it predict
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal, NamedTuple
 
@@ -237,9 +238,8 @@ def moments(values: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
     """The weighted mean and standard deviation."""
     mean = float((shares * values).sum())
     # Scaling by a power of two is exact, and keeps the squares of tiny values from vanishing.
-    power = np.frexp(np.abs(values - mean).max())[1]
-    variance = (shares * np.ldexp(values - mean, -power) ** 2).sum()
-    return mean, float(np.ldexp(np.sqrt(variance), power))
+    unit = math.ldexp(0.5, math.frexp(max(values.max() - mean, mean - values.min()))[1]) or 1
+    return mean, unit * math.sqrt((shares * ((values - mean) / unit) ** 2).sum())
 
 
 def logistic(z: np.ndarray) -> np.ndarray:

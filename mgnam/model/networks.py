@@ -14,9 +14,9 @@ import numpy as np
 
 from mgnam.model.inputs import Curve, Input, Numeric
 from mgnam.model.losses import logistic
-from mgnam.model.schema import Columns, Row
+from mgnam.model.schema import Columns, Row, ordinary
 from mgnam.model.terms import Names, Term
-from mgnam.special import Codes, is_special
+from mgnam.special import Codes
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights with a row for each unit, and biases
 
@@ -83,8 +83,7 @@ class NetworkTerm(Term):
         return np.stack([read(self.column_for(read, columns)) for read in self.inputs])
 
     def column_for(self, read: Input, columns: Columns) -> np.ndarray:
-        x, codes = columns[read.feature], self._codes_for(read)
-        return np.where(is_special(x, codes), np.nan, x) if codes else x
+        return ordinary(columns[read.feature], self._codes_for(read))
 
     def _codes_for(self, read: Input) -> tuple[float, ...]:
         return self.codes.get(read.feature, ()) if isinstance(read, Numeric) else ()

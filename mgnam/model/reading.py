@@ -10,8 +10,8 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.model.frames import as_pandas
-from mgnam.model.schema import LARGEST, UNSEEN, Columns, Feature, absent, label_of
-from mgnam.special import Codes, is_special
+from mgnam.model.inputs import Distribution
+from mgnam.model.schema import LARGEST, UNSEEN, Columns, Feature, absent, label_of, ordinary
 
 NUMBERS = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
 
@@ -58,8 +58,24 @@ def matched(X: Any, features: Sequence[Feature], labels: Sequence[str] | None, o
     return X.set_axis([feature.name for feature in features], axis=1)
 
 
-def describe(X: pd.DataFrame, constrained: Collection[str], codes: Codes) -> tuple[Feature, ...]:
-    return tuple(_describe(X[name], name in constrained, codes.get(name, ())) for name in X.columns)
+def describe(
+    column: pd.Series, constrained: bool, codes: tuple[float, ...], weights: np.ndarray | None
+) -> tuple[Feature, np.ndarray, Distribution]:
+    """A training column's feature, its values, and the distribution of the ordinary ones."""
+    name, content = str(column.name), pd.api.types.infer_dtype(column)
+    if content in ("string", "categorical", "empty"):
+        feature = _category(column, constrained)
+        positions = _positions(column, feature)
+        return feature, positions, Distribution.of(positions, weights)
+    if content not in NUMBERS:
+        raise InputError(
+            f"{name!r} holds {content} values. Make them all numbers, all text or a Categorical."
+        )
+    values = _numbers(column, codes)
+    seen = Distribution.of(ordinary(values, codes), weights)
+    low, high = seen.values[[0, -1]].tolist()
+    whole = bool((seen.values == np.rint(seen.values)).all())
+    return Feature(name, seen.quantile(0.5), low, high, whole, special=codes), values, seen
 
 
 def read(X: pd.DataFrame, features: Collection[Feature]) -> Columns:
@@ -99,21 +115,8 @@ def _is_numbering(labels: Sequence[str]) -> bool:
     return all(label == str(at) for at, label in enumerate(labels))
 
 
-def _describe(column: pd.Series, constrained: bool, codes: tuple[float, ...]) -> Feature:
+def _category(column: pd.Series, constrained: bool) -> Feature:
     name = str(column.name)
-    content = pd.api.types.infer_dtype(column)
-    if content not in (*NUMBERS, "string", "categorical", "empty"):
-        raise InputError(
-            f"{name!r} holds {content} values. Make them all numbers, all text or a Categorical."
-        )
-    if content in NUMBERS:
-        values = _numbers(column, codes)
-        values = np.sort(values[~is_special(values, codes)] if codes else values)
-        values = values[: np.searchsorted(values, np.nan)]  # missing values come last
-        values = values if len(values) else np.zeros(1)
-        median, low, high = values[[(len(values) - 1) // 2, 0, -1]].tolist()
-        whole = bool((values == np.rint(values)).all())
-        return Feature(name, median, low, high, whole, special=codes)
     if constrained and getattr(column.dtype, "ordered", False):
         levels = tuple(map(label_of, column.cat.categories))
         return Feature(name, len(levels) // 2, 0, len(levels) - 1, True, levels, ranked=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam.model.frames import is_missing
+from mgnam.special import is_special
 
 # By feature name. A category is its level's position, or UNSEEN. NaN is a missing value, and a
 # special value stands for itself.
@@ -109,6 +110,11 @@ def read_row(values: Mapping[str, Any], features: Iterable[Feature]) -> Row:
 
 def absent(name: str, present: Iterable[object]) -> InputError:
     return InputError(f"The model needs a column called {name!r}.{did_you_mean(name, present)}")
+
+
+def ordinary(values: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
+    """With the special values as missing ones."""
+    return np.where(is_special(values, codes), np.nan, values) if codes else values
 
 
 def take(columns: Columns, rows: np.ndarray | slice) -> Columns:

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mgnam.model.inputs import Curve
+from mgnam.model.inputs import Curve, as_counts
 from mgnam.model.levels import LevelTerm
+from mgnam.model.networks import NetworkTerm
 from mgnam.model.schema import Columns
 from mgnam.training.layout import PaperTerm
 
 # A curve's output has a standard deviation near 1. Training bins it; prediction does not.
 BIN_WIDTH_ALONE = 1 / 64
 BIN_WIDTH_SHARED = 1 / 16
-SHORT_RANGE = 1 << 16  # whole numbers within it are counted, which is faster than hashing
 
 
 class Cells(NamedTuple):
@@ -29,6 +29,19 @@ class Cells(NamedTuple):
         if isinstance(term, LevelTerm):
             positions = np.arange(term.size + 1.0)
             return cls(positions[None], term.codes(columns) % len(positions))
+        [name, *others] = term.features
+        if not others and (counted := as_counts(columns[name])):
+            # A row's value settles its cell, so the cells can be found from the values.
+            mass = np.bincount(counted[0], shares)
+            seen = np.flatnonzero(mass)
+            cells = cls._found(term, {name: counted[1] + seen}, mass[seen])
+            by_value = np.zeros(len(mass), np.intp)
+            by_value[seen] = cells.of_row
+            return cls(cells.points, by_value.take(counted[0]))
+        return cls._found(term, columns, shares)
+
+    @classmethod
+    def _found(cls, term: NetworkTerm, columns: Columns, shares: np.ndarray) -> Cells:
         curves = {
             at: read(term.column_for(read, columns))
             for at, read in enumerate(term.inputs)
@@ -70,12 +83,8 @@ def _distinct(keys: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
 
 
 def _numbered(key: np.ndarray) -> tuple[np.ndarray, int]:
-    low = key.min()
-    if key.max() - low < SHORT_RANGE:  # never with a missing value
-        shifted = key - low
-        whole = shifted.astype(np.intp, copy=False)
-        if whole is shifted or ((whole == shifted).all() and low == round(low)):
-            numbers = np.cumsum(np.bincount(whole) > 0)
-            return (numbers - 1).take(whole), int(numbers[-1])
+    if counted := as_counts(key):
+        numbers = np.cumsum(np.bincount(counted[0]) > 0)
+        return (numbers - 1).take(counted[0]), int(numbers[-1])
     index, seen = pd.factorize(key, use_na_sentinel=False)
     return index, len(seen)

@@ -129,8 +129,16 @@ def in_steps(derivative: Tensor, links: Links) -> Tensor:
     return derivative
 
 
+def in_weights(moves: Tensor, links: Links) -> Tensor:
+    """Turn moves of the steps, a row for each, into those of the weights, in place."""
+    array = moves.numpy()
+    for weight, base in links:
+        array[weight] += array[base]
+    return moves
+
+
 def basis(size: int, links: Links, moving: list[int]) -> sparse.csr_array:
-    """By weight and moving step: 1 where the step moves the weight."""
+    """`in_weights` as a sparse matrix: by weight and moving step, 1 where one moves the other."""
     movers: list[list[int]] = [[] for _ in range(size)]
     for column, step in enumerate(moving):
         movers[step].append(column)

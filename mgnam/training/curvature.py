@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from mgnam.training.construction import basis, in_steps
+from mgnam.training.construction import basis, in_steps, in_weights
 from mgnam.training.objective import Objective, Point
 
 MAX_DENSE_STEPS = 300
@@ -40,7 +40,7 @@ class Dense:
         in_steps(jacobian, point.links)
         jacobian = jacobian if len(moving) == len(theta) else jacobian[moving]
         jacobian *= torch.from_numpy(np.sqrt(sample.weights * information))
-        moved = torch.from_numpy(basis(len(theta), point.links, moving.tolist()).toarray())
+        moved = in_weights((torch.arange(len(theta)).unsqueeze(1) == moving).double(), point.links)
         self.matrix = (moved.T * objective.ridges @ moved).addmm_(jacobian, jacobian.T)
         for at, block in objective.penalty_curvatures(point):
             self.matrix += moved[at].T @ block @ moved[at]

@@ -39,8 +39,13 @@ def load_kernels() -> None:
 
 
 def _add_cells(values: np.ndarray, index: np.ndarray, start: int, scores: np.ndarray) -> None:
-    for t in range(len(index)):
-        cells = index[t, start : start + len(scores)]
+    stop = start + len(scores)
+    for t in range(0, len(index) - 2, 3):  # three at a time, to read and write the scores less
+        a, b, c = index[t, start:stop], index[t + 1, start:stop], index[t + 2, start:stop]
+        for row in range(len(scores)):
+            scores[row] = scores[row] + values[a[row]] + values[b[row]] + values[c[row]]
+    for t in range(len(index) - len(index) % 3, len(index)):
+        cells = index[t, start:stop]
         for row in range(len(scores)):
             scores[row] += values[cells[row]]
 

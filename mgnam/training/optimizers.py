@@ -10,8 +10,8 @@ from torch import Tensor
 from mgnam.training.curvature import Dense, Implicit, curvature_at
 from mgnam.training.objective import Objective, Point
 
-TOLERANCE = 1e-5  # a step that gains less than this share of the objective has stalled
-TOLERANCE_WEIGHTS = 200  # with more moving weights it grows, and asks the same of each
+TOLERANCE = 5e-5  # a step that gains less than this share of the objective has stalled
+TOLERANCE_WEIGHTS = 1000  # with more moving weights it grows, and asks the same of each
 PATIENCE = 2
 UNFINISHED = (
     10  # tolerances that the last steps must still gain, for the limit to have cut it short

@@ -16,9 +16,9 @@ from mgnam.folds import blocked_fold
 from mgnam.model.frames import aligned
 from mgnam.model.inputs import Distribution
 from mgnam.model.losses import Loss
-from mgnam.model.reading import NUMBERS, as_frame, describe, has_names, labels_of, read
-from mgnam.model.schema import Columns, Feature, take
-from mgnam.special import SpecialValues, codes_by_feature, is_special
+from mgnam.model.reading import NUMBERS, as_frame, describe, has_names, labels_of
+from mgnam.model.schema import Columns, Feature, ordinary, take
+from mgnam.special import SpecialValues, codes_by_feature
 from mgnam.training import targets
 from mgnam.training.threads import in_parallel
 
@@ -64,8 +64,14 @@ class Rows:
         if weights is not None and not weights.all():
             frame, rows = frame[weights > 0], rows.subset(weights > 0)
         codes = {} if special_values is None else codes_by_feature(special_values, _typed(frame))
-        features = describe(frame, constraints.signs, codes)
-        return replace(rows, features=features, columns=read(frame, features))
+        monotone = constraints.signs
+        stated = [(x, name in monotone, codes.get(name, ())) for name, x in frame.items()]
+        features, values, seen = zip(
+            *in_parallel(lambda each: describe(*each, rows.weights), stated), strict=True
+        )
+        rows = replace(rows, features=features, columns=dict(zip(frame, values, strict=True)))
+        vars(rows)["distributions"] = dict(zip(frame, seen, strict=True))  # spares a second sort
+        return rows
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
@@ -89,7 +95,8 @@ class Rows:
         """Check the constraints, and take each unstated bound from a range or from all levels."""
         ranks = {f.name: (f.low, f.high) for f in self.features if f.ranked}
         stated = Constraints(**constraints.to_dict() | {"bounds": ranks | constraints.bounds})
-        return stated.bounded_by(pd.DataFrame(self.ordinary, copy=False))
+        ends = [(np.fmin.reduce(x), np.fmax.reduce(x)) for x in self.ordinary.values()]
+        return stated.bounded_by(pd.DataFrame(np.transpose(ends), columns=list(self.columns)))
 
     @cached_property
     def count(self) -> float:
@@ -105,10 +112,7 @@ class Rows:
     @cached_property
     def ordinary(self) -> Columns:
         """The columns with their special values as missing ones."""
-        coded = ((f.name, self.columns[f.name], f.special) for f in self.features if f.special)
-        return self.columns | {
-            name: np.where(is_special(x, codes), np.nan, x) for name, x, codes in coded
-        }
+        return {f.name: ordinary(self.columns[f.name], f.special) for f in self.features}
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:
