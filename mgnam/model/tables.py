@@ -47,7 +47,8 @@ class ShapeTerm(Term):
         return len(self.values) + len(self.state_values)
 
     def knots(self, feature: str) -> Sequence[float]:
-        return self.corners if isinstance(self.quantity, Number) and len(self.corners) > 2 else ()
+        is_curved = isinstance(self.quantity, Number) and len(self.corners) > 5
+        return self.corners[1:-1] if is_curved else ()  # the outermost lie far out in the tails
 
 
 @dataclass(frozen=True)

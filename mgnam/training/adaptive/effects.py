@@ -20,6 +20,7 @@ STEP_EVIDENCE = 16.0  # the squared z-score that a step needs, beyond what the w
 LEAST_BESIDE_STEP = 10  # observations on each side
 TAIL = 0.005  # the share at each end in which a line stays flat
 PRIOR_VARIANCES = np.geomspace(0.5, 1e7, 28)  # of a coefficient, in units of its noise
+STATE_PRIOR = 10  # a state holds only some of the rows, so its priors start this much wider
 WAVE_DECAYS = np.array([[2.0], [4.0]])  # a rough and a smooth prior
 NEGLIGIBLE = 0.01  # a basis function that keeps less of its coefficient is dropped
 RARE_RIDGE = 10.0  # over a level's observations: one outlier must not set its value
@@ -95,7 +96,7 @@ class Tuner:
             own, mass = residual[count:], weight[count:]
             if not count:
                 own = own - mass * own.sum() / mass.sum()
-            priors = PRIOR_VARIANCES / weight.sum() * (10 if count else 1)
+            priors = STATE_PRIOR * PRIOR_VARIANCES / weight.sum()
             spread = priors[:, None] * mass
             fit = priors[:, None] * own**2 / noise / (1 + spread) - np.log1p(spread)
             variance = np.exp(_posterior(fit.sum(1) / 2) @ np.log(priors))

@@ -16,7 +16,7 @@ from mgnam.training.adaptive.trees import Grower, Rules
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 MOST_CELLS, CELLS_PER_ROW, LONGEST_AXIS = 4096, 4, 64
-DEPTH = 4
+DEPTH = 5
 RATE = 0.2
 RIDGE = 20.0  # on a leaf, while nothing is explained; it falls with the noise
 LEAST_LEAF_ROWS = 5
@@ -24,12 +24,13 @@ FORCED_SHARE = 0.7  # of the trees begin with a cut at random
 REFIT_EVERY = 2  # cycles, for the main effects
 
 # Gains are in log-likelihood, on the held-out rows.
-PATIENCE = 4
+PATIENCE = 5
+WORTH_KEEPING = 1.5  # a table that has gained less when it stalls is dropped
 LEAST_GAIN, LEAST_GAIN_PER_ROW = 0.1, 2e-6  # less is no progress
 UNSETTLED_PER_ROW = 5e-4  # a last cycle that gained more had not converged
 
 SEARCH_EVERY, NEW_PER_SEARCH = 6, 8
-PROMISING = 1.0  # as a z-score
+PROMISING = 1.5  # as a z-score
 WORTH_A_SEARCH = 3.0  # the gain of its nominees
 MOST_DOUBT = 3  # a vain search adds one, and so does one whose trees mislead
 
@@ -158,7 +159,7 @@ class Growth:
         gains = np.sum(self._in_bags(cycle)[: self._judges], axis=0) / self._noise
         for found, gain in zip(growing, gains, strict=True):
             found.record(gain, self._least_gain())
-            if not found.growing and found.gain <= 0 and found.key not in self._limits.groves:
+            if not found.growing and found.gain <= WORTH_KEEPING and found.key not in self._limits.groves:
                 self.interactions.remove(found)
                 for bag, table in zip(self.bags, found.tables, strict=True):
                     bag.move(found.cells, -table)

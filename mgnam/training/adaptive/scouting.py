@@ -20,8 +20,8 @@ from mgnam.training.adaptive.trees import Grower, Rules
 Key = tuple[int, ...]  # an interaction's scales, in order
 
 MOST_ROWS = 20_000
-CELLS = 24
-TREES = 10  # for each bag
+CELLS = 48
+TREES = 8  # for each bag
 RATE = 0.2
 EVEN_SHARE = 0.25  # of the first cuts go to any scale; the rest follow the main effects
 CLEAR_GAIN, FAINT_GAIN = 15.0, 2.0  # as chi-squares
