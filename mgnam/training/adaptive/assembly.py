@@ -11,7 +11,7 @@ from mgnam.model.axes import Axis, Category
 from mgnam.model.tables import Margin, ShapeTerm, TableTerm
 from mgnam.training.adaptive.scales import Scale
 
-STRAIGHT = 1e-3  # of a shape's range: a corner that bends it less is left out
+STRAIGHT = 1e-3  # of a standardized score: a corner that bends it less is left out
 DIGITS = 7  # of a standardized score
 
 
@@ -26,7 +26,7 @@ class Assembler:
         if isinstance(axis.quantity, Category):
             return TableTerm(axis.owner, (axis,), tuple(values.tolist()))
         line = _monotone(values[: scale.ordered], scale.direction)
-        kept = _corners(scale.centres, line)
+        kept = _corners(scale.centres, line, STRAIGHT * min(self.unit, np.ptp(line) * 10))
         return ShapeTerm(
             features=axis.owner,
             quantity=axis.quantity,
@@ -60,9 +60,9 @@ def _monotone(line: np.ndarray, direction: int) -> np.ndarray:
     return direction * np.maximum.accumulate(direction * line) if direction else line
 
 
-def _corners(x: np.ndarray, y: np.ndarray) -> list[int]:
+def _corners(x: np.ndarray, y: np.ndarray, tolerance: float) -> list[int]:
     """Ramer, Douglas and Peucker's points: a broken line through them stays close to all."""
-    kept, pending, tolerance = {0, len(x) - 1}, [(0, len(x) - 1)], STRAIGHT * np.ptp(y)
+    kept, pending = {0, len(x) - 1}, [(0, len(x) - 1)]
     while pending:
         first, last = pending.pop()
         if last - first > 1:

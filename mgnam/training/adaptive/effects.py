@@ -8,6 +8,7 @@ or a line, and a strong signal leaves all its detail. States and levels share on
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -110,18 +111,15 @@ class Tuner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Orthonormal functions, the constant first, and the share of each coefficient to keep."""
         lines = self._lines - (self._lines @ weight / weight.sum())[:, None]
-        fits = (lines @ residual) ** 2 / (lines**2 @ weight)
-        best = int(np.argmax(fits >= fits.max() * (1 - 1e-9)))
+        slopes = (lines @ residual) ** 2 / (lines**2 @ weight)
+        best = int(np.argmax(slopes >= slopes.max() * (1 - 1e-9)))
         constant = np.ones((1, len(weight)))
         smooth = np.vstack([lines[best], lines[0 if best else -1], self._waves])
-        basis = _orthonormal(np.vstack([constant, smooth]), weight)
-        steps = self._steps(basis, residual, weight, noise)
-        if steps:
-            basis = _orthonormal(np.vstack([constant, *steps, smooth]), weight)
-        evidence = (basis @ residual)[1 + len(steps) :] ** 2 / noise
-        waves = (np.arange(2, len(evidence) + 1) / 2) ** -WAVE_DECAYS
-        kept = [np.full(1 + len(steps), 0.999), _kept(evidence[:1], np.ones((1, 1)))]
-        return basis, np.concatenate([*kept, _kept(evidence[1:], waves)])[: len(basis)]
+        fits = [_shrunk(np.vstack([constant, smooth]), 0, residual, weight, noise)]
+        if steps := self._steps(fits[0].basis, residual, weight, noise):
+            functions = np.vstack([constant, *steps, smooth])
+            fits.append(_shrunk(functions, len(steps), residual, weight, noise))
+        return max(fits, key=lambda fit: fit.log_evidence)[:2]
 
     def _steps(
         self, basis: np.ndarray, residual: np.ndarray, weight: np.ndarray, noise: float
@@ -157,13 +155,32 @@ def _orthonormal(functions: np.ndarray, weight: np.ndarray) -> np.ndarray:
         functions = np.delete(functions, idle.argmax(), axis=0)
 
 
-def _kept(evidence: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-    """Each coefficient's posterior share, given squared z-scores and shapes for their priors."""
-    if not len(evidence):
-        return evidence
-    variances = (PRIOR_VARIANCES[:, None, None] * shapes).reshape(-1, len(evidence))
+class _Shrunk(NamedTuple):
+    basis: np.ndarray
+    kept: np.ndarray
+    log_evidence: float
+
+
+def _shrunk(
+    functions: np.ndarray, steps: int, residual: np.ndarray, weight: np.ndarray, noise: float
+) -> _Shrunk:
+    """`functions` are a constant, so many steps, a line, and waves."""
+    basis = _orthonormal(functions, weight)
+    of_steps, of_line, of_waves = np.split((basis @ residual)[1:] ** 2 / noise, [steps, steps + 1])
+    line, by_line = _kept(of_line, np.ones((1, 1)))
+    waves, by_waves = _kept(of_waves, (np.arange(2, len(of_waves) + 2) / 2) ** -WAVE_DECAYS)
+    kept = np.concatenate([np.full(1 + len(of_steps), 0.999), line, waves])
+    return _Shrunk(basis, kept, (of_steps - STEP_EVIDENCE).sum() / 2 + by_line + by_waves)
+
+
+def _kept(squared_z: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each coefficient's posterior share, under priors of these shapes; and the log evidence."""
+    if not len(squared_z):
+        return squared_z, 0.0
+    variances = (PRIOR_VARIANCES[:, None, None] * shapes).reshape(-1, len(squared_z))
     shares = variances / (1 + variances)
-    return _posterior((shares * evidence - np.log1p(variances)).sum(1) / 2) @ shares
+    fits = (shares * squared_z - np.log1p(variances)).sum(1) / 2
+    return _posterior(fits) @ shares, float(np.logaddexp.reduce(fits) - np.log(len(fits)))
 
 
 def _posterior(log_likelihoods: np.ndarray) -> np.ndarray:

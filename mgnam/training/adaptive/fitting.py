@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -16,9 +14,10 @@ from mgnam.model.terms import Names
 from mgnam.training.adaptive.assembly import Assembler
 from mgnam.training.adaptive.bags import Bag, Folds, Problem
 from mgnam.training.adaptive.effects import Tuner
-from mgnam.training.adaptive.growth import Growth, Interaction, Limits, Mapper
+from mgnam.training.adaptive.growth import Growth, Interaction, Limits
 from mgnam.training.adaptive.scales import Scale, sources_of
 from mgnam.training.rows import Rows
+from mgnam.training.threads import in_parallel, using_threads
 
 SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
 TUNING_SWEEPS = (0, 2, 5, 9)
@@ -44,23 +43,20 @@ def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSetting
     y, shift, unit, _ = rows.loss.standardized(rows.y, rows.shares)
     folds = Folds.of(rows, random)
     rows = replace(rows, y=y).subset(folds.order)
-    with _mapper(settings.threads) as each:
-        every_scale = list(each(lambda source: source.scale(rows), sources_of(rows, constraints)))
+    with using_threads(settings.threads):
+        every_scale = in_parallel(lambda source: source.scale(rows), sources_of(rows, constraints))
         scales = [scale for scale in every_scale if np.count_nonzero(scale.mass) > 1]
         whole = Bag(Problem(rows, scales))
         sweeps = _fit_main_effects(whole)
         limits = _limits(settings, scales)
         interactions, cycles, converged = [], 0, True
         if folds.stretches and len(scales) > 1 and (limits.groves or limits.max_interactions):
-            growth = Growth(whole, folds, limits, random, each)
+            growth = Growth(whole, folds, limits, random)
             growth.run()
             interactions, cycles, converged = growth.interactions, growth.cycles, growth.converged
             if interactions:
                 _adopt_mean(whole, growth.bags)
-    model = _model(whole, every_scale, interactions, shift, unit)
-    if not converged:
-        note = f"The interactions were still improving after max_iter={settings.max_iter} cycles."
-        model = replace(model, notes=(note,))
+        model = _model(whole, every_scale, interactions, shift, unit)
     return Fit(model, sweeps + cycles, converged=converged)
 
 
@@ -104,9 +100,8 @@ def _model(
     rows, scales, assembler = bag.problem.rows, bag.problem.scales, Assembler(unit)
     effects = dict(zip(scales, bag.effects, strict=True))
     terms = [assembler.main_effect(s, effects.get(s, np.zeros(len(s.mass)))) for s in every_scale]
-    values = (term(rows.columns) for term in terms)
     scores, means = np.zeros(len(rows.y)), []
-    for value in values:
+    for value in in_parallel(lambda term: term(rows.columns), terms):
         scores += value
         means.append(float(rows.shares @ value))
     for interaction in sorted(found, key=lambda interaction: -interaction.gain):
@@ -144,12 +139,3 @@ def _limits(settings: AdaptiveSettings, scales: Sequence[Scale]) -> Limits:
         groves += [key] if 2 <= len(key) <= settings.max_order else combinations(key, 2)
     most = settings.max_interactions if settings.max_order > 1 else 0
     return Limits(settings.max_order, most, settings.max_iter, list(dict.fromkeys(groves)))
-
-
-@contextmanager
-def _mapper(threads: int) -> Iterator[Mapper]:
-    if threads == 1:
-        yield map
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield pool.map

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +10,14 @@ import numpy as np
 
 from mgnam.training.adaptive.bags import Bag, Folds, Problem
 from mgnam.training.adaptive.scales import Cutting
-from mgnam.training.adaptive.scouting import MOST_ROWS, Key, Scout, nominees, promise
+from mgnam.training.adaptive.scouting import MOST_ROWS, Findings, Key, Scout, nominees, promise
 from mgnam.training.adaptive.trees import Grower, Rules
-
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+from mgnam.training.threads import in_parallel
 
 MOST_CELLS, CELLS_PER_ROW, LONGEST_AXIS = 4096, 4, 64
 DEPTH = 5
-RATE = 0.2
+RATE, MOST_RATE = 0.2, 0.6
+BRISK = 6.0  # a table that gains more per cycle is far from the noise, and takes longer steps
 RIDGE = 20.0  # on a leaf, while nothing is explained; it falls with the noise
 LEAST_LEAF_ROWS = 5
 FORCED_SHARE = 0.7  # of the trees begin with a cut at random
@@ -30,6 +30,7 @@ LEAST_GAIN, LEAST_GAIN_PER_ROW = 0.1, 2e-6  # less is no progress
 UNSETTLED_PER_ROW = 5e-4  # a last cycle that gained more had not converged
 
 SEARCH_EVERY, NEW_PER_SEARCH = 6, 8
+MOST_LEARNING = 4
 PROMISING = 1.5  # as a z-score
 WORTH_A_SEARCH = 3.0  # the gain of its nominees
 MOST_DOUBT = 3  # a vain search adds one, and so does one whose trees mislead
@@ -58,8 +59,9 @@ class Interaction:
         directions = [problem.scales[s].direction for s in key]
         depth = max(DEPTH, len(key))
         self._growers = [Grower(points, self.cuttings, directions, depth) for _ in range(bags)]
+        self._points = points
         self.tables = np.zeros((bags, len(points)))
-        self.gain = self._best = 0.0
+        self.gain = self.pace = self._best = 0.0
         self._stalled = 0
 
     @property
@@ -71,28 +73,39 @@ class Interaction:
         forced = lots[0] / FORCED_SHARE
         root = int(forced * len(self.key)) if forced < 1 else -1
         totals = bag.totals(self.cells, self.tables.shape[1])
-        change = RATE * self._growers[number].grow(totals, rules, root, lots[1])
+        rate = min(RATE * np.sqrt(1 + max(self.pace, 0) / BRISK), MOST_RATE)
+        change = rate * self._growers[number].grow(totals, rules, root, lots[1])
         self.tables[number] += change
         return bag.move(self.cells, change)
 
+    def unlearned(self, bag: Bag, rules: Rules) -> np.ndarray:
+        """By cell, roughly what the table has yet to take from the residuals."""
+        free = Grower(self._points, self.cuttings, [0] * len(self.key), DEPTH - 1)
+        totals, change = bag.totals(self.cells, len(self._points)), np.zeros(len(self._points))
+        for root in range(len(self.key)):
+            values = free.grow(totals, rules, root, 0.5)
+            totals[:, 0] -= totals[:, 1] * values
+            change += values
+        return change
+
     def record(self, gain: float, least: float) -> None:
-        self.gain += gain
+        self.gain, self.pace = self.gain + gain, (self.pace + gain) / 2
         self._stalled += 1
         if self.gain > self._best + least:
             self._best, self._stalled = self.gain, 0
 
 
 class Growth:
-    """The bags share their interactions, and otherwise work apart: `each` may run them at once."""
+    """The bags share their interactions, and otherwise work apart, on threads if there are any."""
 
     def __init__(
-        self, whole: Bag, folds: Folds, limits: Limits, random: np.random.Generator, each: Mapper
+        self, whole: Bag, folds: Folds, limits: Limits, random: np.random.Generator
     ) -> None:
-        self._problem, self._limits, self._each = whole.problem, limits, each
+        self._problem, self._limits = whole.problem, limits
         self._judges = folds.judges
         self._judged = folds.stretches[folds.judges - 1][1]
         self._first_spread = _spread(Bag(whole.problem))
-        self.bags = list(each(whole.holding_out, folds.stretches))
+        self.bags = in_parallel(whole.holding_out, folds.stretches)
         self._randoms = random.spawn(len(self.bags))
         self._scouts = self._in_bags(lambda n: Scout(self.bags[n], self._randoms[n]))
         self._tried: set[Key] = set()
@@ -132,7 +145,17 @@ class Growth:
         if room <= 0 or self._doubt >= MOST_DOUBT:
             return
         order = min(self._limits.max_order, 2 + earlier)
-        findings = self._in_bags(lambda n: self._scouts[n].search(order, self._rules, self._noise))
+        # Otherwise any scale would make a candidate by joining a table that is still learning.
+        learning = sorted(self.interactions, key=lambda found: -found.pace)[:MOST_LEARNING]
+        learning = [found for found in learning if found.growing and found.pace > WORTH_KEEPING]
+
+        def search(n: int) -> Findings:
+            bag = self.bags[n].holding_out(self.bags[n].held_out) if learning else self.bags[n]
+            for found in learning:
+                bag.move(found.cells, found.unlearned(bag, self._rules))
+            return self._scouts[n].search(bag, order, self._rules, self._noise)
+
+        findings = self._in_bags(search)
         z = promise(findings[: self._judges])
         self._doubt += bool(earlier and z < 0)
         # Most rows of a long table had no part in the choice, and so will judge it fairly.
@@ -142,9 +165,7 @@ class Growth:
 
     def _add(self, keys: Sequence[Key]) -> None:
         self._tried.update(keys)
-        self._latest = list(
-            self._each(lambda k: Interaction(k, self._problem, len(self.bags)), keys)
-        )
+        self._latest = in_parallel(lambda k: Interaction(k, self._problem, len(self.bags)), keys)
         self.interactions += self._latest
 
     def _boost(self, growing: list[Interaction], effects: Sequence[int]) -> None:
@@ -159,7 +180,8 @@ class Growth:
         gains = np.sum(self._in_bags(cycle)[: self._judges], axis=0) / self._noise
         for found, gain in zip(growing, gains, strict=True):
             found.record(gain, self._least_gain())
-            if not found.growing and found.gain <= WORTH_KEEPING and found.key not in self._limits.groves:
+            wanted = found.gain > WORTH_KEEPING or found.key in self._limits.groves
+            if not (found.growing or wanted):
                 self.interactions.remove(found)
                 for bag, table in zip(self.bags, found.tables, strict=True):
                     bag.move(found.cells, -table)
@@ -176,7 +198,7 @@ class Growth:
         return LEAST_GAIN + LEAST_GAIN_PER_ROW * self._judged
 
     def _in_bags(self, work: Callable[[int], Any]) -> list[Any]:
-        return list(self._each(work, range(len(self.bags))))
+        return in_parallel(work, range(len(self.bags)))
 
 
 def _spread(bag: Bag) -> float:

@@ -37,7 +37,7 @@ class Scout:
     """Searches in a sample of one bag's rows."""
 
     def __init__(self, bag: Bag, random: np.random.Generator) -> None:
-        self._bag, self._random = bag, random
+        self._random = random
         scales, count = bag.problem.scales, len(bag.weight)
         sample = np.sort(random.choice(count, min(count, MOST_ROWS), replace=False))
         held_out = (bag.held_out[0] <= sample) & (sample < bag.held_out[1])
@@ -52,10 +52,10 @@ class Scout:
         size = np.array([moments(e, s.mass / s.mass.sum())[1] + 1e-12 for e, s in effects])
         self._chances = (1 - EVEN_SHARE) * size / size.sum() + EVEN_SHARE / len(scales)
 
-    def search(self, order: int, rules: Rules, noise: float) -> Findings:
+    def search(self, bag: Bag, order: int, rules: Rules, noise: float) -> Findings:
         """`order` is the most scales in a candidate."""
-        residual = self._bag.evidence(noise)[self._sample]
-        totals = np.column_stack([residual, self._bag.weight[self._sample]])
+        residual = bag.evidence(noise)[self._sample]
+        totals = np.column_stack([residual, bag.weight[self._sample]])
         totals[self._training :] = 0
         grower = Grower(self._points, self._cuttings, self._directions, order)
         rules = rules._replace(least_weight=2 * rules.least_weight)

@@ -1,0 +1,262 @@
+"""The adaptive MGNAM, as its users see it."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import mgnam
+from mgnam import Constraints, MGNAMClassifier, MGNAMRegressor, audit
+from mgnam.model.schema import read_row
+from mgnam.model.tables import ShapeTerm, TableTerm
+from mgnam.training.adaptive.bags import Folds
+from mgnam.training.rows import Rows
+from mgnam.verify.proof.models import prove
+
+RULES = Constraints(increasing=["rate"], decreasing=["income"], strong=[("late_90", "late_30")])
+
+
+def regressor(constraints=None, **settings):
+    return MGNAMRegressor(constraints, structure="adaptive", random_state=0, **settings)
+
+
+def uniform(seed, rows=2000):
+    return pd.DataFrame(np.random.default_rng(seed).random((rows, 5)), columns=list("abcde"))
+
+
+def noisy(truth, share=0.2):
+    return truth + share * np.std(truth) * np.random.default_rng(9).normal(size=len(truth))
+
+
+def tables(model):
+    return [t for t in model.model_.terms if isinstance(t, TableTerm) and len(t.axes) > 1]
+
+
+@pytest.fixture(scope="module")
+def loans():
+    """Interactions with a group, a category and missing values; and labels that oppose the pair."""
+    random, rows = np.random.default_rng(0), 3000
+    X = pd.DataFrame(
+        {
+            "rate": random.uniform(0, 2, rows),
+            "late_90": random.poisson(0.7, rows).astype(float),
+            "late_30": random.poisson(1, rows).astype(float),
+            "income": random.lognormal(size=rows),
+            "kind": random.choice(["own", "rent", "other"], rows),
+        }
+    )
+    y = X.rate * np.sqrt(X.late_90 + 2 * X.late_30) - np.log(X.income) * (X.kind == "rent")
+    unknown = random.random(rows) < 0.15
+    y = np.where(unknown, 3 - 2 * X.rate, y)
+    X.loc[unknown, "income"] = np.nan
+    X.loc[::40, "late_90"], X.loc[::55, "late_30"] = 9999, np.nan
+    return X, noisy(y)
+
+
+@pytest.fixture(scope="module")
+def model(loans):
+    return regressor(RULES, special_values={"late_90": [9999]}).fit(*loans)
+
+
+@parametrize_with_checks([MGNAMClassifier(structure="adaptive", max_iter=6), regressor(max_iter=6)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.slow
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("truth", "increasing", "least"),
+    [
+        (lambda X: np.floor(5 * X.a) ** 2, "a", 0.99),
+        (lambda X: np.sin(6 * np.pi * X.a), "b", 0.99),
+        (lambda X: X.a * X.b, "ab", 0.99),
+        (lambda X: 1.0 * ((X.a > 0.5) ^ (X.b > 0.5)), "c", 0.9),
+        (lambda X: np.minimum(X.a, X.b) * X.c, "abc", 0.96),
+    ],
+    ids=["staircase", "sine", "product", "xor", "three-way"],
+)
+def test_shapes_that_two_units_miss_are_learned(truth, increasing, least):
+    X, new = uniform(0), uniform(1)
+    fitted = regressor(Constraints(list(increasing))).fit(X, noisy(truth(X)))
+    assert r2_score(truth(new), fitted.predict(new)) > least
+
+
+def test_a_line_stays_a_line_and_noise_stays_flat():
+    X = uniform(0)
+    fitted = regressor().fit(X, noisy(3 * X.a, share=1))
+    parts = fitted.contributions(X)
+    assert fitted.terms_ == list("abcde")
+    assert np.corrcoef(parts.a, X.a)[0, 1] > 0.998
+    assert parts[list("bcde")].sum(axis=1).var() < 0.01 * (3 * X.a).var()
+
+
+def test_levels_are_shrunk_by_their_evidence():
+    random, rows = np.random.default_rng(0), 12_000
+    effects, place = random.normal(size=600), random.integers(600, size=rows)
+    X = pd.DataFrame({"place": place, "noise": random.integers(200, size=rows)}).astype(str)
+    y = effects[place] + random.normal(size=rows)
+    parts = regressor().fit(X, y).contributions(X)
+    assert np.corrcoef(parts.place, effects[place])[0, 1] > 0.96
+    assert parts.noise.std() < 0.05  # the levels' own means would spread by 0.13
+
+
+def test_every_constraint_is_proved_and_the_audit_agrees(loans, model):
+    assert model.certificate_.everywhere
+    found = audit(model.predict, loans[0], RULES, special_values={"late_90": [9999]}, budget=4000)
+    assert found.table.checks.min() > 0
+    assert found.violations == 0
+
+
+def test_groups_categories_and_missing_values_interact(loans, model):
+    joined = [set(features) for features in model.term_features_]
+    for pair in ({"rate", "late_30", "late_90"}, {"income", "kind"}, {"income", "rate"}):
+        assert any(pair <= features for features in joined)
+    assert model.score(*loans) > 0.75
+
+
+def test_the_prover_reads_the_terms_and_trusts_nothing(model):
+    def status(at, **changes):
+        terms = list(model.model_.terms)
+        terms[at] = replace(terms[at], **changes)
+        return prove(replace(model.model_, terms=tuple(terms)), model.constraints_).status
+
+    for at, term in enumerate(model.model_.terms):
+        if isinstance(term, ShapeTerm) and term.features == ("rate",):
+            assert status(at, values=(term.values[1] + 1e-9, *term.values[1:])) == "unknown"
+            assert status(at, corners=term.corners[::-1]) == "unknown"
+        if isinstance(term, TableTerm) and "rate" in term.features:
+            assert status(at, values=(1e3, *term.values[1:])) == "unknown"
+    turned = Constraints(strong=[("late_30", "late_90")], bounds=model.constraints_.bounds)
+    X = uniform(0).set_axis(["late_90", "late_30", "rate", "income", "z"], axis=1)
+    ordered = regressor(RULES).fit(X, 3 * X.late_90 + X.late_30)
+    assert prove(ordered.model_, turned).status == "unknown"
+
+
+def test_float32_decimals_cannot_turn_a_pair():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(0, 12, (1500, 2)) / 10, columns=["a", "b"], dtype="float32")
+    fitted = regressor(Constraints(strong=[("a", "b")])).fit(X, noisy(X.a + 3 * X.b))
+    a, b = np.indices((11, 11)).reshape(2, -1)
+
+    def score(a, b):
+        return fitted.predict(pd.DataFrame({"a": a / 10, "b": b / 10}, dtype="float32"))
+
+    assert (score(a + 1, b) >= score(a, b + 1) - 1e-5).all()
+
+
+def test_contributions_add_up_and_are_centred(loans, model):
+    parts = model.contributions(loans[0])
+    assert np.allclose(parts.sum(axis=1) + model.intercept_, model.predict(loans[0]), atol=1e-10)
+    assert np.allclose(parts.mean(), 0, atol=1e-9)
+
+
+def test_main_effects_are_separated_from_interactions():
+    X = uniform(0)
+    parts = regressor(Constraints(["a", "b"])).fit(X, noisy(4 * X.a * X.b)).contributions(X)
+    assert r2_score(2 * X.a - 1, parts.a) > 0.98
+    assert r2_score(4 * (X.a - 0.5) * (X.b - 0.5), parts["a + b"]) > 0.85
+    assert (np.diff(parts.a[X.a.argsort()]) >= -1e-12).all()
+
+
+def test_the_user_can_trade_accuracy_for_simplicity():
+    X = uniform(0, 1000)
+    y = noisy(X.a * X.b * X.c + X.d * X.e / 2)
+    orders = {o: {len(t.axes) for t in tables(regressor(max_order=o).fit(X, y))} for o in (1, 2, 3)}
+    assert orders == {1: set(), 2: {2}, 3: {2, 3}}
+    assert len(tables(regressor(max_interactions=1).fit(X, y))) == 1
+    assert regressor(max_interactions=0, groves=[["d", "e"]]).fit(X, y).terms_[5:] == ["d + e"]
+
+
+def test_each_special_value_keeps_its_own_risk():
+    random = np.random.default_rng(0)
+    x = random.choice([-9, -8, 0, 1, 2, 3], 9000).astype(float)
+    rates = {-9: 0.5, -8: 0.05, 0: 0.1, 1: 0.2, 2: 0.3, 3: 0.4}
+    y = random.random(len(x)) < pd.Series(x).map(rates)
+    fitted = MGNAMClassifier(Constraints(["x0"]), structure="adaptive", special_values=[-9, -8])
+    predicted = fitted.fit(x[:, None], y).predict_proba(np.array([list(rates)]).T)[:, 1]
+    assert predicted == pytest.approx(list(rates.values()), abs=0.04)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+def test_log_link_losses_recover_the_mean(loss):
+    X, random = uniform(0, 4000), np.random.default_rng(1)
+    log_mean, years = 2 * X.a + 2 * (X.b > 0.5) * (X.c - 0.5), random.uniform(0.5, 2, len(X))
+    mean = np.exp(log_mean) * years
+    y = 1000 * random.gamma(3, mean / 3) if loss == "gamma" else random.poisson(mean)
+    fitted = regressor(Constraints(["a"]), loss=loss).fit(X, y, exposure=years)
+    assert np.corrcoef(fitted.predict_score(X), log_mean)[0, 1] > 0.975
+    assert fitted.predict(X) @ years == pytest.approx(
+        y.sum(), rel=1e-6 if loss == "poisson" else 0.03
+    )
+
+
+def test_a_classifier_finds_xor():
+    X, new = uniform(0), uniform(1)
+    fitted = MGNAMClassifier(structure="adaptive", random_state=0).fit(X, (X.a > 0.5) ^ (X.b > 0.5))
+    assert roc_auc_score((new.a > 0.5) ^ (new.b > 0.5), fitted.decision_function(new)) > 0.99
+
+
+def test_it_says_when_it_was_cut_short(loans, model):
+    with pytest.warns(ConvergenceWarning, match="`max_iter`"):
+        assert not regressor(RULES, max_iter=2).fit(*loans).converged_
+    assert model.converged_
+
+
+def test_threads_units_and_the_scale_of_weights_change_nothing():
+    X = uniform(0, 600)
+    y = noisy(X.a * X.b)
+    plain = regressor().fit(X, y).predict(X)
+    assert np.array_equal(regressor(threads=2).fit(X, y).predict(X), plain)
+    assert np.allclose(regressor().fit(X, y * 2**-40).predict(X) * 2**40, plain, atol=1e-5)
+    assert np.allclose(regressor().fit(X, y, np.full(600, 1 / 600)).predict(X), plain)
+
+
+def test_a_file_a_pickle_and_one_row_score_alike(loans, model, tmp_path):
+    X = loans[0][:200].assign(kind=lambda X: X.kind.mask(X.index < 5, "new").mask(X.index > 195))
+    model.save(tmp_path / "model.json")
+    loaded, expected = mgnam.load(tmp_path / "model.json"), model.predict(X)
+    assert loaded.certificate_.everywhere
+    assert np.array_equal(loaded.predict(X), expected)
+    assert loaded.contributions(X).equals(model.contributions(X))
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
+    rows = (read_row(row, model.model_.features) for row in X.to_dict("records"))
+    assert np.allclose([model.model_.score_row(row) for row in rows], expected, atol=1e-12)
+
+
+def test_every_term_is_plotted(model):
+    assert len(model.plot_shapes().axes) == len(model.terms_)
+    assert set(model.shapes().term) == {"rate", "income", "kind"}
+
+
+@pytest.mark.parametrize(
+    "column",
+    [[0.0], [np.nan], [1.0, np.nan], [1.0, 1 + 2**-52], [-1e100, 0, 1e100], ["a"], ["a", None]],
+    ids=str,
+)
+@pytest.mark.parametrize("rows", [2, 300])
+@pytest.mark.filterwarnings("error")
+def test_degenerate_columns_and_targets_are_fitted(column, rows):
+    X = pd.DataFrame({"odd": (column * rows)[:rows], "x": np.linspace(0, 1, rows)})
+    assert regressor(Constraints(["x"])).fit(X, X.x).score(X, X.x) > (0.99 if rows > 2 else 0)
+    assert regressor().fit(X[["odd"]], np.full(rows, 7.0)).predict(X[["odd"]]) == pytest.approx(7)
+
+
+def test_held_out_rows_follow_groups_and_times():
+    X, marks = uniform(0, 400), np.random.default_rng(0).integers(40, size=400)
+
+    def held_out(**by_row):
+        rows = Rows.of(X, X.a, None, Constraints(), regressor()._loss(), **by_row)
+        folds = Folds.of(rows, np.random.default_rng(0))
+        return [set(marks[folds.order[slice(*ends)]]) for ends in folds.stretches], folds.judges
+
+    groups, judges = held_out(groups=marks)
+    assert (sum(map(len, groups)), judges) == (40, 4)
+    times, judges = held_out(times=marks)
+    assert judges == 1
+    assert min(times[0]) > max(set().union(*times[1:]))
