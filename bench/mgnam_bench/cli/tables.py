@@ -1,4 +1,4 @@
-"""Commands that prepare a study of a user's own table."""
+"""Commands that fetch a table, and prepare a study of one."""
 
 import os
 import shlex
@@ -14,6 +14,35 @@ if TYPE_CHECKING:
     from mgnam_bench.tables.dataset import Dataset
 
 app = typer.Typer()
+
+
+@app.command("dataset")
+def write_dataset(
+    name: Annotated[str, typer.Argument(help="A built-in dataset, as in `mgnam list`.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The CSV to write [default: NAME.csv]")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+) -> None:
+    """Write a built-in dataset as a CSV file, to look at or to practise on."""
+    import pandas as pd
+
+    from mgnam.files import write_atomically
+    from mgnam_bench.datasets.declarations import declaration
+    from mgnam_bench.datasets.load import built_in_tables
+    from mgnam_bench.tables.writing import csv_text
+
+    out = out or Path(f"{name}.csv")
+    _require_new(out)
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"{out} would hold CSV, so its name must end in .csv.")
+    tables = built_in_tables(name, offline=offline)
+    rows, spec = pd.concat(tables), declaration(name)
+    write_atomically(out, csv_text(rows))
+    print(f"Wrote {out}: {len(rows):,} rows, with the target {spec.target!r}.")
+    for test_rows in tables[1:]:
+        print(f"The last {len(test_rows):,} are the publisher's test rows.")
+    print(*spec.notes, sep="\n")
 
 
 @app.command()
@@ -38,11 +67,8 @@ def init(
     from mgnam_bench.tables.reading import read_table
     from mgnam_bench.tables.spec import DatasetSpec, FileFormat
     from mgnam_bench.tables.template import dataset_name, settle_target, study_text
-    from mgnam_bench.tables.writing import existing_parent
 
-    if out.exists():
-        raise InputError(f"{out} exists. Remove it, or name another file with --out.")
-    existing_parent(out)
+    _require_new(out)
     spec = with_options(
         DatasetSpec(),
         path=file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent),
@@ -95,6 +121,14 @@ def check(
         ][:1]
     _check_datasets(loaded, offline=offline)
     print(*skips, f"The study is valid. Next: mgnam run {shlex.quote(study)}", sep="\n")
+
+
+def _require_new(out: Path) -> None:
+    from mgnam_bench.tables.writing import existing_parent
+
+    if out.exists():
+        raise InputError(f"{out} exists. Remove it, or name another file with --out.")
+    existing_parent(out)
 
 
 def _check_datasets(study: "Study", *, offline: bool = False) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from mgnam.errors import InputError
+from mgnam.errors import InputError, did_you_mean
 from mgnam.model.frames import as_pandas
 from mgnam_adapters import usercode
 from mgnam_bench.datasets import sources
-from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declared_in
+from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declaration, declared_in
 from mgnam_bench.tables.cells import is_text
 from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.tables.grid import column_names
@@ -38,7 +38,22 @@ def load_dataset(name: str, spec: DatasetSpec, folder: Path, *, offline: bool = 
     return dataset
 
 
+def built_in_tables(name: str, *, offline: bool = False) -> list[pd.DataFrame]:
+    """A built-in's rows before any column has a role, then its publisher's test rows if any."""
+    if name not in BUILT_IN_DATASETS:
+        hint = did_you_mean(name, BUILT_IN_DATASETS) or " `mgnam list` shows them."
+        raise InputError(f"{name!r} is not a built-in dataset.{hint}")
+    table, test_table, _ = _read(name, declaration(name), offline or _offline_by_default())
+    return [table.cells] if test_table is None else [table.cells, test_table.cells]
+
+
 def _load(name: str, spec: DatasetSpec, offline: bool) -> Dataset:
+    table, test_table, unchecked = _read(name, spec, offline)
+    dataset = prepare_dataset(name, table, spec, test_table)
+    return replace(dataset, warnings=(*unchecked, *dataset.warnings))
+
+
+def _read(name: str, spec: DatasetSpec, offline: bool) -> tuple[Table, Table | None, list[str]]:
     unchecked: list[str] = []
     test_table = None
     if spec.source is None:
@@ -56,8 +71,7 @@ def _load(name: str, spec: DatasetSpec, offline: bool) -> Dataset:
             test_table = _prepared(f"{name}'s test rows", spec.source, test)
     if spec.test_path is not None:
         test_table = read_table(spec.test_path, spec.file_format)
-    dataset = prepare_dataset(name, table, spec, test_table)
-    return replace(dataset, warnings=(*unchecked, *dataset.warnings))
+    return table, test_table, unchecked
 
 
 def _unchecked(source: Source, found: list[pd.DataFrame]) -> Iterator[str]:
