@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint install speed speed-check publish
+.PHONY: run test test-quick lint install speed speed-check publish api
 
 run: $(INSTALLED)
 	$(BIN)/mgnam run $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-quick: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -32,6 +35,9 @@ speed-check: $(INSTALLED)
 
 publish: $(INSTALLED)
 	$(BIN)/python -m publish $(ARGS)
+
+api: $(INSTALLED)
+	$(BIN)/python -m publish.api
 
 install: $(INSTALLED)
 

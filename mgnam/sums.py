@@ -74,7 +74,7 @@ class DominanceSums(TransformerMixin, BaseEstimator):
         self.special_values = special_values
 
     def fit(self, X: Any, y: Any = None) -> DominanceSums:
-        """Learn the sums, and what stands in for missing values. `y` is ignored."""
+        """Learn the sums from `X`, and what stands in for missing values. `y` is ignored."""
         frame = self._frame(as_pandas(X), reset=True)
         codes = codes_by_feature(self.special_values, frame)
         self.plan_ = SumPlan.learn(frame, self.constraints or Constraints(), codes)
@@ -83,13 +83,14 @@ class DominanceSums(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> pd.DataFrame | np.ndarray:
-        """A pandas frame for any data frame, so that categories survive; otherwise an array."""
+        """A pandas frame if `X` is any data frame, so that categories survive; else an array."""
         check_is_fitted(self)
         X = as_pandas(X)
         summed = self.plan_.apply(self._frame(X, reset=False))
         return summed if isinstance(X, pd.DataFrame) else summed.to_numpy(np.float64)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """The output's column names. `input_features` is ignored: the fitted names are used."""
         check_is_fitted(self)
         return np.array(list(self.plan_.origins), dtype=object)
 

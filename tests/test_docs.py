@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from mgnam_bench.study import Study
+from publish import api
 from publish import pages as publish
 
 ROOT = Path(__file__).parents[1]
@@ -76,13 +77,33 @@ def test_docstring_examples_run(module):
     assert not failed
 
 
-def test_the_api_page_lists_every_public_name_and_no_other():
-    sections = (ROOT / "docs/python-api.md").read_text().split("\n## ")[1:]
-    assert len(sections) == len(PACKAGES)
-    for section in sections:
-        package = importlib.import_module(section.split("`")[1])
-        first_cells = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
-        assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(package.__all__)
+@pytest.mark.parametrize("package", api.PACKAGES)
+def test_every_public_name_is_described_with_its_parameters(package):
+    names = api.entries(package)
+    assert {entry.name for entry in names} >= set(importlib.import_module(package).__all__)
+    everything = [part for entry in names for part in (entry, *entry.members)]
+    assert [entry.name for entry in everything if not entry.sections[""]] == []
+    assert {entry.name: entry.undocumented for entry in everything if entry.undocumented} == {}
+
+
+def test_a_parameter_counts_as_documented_only_with_words_about_it():
+    def function(first, second, third, fourth, **rest):
+        """Mentions `fourth`.
+
+        Parameters
+        ----------
+        first, second
+            Both described.
+        third
+        **rest
+            Described.
+        """
+
+    assert api.Entry("function", function).undocumented == ["third", "fourth"]
+
+
+def test_the_api_page_is_current():
+    assert api.PAGE.read_text(encoding="utf-8") == api.page(), "Run `make api`."
 
 
 @pytest.mark.parametrize("page", publish.PAGES, ids=[page.name for page in publish.PAGES])

@@ -57,6 +57,7 @@ class Claims:
     strong: Enforcement = Enforcement.IGNORED
 
     def guarantee(self, kind: Kind) -> Guarantee:
+        """What is promised for that `kind`: "none", "approximate", "proved" or "everywhere"."""
         enforcement = getattr(self, kind)
         if enforcement == Enforcement.STRENGTHENED:
             enforcement = self.strong

@@ -58,6 +58,7 @@ class Library:
 
     @property
     def install_command(self) -> str:
+        """The pip command that installs it."""
         return (
             f'pip install ".[{self.extra}]"' if self.extra else f"pip install {self.distribution}"
         )
@@ -118,7 +119,7 @@ class Training:
         return None if self.weights is None else self.weights / self.weights.mean(dtype=float)
 
     def take(self, rows: np.ndarray) -> Training:
-        """The same problem on some of its rows, given by position."""
+        """The same problem on some of its `rows`, given by position."""
         per_row = {name: getattr(self, name) for name in ("y", "weights", "groups", "times")}
         taken = {name: values[rows] for name, values in per_row.items() if values is not None}
         return replace(self, X=self.X.iloc[rows].reset_index(drop=True), **taken)
@@ -129,10 +130,10 @@ class Model(ABC):
 
     @abstractmethod
     def score(self, X: pd.DataFrame) -> np.ndarray:
-        """One float64 per row, before the link: log-odds, a prediction, or the log of a mean."""
+        """A float64 per row of `X`, before the link: log-odds, a prediction, or a mean's log."""
 
     def save(self, folder: Path) -> None:
-        """Write what `Adapter.load` needs into an existing, empty folder."""
+        """Write what `Adapter.load` needs into an existing, empty `folder`."""
         raise Unsupported(f"{type(self).__name__} cannot be saved: it defines no `save`.")
 
     @property
@@ -156,7 +157,7 @@ class Model(ABC):
         raise NoPlainForm("The model is not made of trees, tables or weights that can be read.")
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        """The model's own split of each score, up to a constant; None if it has none.
+        """The model's own split of each score of `X`, up to a constant; None if it has none.
 
         Columns are named for the user's features. Features that act as one term share a column,
         named by joining theirs with " + ".
@@ -164,7 +165,7 @@ class Model(ABC):
         return None
 
     def terms(self, X: pd.DataFrame) -> Terms | None:
-        """The values of `contributions`, by the tuple of each term's features."""
+        """The `contributions` of `X`, by the tuple of each term's features."""
         if (parts := self.contributions(X)) is None:
             return None
         return {term_named(name, X.columns): part.to_numpy(float) for name, part in parts.items()}
@@ -237,8 +238,8 @@ class Adapter(ABC):
 
     @abstractmethod
     def fit(self, training: Training) -> Model:
-        """Fit on the training rows, or raise `Unsupported` with the reason."""
+        """Fit on the `training` rows, or raise `Unsupported` with the reason."""
 
     def load(self, folder: Path) -> Model:
-        """Read what `Model.save` wrote."""
+        """Read what `Model.save` wrote in `folder`."""
         raise Unsupported(f"{type(self).__name__} cannot load a model: it defines no `load`.")

@@ -105,6 +105,7 @@ class MGNAMClassifier(Classifier, _MGNAM):
     Attributes
     ----------
     certificate_ : Certificate
+        The proof of its constraints.
     constraints_ : Constraints
         With the bounds that were used.
     terms_ : list of str
@@ -112,7 +113,9 @@ class MGNAMClassifier(Classifier, _MGNAM):
     term_features_ : list of tuple of str
         The features of each.
     intercept_ : float
+        With the contributions, it sums to the score.
     converged_ : bool
+        Whether the fit settled within `max_iter`.
     n_iter_, n_rounds_ : int
         Optimizer steps in all, and rounds of Algorithm 1.
 
@@ -150,32 +153,81 @@ class MNAMClassifier(Classifier, _MNAM):
     """A monotonic NAM: one term per feature, with strong pairs relaxed to weak ones.
 
     Its `certificate_` judges the constraints as declared, so a strong pair is often refuted.
-    The parameters are those of `MGNAMClassifier`, without those that add terms.
+
+    Parameters
+    ----------
+    constraints, enforcement, max_rounds
+        As for `MGNAMClassifier`, but strong pairs are enforced as weak ones.
+    special_values, width, depth, ridge, max_iter, threads, random_state
+        As for `MGNAMClassifier`.
     """
 
 
 @dataclass(eq=False, repr=False)
 class MNAMRegressor(Regressor, _MNAM):
-    """`MNAMClassifier` for a numeric target, with `MGNAMRegressor`'s `loss`."""
+    """`MNAMClassifier` for a numeric target.
+
+    Parameters
+    ----------
+    constraints, enforcement, max_rounds
+        As for `MGNAMClassifier`, but strong pairs are enforced as weak ones.
+    loss
+        As for `MGNAMRegressor`.
+    special_values, width, depth, ridge, max_iter, threads, random_state
+        As for `MGNAMClassifier`.
+    """
 
 
 class NAMClassifier(Classifier):
     """A neural additive model. It ignores `constraints`, and its `certificate_` judges them.
 
-    The parameters are those of `MGNAMClassifier` that do not concern enforcement or groves.
+    Parameters
+    ----------
+    constraints
+        Judged after the fit, and not enforced.
+    special_values, width, depth, ridge, max_iter, threads, random_state
+        As for `MGNAMClassifier`.
     """
 
 
 class NAMRegressor(Regressor):
-    """`NAMClassifier` for a numeric target, with `MGNAMRegressor`'s `loss`."""
+    """`NAMClassifier` for a numeric target.
+
+    Parameters
+    ----------
+    constraints
+        Judged after the fit, and not enforced.
+    loss
+        As for `MGNAMRegressor`.
+    special_values, width, depth, ridge, max_iter, threads, random_state
+        As for `MGNAMClassifier`.
+    """
 
 
 class FCNNClassifier(Classifier, _FCNN):
-    """A fully connected network, the paper's black box: one term in all the features."""
+    """A fully connected network, the paper's black box: one term in all the features.
+
+    Parameters
+    ----------
+    constraints
+        Must be None or empty. Use `audit` to judge the fitted network.
+    special_values, width, depth, ridge, max_iter, threads, random_state
+        As for `MGNAMClassifier`.
+    """
 
 
 class FCNNRegressor(Regressor, _FCNN):
-    """`FCNNClassifier` for a numeric target, with `MGNAMRegressor`'s `loss`."""
+    """`FCNNClassifier` for a numeric target.
+
+    Parameters
+    ----------
+    constraints
+        Must be None or empty. Use `audit` to judge the fitted network.
+    loss
+        As for `MGNAMRegressor`.
+    special_values, width, depth, ridge, max_iter, threads, random_state
+        As for `MGNAMClassifier`.
+    """
 
 
 BY_NAME: dict[str, type[NetworkEstimator]] = {name: globals()[name] for name in ESTIMATORS}

@@ -14,7 +14,19 @@ class Counterexample:
 
     Both rows hold every feature, so ``pd.DataFrame([lower, higher])`` can be scored again; a
     model that needs pandas categories needs those columns converted back first.
-    `over` is the lesser feature of a pair.
+
+    Attributes
+    ----------
+    kind, feature, over
+        The constraint that is broken. `over` is the lesser feature of a pair, and otherwise None.
+    probe
+        "rows" if a real row took the step, and otherwise "grid".
+    gap
+        `lower_score` less `higher_score`.
+    lower, higher
+        The two rows, by feature.
+    lower_score, higher_score
+        Their scores, before the link.
     """
 
     kind: Kind

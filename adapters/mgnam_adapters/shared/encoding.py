@@ -86,14 +86,14 @@ class Encoder:
         return cls(tuple(X.columns), medians, levels, tuple(columns))
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        """A finite matrix, with one column for each of `columns`."""
+        """`X` as a finite matrix, with one column for each of `columns`."""
         matrix = np.empty((len(X), len(self.columns)), order="F")
         for position, values in enumerate(self._encoded(X)):
             matrix[:, position] = values
         return matrix
 
     def codes(self, X: pd.DataFrame) -> np.ndarray:
-        """One column per feature, for trees: levels are numbered, and NaN is missing or unseen."""
+        """`X` for trees, a column per feature: levels are numbered; NaN is missing or unseen."""
         matrix = np.empty((len(X), len(self.features)))
         for position, name in enumerate(self.features):
             is_category = name in self.levels
@@ -124,6 +124,7 @@ class Encoder:
 
     @property
     def names(self) -> list[str]:
+        """The name of each column."""
         return [column.name for column in self.columns]
 
     @property
@@ -132,17 +133,17 @@ class Encoder:
         return [column.feature for column in self.columns]
 
     def signs(self, constraints: Constraints) -> tuple[int, ...]:
-        """Each column's direction: 1, -1, or 0 where it is free, as every indicator is."""
+        """Each column's direction under `constraints`: 1, -1, or 0 if free, as indicators are."""
         signs = constraints.signs
         return tuple(signs.get(c.feature, 0) if c.kind == "number" else 0 for c in self.columns)
 
     def by_feature(self, values: np.ndarray) -> pd.DataFrame:
-        """Add up a value per row and column, such as a contribution, into one per feature."""
+        """Add up `values` by row and column, such as contributions, into one per feature."""
         sources = np.array(self.sources, dtype=object)
         return pd.DataFrame({f: values[:, sources == f].sum(axis=1) for f in self.features})
 
     def terms(self, values: np.ndarray) -> Terms:
-        """`by_feature`, as a model's terms."""
+        """`by_feature` of `values`, as a model's terms."""
         return {(name,): part.to_numpy() for name, part in self.by_feature(values).items()}
 
     def to_dict(self) -> dict[str, Any]:
@@ -151,6 +152,7 @@ class Encoder:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Encoder:
+        """The encoder whose `to_dict` is `stored`."""
         columns = tuple(Column(**column) for column in stored["columns"])
         return replace(cls(**stored), features=tuple(stored["features"]), columns=columns)
 

@@ -60,15 +60,18 @@ class Results:
         return self._trials("skipped")
 
     def values(self, dataset: str, method: str, metric: str, group: str = "") -> dict[int, float]:
-        """A metric by repeat, where it is defined."""
+        """By repeat, a `metric` of `method` on `dataset`. A fairness metric needs its `group`."""
         return dict(self._values.get((dataset, method), {}).get(group, {}).get(metric, {}))
 
     def groups(self, dataset: str, method: str) -> list[str]:
-        """The groups, such as `sex=female`, that have fairness scores."""
+        """The groups, such as `sex=female`, with fairness scores for `method` on `dataset`."""
         return sorted(group for group in self._values.get((dataset, method), {}) if group)
 
     def sample(self, dataset: str, method: str, metric: str, group: str = "") -> Sample:
-        """A metric by repeat, with what its interval needs. Subtract two for a paired test."""
+        """A `metric` of `method` on `dataset`, as `values` gives it, with what its interval needs.
+
+        Subtract two for a paired test. A fairness metric needs its `group`.
+        """
         values, record = self.values(dataset, method, metric, group), self.lock.datasets[dataset]
         if record.split_kind in ("random", "group"):
             test_ratio = fmean(split.test_rows / split.train_rows for split in record.splits)
@@ -81,7 +84,7 @@ class Results:
         return Sample(values, None, self._resamples[dataset].get((method, metric)))
 
     def finished(self, dataset: str) -> dict[str, list[TrialEntry]]:
-        """By method, the trials whose predictions are stored. A published folder has none."""
+        """By method, the trials on `dataset` with stored predictions. Published ones have none."""
         finished = defaultdict(list)
         for entry in self.lock.trials:
             if entry.dataset == dataset and entry.status == "ok" and entry.folder in self.records:

@@ -19,18 +19,35 @@ class OutsideDomainWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Finding:
-    """The outcome for one feature or pair. `over` is the lesser feature of a pair."""
+    """The outcome for one feature or pair.
+
+    Attributes
+    ----------
+    kind, feature, over
+        The constraint. `over` is the lesser feature of a pair, and otherwise None.
+    status
+        "proved", "refuted" or "unknown".
+    boxes
+        How many parts of the domain were examined. None is needed where signs settle it.
+    counterexample
+        The worst that was found, if it is refuted.
+    witnesses
+        Points, by feature, where a network's slope was found negative.
+    worst_gap
+        The largest wrong-way gap in score that was found and confirmed; 0 where proved.
+    gap_bound
+        No gap is larger. Where it equals `worst_gap`, that is the exact worst.
+    """
 
     kind: Kind
     feature: str
     over: str | None
     status: Status
-    boxes: int = 0  # examined; none where the signs of the weights settle it
+    boxes: int = 0
     counterexample: Counterexample | None = None
-    # Points, by feature, where the slope was found negative.
     witnesses: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
-    worst_gap: float | None = None  # the largest that was found and confirmed; 0 where proved
-    gap_bound: float | None = None  # none is larger; where the two are equal, the worst is exact
+    worst_gap: float | None = None
+    gap_bound: float | None = None
 
     def __str__(self) -> str:
         outcome = f"{Requirement(self.kind, self.feature, self.over)}: {self.status}."
@@ -49,15 +66,27 @@ class Certificate:
 
     "proved" means that no comparison inside the domain goes the wrong way by more than `slack`, in
     units of the score. "refuted" comes with a counterexample. "unknown" means neither was shown.
+
+    Attributes
+    ----------
+    findings
+        A `Finding` for each feature and pair.
+    domain
+        ``{feature: (low, high)}``, with infinite ends for a model that holds by construction.
+    slack
+        The largest wrong-way gap that a proof allows.
+    notes
+        What else a reader should know, such as why it is "unknown".
     """
 
     findings: tuple[Finding, ...]
-    domain: Bounds  # infinite for a model that holds by construction
+    domain: Bounds
     slack: float
     notes: tuple[str, ...] = ()
 
     @property
     def status(self) -> Status:
+        """The worst status of any finding: "refuted", then "unknown", then "proved"."""
         found = {finding.status for finding in self.findings}
         return "refuted" if "refuted" in found else "unknown" if "unknown" in found else "proved"
 
