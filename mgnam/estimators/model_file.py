@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -73,7 +74,13 @@ def plain(data: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else list(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set | range):
+        return sorted(value)
+    if hasattr(value, "tolist"):  # from NumPy or pandas
+        return value.tolist()
+    raise TypeError(value)
 
 
 @cache

@@ -6,6 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -141,7 +142,7 @@ class Distribution:
 
     def positions(self, quantiles: np.ndarray | float) -> np.ndarray:
         # The allowance keeps the rounding of a sum from choosing between two values.
-        found = np.searchsorted(self.shares.cumsum(), quantiles - 1e-9)
+        found = np.searchsorted(self._cumulative, quantiles - 1e-9)
         return found.clip(max=len(self.values) - 1)
 
     def quantile(self, share: float) -> float:
@@ -153,12 +154,16 @@ class Distribution:
 
     def curve(self, sign: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """Knots and values that blend ranks, which tame a long tail, with the raw scale."""
-        ranks = _standardized(self.shares.cumsum() - self.shares / 2, self.shares)
+        ranks = _standardized(self._cumulative - self.shares / 2, self.shares)
         blend = RANK_SHARE * ranks + (1 - RANK_SHARE) * _standardized(self._tamed(), self.shares)
         knots = np.arange(len(self.values))
         if len(knots) > len(KNOT_QUANTILES):
             knots = np.union1d(self.positions(KNOT_QUANTILES), knots[-1:])
         return tuple(self.values[knots].tolist()), tuple((sign * blend[knots]).tolist())
+
+    @cached_property
+    def _cumulative(self) -> np.ndarray:
+        return self.shares.cumsum()
 
     def _tamed(self) -> np.ndarray:
         low, high = self.quantile(0.001), self.quantile(0.999)

@@ -48,7 +48,7 @@ class Construction:
             return steps, []
         theta, links = steps.tolist(), []
         for weight, below in self._below.items():
-            base = max(below, key=theta.__getitem__)
+            base = max(below, key=theta.__getitem__) if len(below) > 1 else below[0]
             theta[weight] += theta[base]
             links.append((weight, base))
         return torch.tensor(theta, dtype=torch.float64), links

@@ -26,8 +26,14 @@ MAX_CG_STEPS = 60
 def curvature_at(objective: Objective, point: Point, moving: Tensor) -> Dense | Implicit:
     """`moving` holds the positions of the steps, the intercept first."""
     rows = objective.loss.sample_size(len(moving))
-    is_small = len(moving) <= MAX_DENSE_STEPS and len(point.steps) * rows <= MAX_DENSE_ENTRIES
-    return (Dense if is_small else Implicit)(objective, point, moving, rows)
+    weights = len(point.steps)
+    # A long chain has many weights and moves few. In one grove, a product costs nearly as much as
+    # the matrix; in separate terms, far less.
+    is_cheap = weights <= 2 * MAX_DENSE_STEPS or (
+        objective.loss.design.is_mostly_groves and weights * rows <= MAX_DENSE_ENTRIES
+    )
+    kind = Dense if is_cheap and len(moving) <= MAX_DENSE_STEPS else Implicit
+    return kind(objective, point, moving, rows)
 
 
 class Dense:

@@ -19,6 +19,7 @@ from mgnam.training.threads import in_parallel
 CHUNK_ROWS = 16_384  # a chunk's arrays stay in the cache
 FEW_CELLS = 512  # terms with no more are evaluated together, whatever padding that takes
 TERMS_AT_ONCE = 4
+MANY_INPUTS = 200_000  # over all cells
 Result = TypeVar("Result")
 Received = list[list[Tensor]]  # by stack, what each layer received
 
@@ -45,6 +46,13 @@ class Design:
         self.cells = 0
         for terms in _alike(groves, cells):
             self._add_stack(terms, cells)
+
+    @property
+    def is_mostly_groves(self) -> bool:
+        """Whether evaluating the networks is more work than taking their values to the rows."""
+        return sum(stack.points.numel() for stack in self.stacks) >= max(
+            self._index.size, MANY_INPUTS
+        )
 
     def taken(self, rows: np.ndarray, merged: bool) -> Design:
         """Of some rows. Unless `merged`, each row is a cell of its own in every term."""

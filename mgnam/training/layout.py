@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mgnam.model.networks import NetworkTerm
 from mgnam.model.schema import Feature
 from mgnam.model.terms import Names
 from mgnam.training.rows import Rows
+from mgnam.training.threads import in_parallel
 
 PaperTerm = NetworkTerm | LevelTerm
 MAX_GROVE_LEVELS = 256  # of a category, that a grove tells apart; the commonest
@@ -165,7 +167,15 @@ class _Planner:
             seen = self.rows.distributions[name]
             commonest = seen.values[np.argsort(-seen.shares, kind="stable")[:MAX_GROVE_LEVELS]]
             return [Level(name, int(code)) for code in np.sort(commonest)]
-        return self._curves((name,))
+        return self._curves_alone[name]
+
+    @cached_property
+    def _curves_alone(self) -> dict[str, list[Curve]]:
+        paired = {name for group in self.groups if group.pairs for name in group.features}
+        names = [
+            n for n, feature in self.features.items() if not (feature.is_category or n in paired)
+        ]
+        return dict(zip(names, in_parallel(lambda name: self._curves((name,)), names), strict=True))
 
     def _curves(self, names: Names) -> list[Curve]:
         """One curve for all, so that features which are equal stay equal."""

@@ -8,16 +8,18 @@ from typing import TypeVar
 
 Item, Result = TypeVar("Item"), TypeVar("Result")
 _POOL: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+THREADS: ContextVar[int] = ContextVar("threads", default=1)
 
 
 @contextmanager
 def using_threads(threads: int) -> Iterator[None]:
     with ThreadPoolExecutor(threads) as pool:  # it starts no thread until it has work
-        token = _POOL.set(pool if threads > 1 else None)
+        tokens = _POOL.set(pool if threads > 1 else None), THREADS.set(threads)
         try:
             yield
         finally:
-            _POOL.reset(token)
+            _POOL.reset(tokens[0])
+            THREADS.reset(tokens[1])
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -24,7 +24,7 @@ from mgnam.training.rows import Rows
 from mgnam.training.settings import SolverSettings
 from mgnam.training.shrinkage import shrink_categories
 from mgnam.training.start import first_weights
-from mgnam.training.threads import using_threads
+from mgnam.training.threads import THREADS, using_threads
 from mgnam.verify.proof.certificate import Finding
 
 NEGLIGIBLE_SLOPE = 1e-12
@@ -61,13 +61,18 @@ class Trainer:
         if updates:
             shrink_categories(self.objective, self.theta, least)
         for left in reversed(range(1 + updates)):
-            self.theta, taken, self.converged = minimize(
-                self.objective, self.theta, self.solver.max_iter
-            )
-            self.iterations += taken
+            self._minimize()
             if not (left and shrink_categories(self.objective, self.theta, least)):
                 break
         self.losses.append(self.objective.loss.at(self.theta).value)
+
+    def _minimize(self) -> None:
+        # Torch's idle threads spin, and would take the cores from those that share the rows.
+        is_torch_busy = self.objective.loss.design.is_mostly_groves
+        with _torch_threads(THREADS.get() if is_torch_busy else 1):
+            minimum = minimize(self.objective, self.theta, self.solver.max_iter)
+        self.theta, self.converged = minimum.theta, minimum.converged
+        self.iterations += minimum.steps_taken
 
     def resume(self, earlier: FittedModel, scale: float, shift: float) -> None:
         """Start from ``(earlier - shift) / scale``, in each term that has the same form."""
@@ -98,11 +103,16 @@ class Trainer:
 @contextmanager
 def computing(threads: int) -> Iterator[None]:
     """Use this many threads and no autograd, and leave torch as it was."""
+    with _torch_threads(1), torch.inference_mode(), using_threads(threads):
+        yield
+
+
+@contextmanager
+def _torch_threads(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with torch.inference_mode(), using_threads(threads):
-            yield
+        yield
     finally:
         torch.set_num_threads(before)
 

@@ -59,6 +59,14 @@ def test_a_version_1_file_still_gives_its_scores():
     assert list(model.classes_) == ["good", "risky"]
 
 
+def test_a_version_2_file_still_gives_its_predictions():
+    model = mgnam.load(FIXTURES / "mgnam-format-2.json")
+    rows = pd.read_csv(FIXTURES / "mgnam-format-2-scores.csv")
+    assert model.predict(rows) == pytest.approx(rows["prediction"].to_numpy(), rel=1e-12)
+    assert (model.loss, model.special_values) == ("poisson", {"late_30": [98]})
+    assert model.certificate_.status == "proved"
+
+
 def test_other_line_ends_do_no_harm(tmp_path):
     (tmp_path / "model").write_bytes(VERSION_1.read_bytes().replace(b"\n", b"\r\n"))
     assert mgnam.load(tmp_path / "model").model_ == mgnam.load(VERSION_1).model_

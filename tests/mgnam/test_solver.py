@@ -99,8 +99,7 @@ def test_compiled_kernels_and_threads_change_no_digit(monkeypatch):
     plain = model.fit(X, y).predict(X)
     monkeypatch.setattr(kernels, "COMPILED_FROM", 0)
     assert np.array_equal(model.fit(X, y).predict(X), plain)
-    # Torch's own threads may add in another order.
-    assert model.set_params(threads=2).fit(X, y).predict(X) == pytest.approx(plain, abs=1e-8)
+    assert np.array_equal(model.set_params(threads=2).fit(X, y).predict(X), plain)
 
 
 def levels_table(levels, spread, seed):
