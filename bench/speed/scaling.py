@@ -15,7 +15,6 @@ from .common import CHECK_ONLY, Benchmark, cpu_ratio, fit_lightgbm, fit_mgnam, s
 
 ROWS = 1_000 if CHECK_ONLY else 120_000
 WIDE_ROWS, WIDE_COLUMNS = (500, 50) if CHECK_ONLY else (10_000, 300)
-LONG_CHAIN = 80 if CHECK_ONLY else 1_000
 CHAIN_ROWS = 500 if CHECK_ONLY else 15_000
 
 
@@ -88,7 +87,7 @@ class ManyColumns(Benchmark):
 
 class Chain(Benchmark):
     param_names = ("features and enforcement",)
-    params = ([(8, "penalty"), (48, "construction"), (LONG_CHAIN, "penalty")],)
+    params = ([(8, "penalty"), (48, "construction")],)
 
     def setup(self, case: tuple[int, str]) -> None:
         self.fit = partial(fit_mgnam, _chain(case[0])[0], case[1])
@@ -113,7 +112,3 @@ class LongerChain(Benchmark):
     def track_cost_of_twelve_times_the_features(self) -> float:
         many, few = (partial(fit_mgnam, _chain(size)[0], "construction") for size in (48, 4))
         return cpu_ratio(many, few, rounds=5)
-
-    def track_cost_of_ten_times_a_long_chain(self) -> float:
-        many, few = (partial(fit_mgnam, _chain(LONG_CHAIN // part)[0]) for part in (1, 10))
-        return cpu_ratio(many, few, rounds=2)

@@ -64,11 +64,12 @@ class Rows:
         if weights is not None and not weights.all():
             frame, rows = frame[weights > 0], rows.subset(weights > 0)
         codes = {} if special_values is None else codes_by_feature(special_values, _typed(frame))
-        monotone = constraints.signs
-        stated = [(x, name in monotone, codes.get(name, ())) for name, x in frame.items()]
-        features, values, seen = zip(
-            *in_parallel(lambda each: describe(*each, rows.weights), stated), strict=True
-        )
+        monotone, table = constraints.signs, dict(frame.items())
+
+        def described(name: str) -> tuple[Feature, np.ndarray, Distribution]:
+            return describe(table[name], name in monotone, codes.get(name, ()), rows.weights)
+
+        features, values, seen = zip(*in_parallel(described, list(table)), strict=True)
         rows = replace(rows, features=features, columns=dict(zip(frame, values, strict=True)))
         vars(rows)["distributions"] = dict(zip(frame, seen, strict=True))  # spares a second sort
         return rows

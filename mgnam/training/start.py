@@ -23,10 +23,9 @@ def first_weights(layout: Layout, loss: TrainingLoss, random: np.random.Generato
     monotone = {t: members.group.features for members in layout.constrained for t in members.terms}
     for t, term in enumerate(groves.terms):
         if isinstance(term, NetworkTerm) and term.hidden:
-            ordered = term.features if len(term.features) == 1 else monotone.get(t, ())
-            rising = [term.positions[name] for name in ordered] if t in monotone else []
-            cells = map(torch.from_numpy, (design.points[t], loss.mass[design.spans[t]]))
-            _start_network(groves.networks[t], theta[groves.spans[t]], *cells, rising, random)
+            rising = [term.positions[n] for n in monotone.get(t, ()) if n in term.positions]
+            points, mass = map(torch.from_numpy, (design.points[t], loss.mass[design.spans[t]]))
+            _start_network(groves.networks[t], theta[groves.spans[t]], points, mass, rising, random)
     for members in layout.constrained:
         if members.constructed and len(members.terms) > FIRST_RUNS:
             # Equal terms are in order as they are. Others would pile up along the chain.

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _POOL: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 THREADS: ContextVar[int] = ContextVar("threads", default=1)
 

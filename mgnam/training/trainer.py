@@ -12,11 +12,10 @@ from torch import Tensor
 from mgnam.constraints import KINDS, Bounds
 from mgnam.model.fitted import FittedModel
 from mgnam.model.levels import LevelTerm
-from mgnam.model.networks import NetworkTerm
 from mgnam.training.construction import Construction
 from mgnam.training.grids import PenaltyGrid
 from mgnam.training.groves import Groves
-from mgnam.training.layout import Layout
+from mgnam.training.layout import Layout, PaperTerm
 from mgnam.training.loss import TrainingLoss
 from mgnam.training.objective import Objective
 from mgnam.training.optimizers import minimize
@@ -76,7 +75,9 @@ class Trainer:
 
     def resume(self, earlier: FittedModel, scale: float, shift: float) -> None:
         """Start from ``(earlier - shift) / scale``, in each term that has the same form."""
-        weights = {_form(term): term.weights for term in earlier.terms}
+        weights = {
+            _form(term): term.weights for term in earlier.terms if isinstance(term, PaperTerm)
+        }
         theta = self.groves.rescaled(self.theta, scale, 0)
         for term, span in zip(self.groves.terms, self.groves.spans, strict=True):
             if (form := _form(term)) in weights:
@@ -117,10 +118,9 @@ def _torch_threads(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _form(term: object) -> object:
+def _form(term: PaperTerm) -> object:
     """What stays the same when a term is laid out again on other rows."""
     if isinstance(term, LevelTerm):
         return term.category, term.size
-    assert isinstance(term, NetworkTerm)
     reads = tuple((read.kind, read.feature, getattr(read, "code", None)) for read in term.inputs)
     return reads, term.hidden, term.added

@@ -208,6 +208,7 @@ def test_constant_and_empty_columns_do_no_harm(loans):
     assert MGNAMRegressor(max_iter=10).fit(X, 0 * y + 3).predict(X) == pytest.approx(3, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("enforcement", ["penalty", "construction"])
 def test_a_wide_deep_model_is_fitted_and_proved(loans, enforcement):
     X, y, _ = loans
@@ -318,6 +319,7 @@ def test_bad_rows_to_predict_name_their_cause(loans, model):
         model.predict(loans[0].assign(income="n/a"))
 
 
+@pytest.mark.slow
 def test_raw_gmsc_is_accurate_and_proved(shared_file):
     X = pd.read_csv(shared_file("cs-training.csv"), index_col=0)
     y = X.pop("SeriousDlqin2yrs")

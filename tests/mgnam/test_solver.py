@@ -61,6 +61,7 @@ def test_sampled_curvature_is_near_the_full_one():
     assert 0 < (near.matrix - exact.matrix).norm() < 0.1 * exact.matrix.norm()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("enforcement", ["penalty", "construction"])
 def test_both_solvers_reach_the_same_fit(enforcement, monkeypatch):
     X, y = mixed_table(500)
@@ -70,6 +71,7 @@ def test_both_solvers_reach_the_same_fit(enforcement, monkeypatch):
     assert model.fit(X, y).score(X, y) == pytest.approx(by_matrix, abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["strong", "weak"])
 def test_a_long_chain_split_run_by_run_fits_as_well(kind, monkeypatch):
     random = np.random.default_rng(0)

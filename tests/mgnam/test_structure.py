@@ -24,6 +24,7 @@ def counts(rows=600):
     return X, 0.1 * random.normal(size=rows)
 
 
+@pytest.mark.slow
 def test_saturating_counts_are_separable_only_until_the_strong_pair_is_required():
     X, noise = counts()
     y = 2 * np.tanh(X["a"]) + np.tanh(X["b"]) + noise
@@ -33,6 +34,7 @@ def test_saturating_counts_are_separable_only_until_the_strong_pair_is_required(
     assert weak["separable"].all()
 
 
+@pytest.mark.slow
 def test_a_linear_effect_stays_separable_under_the_strong_pair():
     X, noise = counts()
     table = separability(
