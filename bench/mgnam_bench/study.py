@@ -49,6 +49,10 @@ class AuditSpec(Section):
     budget: Annotated[int, Field(ge=100, le=1_000_000)] = 20_000
 
 
+class ProofSpec(Section):
+    time_limit: Annotated[float, Field(ge=0, le=10**6)] = 2  # seconds for each fit
+
+
 class TuningSpec(Section):
     trials: Annotated[int, Field(ge=0, le=1_000)] = 0
 
@@ -77,6 +81,7 @@ class Study(Section):
     ]
     datasets: Annotated[dict[str, DatasetSpec], Field(min_length=1)]
     audit: AuditSpec = AuditSpec()
+    proof: ProofSpec = ProofSpec()
     tuning: TuningSpec = TuningSpec()
     select: SelectSpec = SelectSpec()
 

@@ -152,6 +152,8 @@ def _accuracy(standing: Standing) -> str:
 def _share(found: Violations) -> str:
     if not found.checked:
         return "not checked"
+    if found.found and not found.probed:
+        return "refuted"
     return "0" if not found.found else "<1%" if found.share < 0.01 else f"{found.share:.0%}"
 
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +19,6 @@ from mgnam.importers.columns import (
     Above,
     Column,
     Combined,
-    Feature,
     Flag,
     Level,
     NoPlainForm,
@@ -30,8 +27,9 @@ from mgnam.importers.columns import (
     Span,
     Step,
 )
-from mgnam.importers.forms import LEAF, Plain, Trees, last_rounding_to
-from mgnam.importers.inputs import Outside, features_for, is_number, numbered
+from mgnam.importers.complaints import catboost_errors
+from mgnam.importers.forms import LEAF, Plain, Trees, last_rounding_to, matrix_of
+from mgnam.importers.inputs import Levels, Outside, as_number, features_for, meaning, numbered
 
 MULTIPLIER = np.uint64(0x4906BA494954CB65)  # of the hash that CatBoost gives a combination
 UNSEEN = "\x01"  # stands for any level that the model was not fitted on
@@ -49,7 +47,7 @@ class Statistic(Combined):
     def values(self, X: pd.DataFrame) -> np.ndarray:
         key = np.zeros(len(X), np.uint64)
         for part in self.parts:
-            key = MULTIPLIER * (key + MULTIPLIER * part.values(X).astype(np.int64).view(np.uint64))
+            key = _hashed(key, part.values(X))
         at = np.searchsorted(self.keys, key).clip(max=len(self.keys) - 1)
         return self.numbers[np.where(self.keys[at] == key, at, -1)]
 
@@ -63,8 +61,10 @@ def load_catboost(path: Path, file_format: str, X: pd.DataFrame) -> Outside:
     except ImportError:
         raise InputError(f'{path} needs catboost: pip install ".[rivals]"') from None
 
-    with plain_errors():
-        return read_catboost(catboost.CatBoost().load_model(str(path), file_format), X)
+    with catboost_errors():
+        model = catboost.CatBoost().load_model(str(path), file_format)
+    outside = read_catboost(model, X)
+    return replace(outside, levels=_known_levels(model, X[outside.features]))
 
 
 def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
@@ -78,35 +78,24 @@ def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
     names = features_for(stored if named else None, len(stored), X)
     categories = model.get_cat_feature_indices()
     texts = {at: [*_texts(X[names[at]]), UNSEEN] for at in categories}
-    columns: list[Column] = list(map(Feature, names))
-    for at, own in texts.items():
-        columns[at] = numbered(X[names[at]], {text: code for code, text in enumerate(own[:-1])})
-    for name in (n for at, n in enumerate(names) if at not in texts and not is_number(X[n])):
-        raise InputError(f"{name!r} is a category, and the model takes it as a number.")
+    columns = [
+        numbered(X[name], {text: code for code, text in enumerate(texts[at][:-1])})
+        if at in texts
+        else as_number(X[name])
+        for at, name in enumerate(names)
+    ]
 
     def score(rows: pd.DataFrame) -> np.ndarray:
-        given = rows[names].set_axis(stored, axis=1)
+        given = pd.DataFrame(matrix_of(columns, rows), rows.index, stored)
         for at in categories:
             column = rows[names[at]]
             column = column.astype("Int64") if column.dtype.kind == "f" else column
             given[stored[at]] = column.astype(str).astype(object).fillna(UNSEEN)
-        with plain_errors():
+        with catboost_errors():
             pool = catboost.Pool(given, cat_features=categories, thread_count=1)
             return model.predict(pool, prediction_type="RawFormulaVal", thread_count=1)
 
     return Outside(score, lambda: plain_catboost(model, columns, texts), names, named=named)
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """CatBoost's own complaint, without its source line."""
-    from catboost import CatBoostError
-
-    try:
-        yield
-    except CatBoostError as error:
-        complaint = re.sub(r"^\S+:\d+: ", "", str(error))
-        raise InputError(f"CatBoost: {complaint}") from None
 
 
 def _texts(column: pd.Series) -> list[str]:
@@ -136,15 +125,51 @@ def plain_catboost(
         raise SeveralScores
     if {"text_features", "embedding_features"} & info.keys():
         raise NoPlainForm("The model reads text or embeddings.")
-    listed = info.get("cat_features_hash", [])
-    hashes = {entry["value"]: np.uint32(entry["hash"]).view(np.int32) for entry in listed}
-    hashed = list(columns)
+    hashes, hashed = _hashes(stored), list(columns)
     for position, own in texts.items():
         hashed[position] = _renumbered(columns[position], [float(hashes[text]) for text in own])
     made, splits = _splits(stored, hashed)
     trees = [_symmetric(tree, splits) for tree in stored.get("oblivious_trees", [])]
     trees += [_nested(tree, splits) for tree in stored.get("trees", [])]
     return Plain(tuple(made), Trees.joined(trees)).scaled(scale, sum(bias))
+
+
+def _known_levels(model: Any, X: pd.DataFrame) -> Levels:
+    """Of the ways in which the table's levels may have been spelled, those that the model holds."""
+    texts = {at: _spellings(X.iloc[:, at]) for at in model.get_cat_feature_indices()}
+    stored = _exported(model, X.shape[1], texts)
+    info, hashes, levels = stored["features_info"], _hashes(stored), {}
+    for feature in info.get("categorical_features", []):
+        at = feature["flat_feature_index"]
+        held = set(_hashed(np.uint64(0), np.array(feature.get("values") or [])).tolist())
+        for ctr in info.get("ctrs", []):
+            if [e.get("cat_feature_index") for e in ctr["elements"]] == [feature["feature_index"]]:
+                held |= set(_statistics(ctr, stored["ctr_data"][ctr["identifier"]])[0].tolist())
+        keys = _hashed(np.uint64(0), np.array([hashes[text] for text in texts[at]])).tolist()
+        levels[X.columns[at]] = [t for t, key in zip(texts[at], keys, strict=True) if key in held]
+        if held and not levels[X.columns[at]]:
+            raise InputError(f"The model knows none of the table's levels of {X.columns[at]!r}.")
+    return levels
+
+
+def _spellings(column: pd.Series) -> list[str]:
+    found = []
+    for text in _texts(column):
+        found += [text, text.lower(), text.upper(), text.title(), text.capitalize()]
+        if isinstance(number := meaning(text), float) and number.is_integer():
+            found += [f"{number:0{digits}.0f}" for digits in range(1, 10)] + [str(number)]
+            truth = {0.0: "False", 1.0: "True"}.get(number)
+            found += [truth, truth.lower(), truth.upper()] if truth else []
+    return list(dict.fromkeys(found)) or [UNSEEN]
+
+
+def _hashes(stored: dict[str, Any]) -> dict[str, int]:
+    listed = stored["features_info"].get("cat_features_hash", [])
+    return {entry["value"]: int(np.uint32(entry["hash"]).view(np.int32)) for entry in listed}
+
+
+def _hashed(key: Any, values: np.ndarray) -> np.ndarray:
+    return MULTIPLIER * (key + MULTIPLIER * values.astype(np.int64).view(np.uint64))
 
 
 def _exported(model: Any, width: int, texts: Mapping[int, Sequence[str]]) -> dict[str, Any]:

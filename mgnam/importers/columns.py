@@ -100,6 +100,10 @@ class Level(Column):
     def slope(self, step: Step) -> Span:
         return ANYHOW if self.name in step.rates else STILL
 
+    def after(self, made: Mapping[str, Column]) -> Column:
+        renamed = made.get(self.name)
+        return replace(self, name=renamed.name) if isinstance(renamed, Feature) else self
+
 
 @dataclass(frozen=True)
 class Derived(Column):

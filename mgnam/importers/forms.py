@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mgnam.importers.columns import Column
+from mgnam.importers.columns import Column, Feature
 
 if TYPE_CHECKING:
     from mgnam.special import Codes
@@ -201,6 +201,11 @@ class Plain:
         """The model whose sums are `offset` plus `factor` times these."""
         intercept = offset + factor * self.intercept
         return replace(self, body=self.body.times(factor), intercept=intercept)
+
+    def renamed(self, names: Mapping[str, str]) -> Plain:
+        special = {names.get(name, name): own for name, own in self.special_values.items()}
+        made = {old: Feature(new) for old, new in names.items()}
+        return replace(self.after(made), special_values=special)
 
     def after(self, made: Mapping[str, Column]) -> Plain:
         """The model behind a step of preprocessing, which makes the features named in `made`."""

@@ -60,11 +60,21 @@ def columns_for(X: pd.DataFrame, levels: Levels) -> list[Column]:
             return numbered(X[name], {level: code for code, level in enumerate(levels[name])})
         if X[name].dtype == "category":
             return coded(name, X[name].cat.categories)
-        if not is_number(X[name]):
-            raise InputError(f"{name!r} holds text, and the model takes it as a number.")
-        return Feature(name)
+        return as_number(X[name])
 
     return list(map(column, X))
+
+
+def as_number(column: pd.Series) -> Column:
+    if is_number(column):
+        return Feature(str(column.name))
+    numbers = {str(level): meaning(level) for level in column.dropna().unique()}
+    if not all(isinstance(number, float) for number in numbers.values()):
+        raise InputError(
+            f"{column.name!r} is a category, and the model does not say how its levels were "
+            "numbered. Number them as in training: for `mgnam audit`, in a file.py:function."
+        )
+    return Level(str(column.name), {text: float(number) for text, number in numbers.items()})
 
 
 def numbered(column: pd.Series, numbers: Mapping[Any, float], other: float = math.nan) -> Column:

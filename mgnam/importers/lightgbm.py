@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.importers.columns import Blank, Column, NoPlainForm, SeveralScores
+from mgnam.importers.complaints import lightgbm_errors
 from mgnam.importers.forms import LEAF, Plain, Trees, bits_of, matrix_of
 from mgnam.importers.inputs import Levels, Outside, columns_for, features_for, is_number, meaning
 
@@ -30,7 +30,7 @@ def load_lightgbm(path: Path, X: pd.DataFrame) -> Outside:
         raise InputError(f"{path} is a LightGBM model file that has been cut short.")
     # LightGBM aborts the process if these sizes are wrong, as they are once line ends change.
     text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
-    with plain_errors():
+    with lightgbm_errors():
         return read_lightgbm(lightgbm.Booster(model_str=text), X)
 
 
@@ -47,7 +47,7 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
         # The library numbers the levels itself, if the categories are where it expects them.
         if not levels or list(given.select_dtypes("category")) != list(levels):
             given = matrix_of(columns, rows)
-        with plain_errors():
+        with lightgbm_errors():
             return booster.predict(given, raw_score=True, num_threads=1)
 
     return Outside(score, lambda: plain_lightgbm(booster, columns), names, levels, named)
@@ -63,17 +63,6 @@ def plain_lightgbm(booster: Any, columns: Sequence[Column]) -> Plain:
     if trees.column.max() < len(columns):
         return Plain(tuple(columns), trees)
     return Plain((*columns, *(Blank(column, (0.0,), ZERO) for column in columns)), trees)
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """LightGBM's own complaint, without its source line."""
-    from lightgbm.basic import LightGBMError
-
-    try:
-        yield
-    except LightGBMError as error:
-        raise InputError(f"LightGBM: {str(error).partition(' at /')[0].strip()}") from None
 
 
 def _levels(booster: Any, X: pd.DataFrame) -> Levels:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +15,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.importers.columns import Blank, Column, Fill, SeveralScores
+from mgnam.importers.complaints import xgboost_errors
 from mgnam.importers.forms import LEAF, Plain, Trees, Weights, last_rounding_to, matrix_of
 from mgnam.importers.inputs import Levels, Outside, columns_for, features_for, is_number
 
@@ -27,7 +26,7 @@ def load_xgboost(path: Path, X: pd.DataFrame) -> Outside:
     import xgboost
 
     content = path.read_bytes()
-    with plain_errors():
+    with xgboost_errors():
         booster = xgboost.Booster(model_file=bytearray(content))
     outside = read_xgboost(booster, X, _best_rounds(booster))
     kinds = zip(outside.features, booster.feature_types or (), strict=False)
@@ -92,23 +91,11 @@ def margins(booster: Any, data: Any, rounds: int = 0, missing: float = math.nan)
     import xgboost
 
     described = {"feature_names": booster.feature_names, "feature_types": booster.feature_types}
-    with plain_errors():
+    with xgboost_errors():
         rows = xgboost.DMatrix(
             data, missing=missing, enable_categorical=True, nthread=1, **described
         )
         return booster.predict(rows, output_margin=True, iteration_range=(0, rounds))
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """XGBoost's own complaint, without its clock, source line and stack."""
-    from xgboost.core import XGBoostError
-
-    try:
-        yield
-    except XGBoostError as error:
-        complaint = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).partition("Stack trace")[0])
-        raise InputError(f"XGBoost: {' '.join(complaint.split())}") from None
 
 
 def _best_rounds(booster: Any) -> int:

@@ -15,6 +15,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from mgnam.errors import InputError
+from mgnam.importers.forms import Plain
+from mgnam.importers.models import read_model
 from mgnam.model.losses import loss_named
 from mgnam.parameters import check_params
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training, Unsupported
@@ -109,6 +111,11 @@ class EstimatorModel(Model):
             return values
         probability = np.clip(values, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return np.log(probability) - np.log1p(-probability)
+
+    def plain(self) -> Plain:
+        names = self.encoder.names
+        inner = read_model(self.estimator, pd.DataFrame(np.zeros((1, len(names))), columns=names))
+        return inner.plain().after(dict(zip(names, self.encoder.plain_columns(), strict=True)))
 
     def save(self, folder: Path) -> None:
         stored = {

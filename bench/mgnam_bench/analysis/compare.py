@@ -1,12 +1,14 @@
 """The regression gate: a new run against an old one, paired on identical splits."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from statistics import fmean, median
 
-from mgnam.constraints import KINDS, Kind
+from mgnam.constraints import KINDS, Constraints, Kind, Requirement
 from mgnam.errors import InputError
+from mgnam_bench.analysis.certificates import CERTIFICATES_FILE, statuses
 from mgnam_bench.analysis.compare_setup import changed_settings, changed_versions, require_same_data
 from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.fairness import MIN_GROUP_ROWS, RATIOS
@@ -120,6 +122,7 @@ class _Pair:
                 *self._accuracy(metric, tolerances.max_accuracy_drop),
                 *self._fairness(tolerances.max_fairness_drop),
                 *(problem for kind in KINDS for problem in self._violations(kind)),
+                *self._proofs(),
                 *self._slowdowns(tolerances.max_slowdown),
             ]
         airs = [self._means("air", group) for group in self.groups(judged=True)]
@@ -191,6 +194,25 @@ class _Pair:
                 yield f"new {kind} violations: from {shown} {unit}{where}"
                 return
 
+    def _proofs(self) -> Iterator[str]:
+        """A constraint that was proved must stay so."""
+        runs = (self.old, self.new)
+        old, new = (run.proofs(self.dataset, self.method) for run in runs)
+        was, now = (Constraints(**run.lock.datasets[self.dataset].constraints) for run in runs)
+        lost: Counter[tuple[Requirement, str]] = Counter()
+        for repeat in (r for r in self.shared if r in old and _has_certificates(self.new)):
+            before, after = statuses(old[repeat], was), statuses(new.get(repeat, []), now)
+            all_proved = was == now and {*before.values()} == {"proved"}
+            for key, status in after.items():
+                # An implied pair is listed only where it needs a check of its own.
+                earlier = before.get(key, "proved" if all_proved else None)
+                is_implied = key[0] == "weak" and key[1:] in now.strong
+                if earlier == "proved" != status and not is_implied:
+                    lost[Requirement(*key), status] += 1
+        for (requirement, status), count in lost.items():
+            splits = f"{count} of {len(self.shared)} splits"
+            yield f"lost the proof of {requirement}: it is {status} on {splits}"
+
     def _slowdowns(self, factor: float) -> Iterator[str]:
         for stage in ("fit", "predict"):
             old, new = _each(median, self._paired(f"{stage}_seconds"))
@@ -214,6 +236,10 @@ class _Pair:
         return len(self._paired(metric, group)) < len(self._values(self.old, metric, group))
 
 
+def _has_certificates(results: Results) -> bool:
+    return len(results.certificates) > 0 or (results.path / CERTIFICATES_FILE).is_file()
+
+
 def _each(summary: Callable[[list[float]], float], pairs: list[Change]) -> Change:
     """A summary of the old values and of the new ones."""
     if not pairs:
@@ -222,6 +248,9 @@ def _each(summary: Callable[[list[float]], float], pairs: list[Change]) -> Chang
 
 
 def _not_compared(pairs: list[_Pair]) -> Iterator[str]:
+    for run in (pairs[0].old, pairs[0].new) if pairs else ():
+        if run.lock.proof and not _has_certificates(run):
+            yield f"Proofs are not compared: {run.path} has no {CERTIFICATES_FILE}."
     small: dict[str, None] = {}
     for pair in pairs:
         if unpaired := list(pair.after.values()).count("ok") - len(pair.shared):

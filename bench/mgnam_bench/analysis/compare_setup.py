@@ -7,7 +7,7 @@ from mgnam_bench.analysis.results import Results
 from mgnam_bench.store.records import StudyLock
 
 _DATASET_SETTINGS = ("constraints", "references", "favorable", "threshold")
-_STUDY_SETTINGS = ("audit", "tuning", "threads", "machine")
+_STUDY_SETTINGS = ("audit", "proof", "tuning", "threads", "machine")
 
 
 def require_same_data(old: Results, new: Results) -> None:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mgnam_bench.analysis.certificates import CERTIFICATES_FILE, certificate_rows, read_certificates
 from mgnam_bench.analysis.metrics import metrics_of, smallest_step
 from mgnam_bench.analysis.predictions import Outcomes, bootstrap, mean_row_terms
 from mgnam_bench.analysis.scores_file import (
@@ -41,12 +43,15 @@ class Results:
         The frame in `scores.csv`: dataset, method, repeat, metric, group, value.
     records
         Each stored trial's record, by its folder's name, with only its worst counterexample.
+    certificates
+        The frame in `certificates.csv`: a row for each constraint of each fit.
     """
 
     path: Path
     lock: StudyLock = field(repr=False)
     scores: pd.DataFrame = field(repr=False)
     records: dict[str, TrialRecord] = field(default_factory=dict, repr=False)
+    certificates: pd.DataFrame = field(default_factory=lambda: certificate_rows([]), repr=False)
     _resamples: dict[str, Resamples] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -90,6 +95,23 @@ class Results:
             if entry.dataset == dataset and entry.status == "ok" and entry.folder in self.records:
                 finished[entry.method].append(entry)
         return {method: finished[method] for method in self.lock.methods if method in finished}
+
+    def proofs(self, dataset: str, method: str) -> dict[int, list[Any]]:
+        """By repeat, the rows of `certificates`.
+
+        Parameters
+        ----------
+        dataset, method
+            Their names in the study.
+        """
+        return self._proofs.get((dataset, method), {})
+
+    @cached_property
+    def _proofs(self) -> dict[tuple[str, str], dict[int, list[Any]]]:
+        index: dict[tuple[str, str], dict[int, list[Any]]] = {}
+        for row in self.certificates.itertuples(index=False):
+            index.setdefault((row.dataset, row.method), {}).setdefault(row.repeat, []).append(row)
+        return index
 
     def _trials(self, *statuses: str) -> pd.DataFrame:
         entries = [entry.model_dump() for entry in self.lock.trials if entry.status in statuses]
@@ -153,7 +175,22 @@ def load_results(path: str | Path, *, rescore: bool = False) -> Results:
     else:
         for entry in unscored:
             entry.status, entry.reason = "missing", f"it has no rows in {SCORES_FILE}"
-    return Results(folder.path, lock, scores.reset_index(drop=True), records)
+    certificates = _certificates(folder, lock, records, ignore_file)
+    return Results(folder.path, lock, scores.reset_index(drop=True), records, certificates)
+
+
+def _certificates(
+    folder: ResultFolder, lock: StudyLock, records: dict[str, TrialRecord], ignore_file: bool
+) -> pd.DataFrame:
+    """As with scores, the file's rows, and those of any stored trial that it lacks."""
+    file = folder.path / CERTIFICATES_FILE
+    rows = read_certificates(file) if file.is_file() and not ignore_file else certificate_rows([])
+    listed = list(rows[TRIAL_COLUMNS].itertuples(index=False, name=None))
+    finished = {_id(entry): entry for entry in lock.trials if entry.status == "ok"}
+    known = set(listed)
+    lacking = (entry.folder for trial, entry in finished.items() if trial not in known)
+    stored = certificate_rows(records[name] for name in lacking if name in records)
+    return pd.concat([rows.loc[[trial in finished for trial in listed]], stored], ignore_index=True)
 
 
 def _bring_up_to_date(lock: StudyLock, folder: ResultFolder) -> dict[str, TrialRecord]:

@@ -30,26 +30,29 @@ def write_scores(scores: pd.DataFrame, file: Path) -> None:
 
 
 def read_scores(file: Path) -> pd.DataFrame:
-    """Names come back as they were given: "NA" and "007" are names too."""
     if not file.is_file():
         raise InputError(f"{file.parent} has neither {SCORES_FILE} nor trials. Run the study.")
-    types = csv.ConvertOptions(
-        column_types={
-            name: "string" if kind == "str" else kind for name, kind in SCORE_COLUMNS.items()
-        },
-        include_columns=list(SCORE_COLUMNS),
-    )
-    try:  # pandas would fill a short row with missing values
-        table = csv.read_csv(file, None, csv.ParseOptions(newlines_in_values=True), types)
-        scores = table.to_pandas().astype(SCORE_COLUMNS)
-    except (ValueError, KeyError) as error:
-        raise damaged(file, f"is damaged ({str(error).strip()[:200]!r})") from None
-    for column in ("dataset", "method", "group"):
-        names = {name: unguard(name) for name in scores[column].unique() if name}
-        scores[column] = scores[column].map(names).astype("str")
+    scores = read_table(file, SCORE_COLUMNS)
     if scores.duplicated(subset=scores.columns.drop("value")).any():
         raise damaged(file, "lists a score twice")
     return scores
+
+
+def read_table(file: Path, columns: dict[str, str]) -> pd.DataFrame:
+    """Names come back as they were given: "NA" and "007" are names too."""
+    types = csv.ConvertOptions(
+        column_types={name: "string" if kind == "str" else kind for name, kind in columns.items()},
+        include_columns=list(columns),
+    )
+    try:  # pandas would fill a short row with missing values
+        table = csv.read_csv(file, None, csv.ParseOptions(newlines_in_values=True), types)
+        frame = table.to_pandas().astype(columns)
+    except (ValueError, KeyError) as error:
+        raise damaged(file, f"is damaged ({str(error).strip()[:200]!r})") from None
+    for column in (name for name, kind in columns.items() if kind == "str"):
+        names = {name: unguard(name) for name in frame[column].unique() if name}
+        frame[column] = frame[column].map(names).astype("str")
+    return frame
 
 
 def is_cut_short(file: Path, scores: pd.DataFrame, trials: Sequence[TrialId]) -> bool:

@@ -37,6 +37,8 @@ def _trial_scores(
     )
     yield from ((metric, None, value) for metric, value in overall.items())
     yield from _fairness(dataset, test, cutoff(dataset, record))
+    if record.proof_seconds is not None:
+        yield "proof_seconds", None, record.proof_seconds
     costs = ((name, None, getattr(record, name)) for name in COST_METRICS)
     yield from (cost for cost in costs if cost[2] is not None)
 

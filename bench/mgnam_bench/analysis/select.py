@@ -7,16 +7,17 @@ from typing import get_args
 from pydantic import BaseModel
 
 from mgnam_adapters.claims import Guarantee, Transparency
+from mgnam_bench.analysis.certificates import CERTIFICATES_FILE
 from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.results import Results
 from mgnam_bench.analysis.select_gates import GUARANTEES, Candidate, declared_kinds, is_judged
 from mgnam_bench.analysis.standings import standings
 from mgnam_bench.analysis.statistics import Estimate
-from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.study import SelectSpec
 
 SELECTION_FILE = "selection.json"
 LEAST_AIR_GAIN = 0.01
+_PROOFS: tuple[Guarantee, ...] = ("proved", "everywhere")
 _TRANSPARENCIES: tuple[Transparency, ...] = get_args(Transparency)  # most transparent first
 
 
@@ -125,10 +126,23 @@ def _transparency(candidate: Candidate) -> Transparency:
     return candidate.results.lock.methods[candidate.name].transparency
 
 
-def _preference(candidate: Candidate) -> tuple[int, int, float]:
+def _strength(candidate: Candidate) -> int:
+    """A proof over bounds that cover the data is as good as one everywhere, until a tie."""
+    covers = candidate.results.lock.datasets[candidate.dataset].bounds_cover_data
+    is_enough = covers and candidate.guarantee == "proved"
+    return GUARANTEES.index("everywhere" if is_enough else candidate.guarantee)
+
+
+def _is_by_chance(candidate: Candidate) -> bool:
+    return candidate.guarantee in _PROOFS and candidate.claim not in _PROOFS
+
+
+def _preference(candidate: Candidate) -> tuple[float, ...]:
     return (
-        -GUARANTEES.index(candidate.guarantee),
+        -_strength(candidate),
         _TRANSPARENCIES.index(_transparency(candidate)),
+        _is_by_chance(candidate),
+        -GUARANTEES.index(candidate.guarantee),
         -candidate.accuracy,
     )
 
@@ -142,10 +156,15 @@ def _loss_text(candidate: Candidate, to: Candidate) -> str:
 
 
 def _why_not_preferred(loser: Candidate, winner: Candidate) -> str:
-    if loser.guarantee != winner.guarantee:
-        return f"has a weaker guarantee: '{loser.guarantee}' against '{winner.guarantee}'"
+    weaker = f"has a weaker guarantee: '{loser.guarantee}' against '{winner.guarantee}'"
+    if _strength(loser) != _strength(winner):
+        return weaker
     if _transparency(loser) != _transparency(winner):
         return f"is less transparent: {_transparency(loser)} against {_transparency(winner)}"
+    if _is_by_chance(loser) != _is_by_chance(winner):
+        return "was proved on these splits, but does not enforce the constraints"
+    if loser.guarantee != winner.guarantee:
+        return weaker
     return f"has the same guarantee and transparency, and no higher {LABELS[loser.metric]}"
 
 
@@ -177,10 +196,17 @@ def _other_caveats(winner: Candidate) -> Iterator[str]:
         yield "The dataset declares no constraints, so monotonicity was not checked."
     elif any(kind.found for kind in standing.violations.values()):
         yield "It has violations, which this selection allows."
-    elif winner.guarantee in ("none", "approximate"):
+    elif winner.guarantee not in _PROOFS:
         yield "The audit found no violation, but that is not a proof, and it guarantees none."
-    elif winner.guarantee == "proved" and not ResultFolder(winner.results.path).has_trials:
-        yield "The folder has no trials, so its certificates could not be read."
+        if winner.results.lock.proof and not len(winner.results.certificates):
+            yield f"The folder has no {CERTIFICATES_FILE}, so no proof could be counted."
+    elif _is_by_chance(winner):
+        yield (
+            "Each of its fits was proved, but the method does not enforce the constraints, so "
+            "another fit may break them. Check yours with `mgnam audit --require-proof`."
+        )
+    elif winner.is_taken_on_trust:
+        yield "These results hold no proof of its guarantee. Run the study again to verify it."
 
 
 def _fairness_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import get_args
 
 from mgnam.constraints import Constraints, Kind
 from mgnam_adapters.claims import Guarantee
+from mgnam_adapters.registry import BUILT_IN_METHODS
 from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.fairness import MIN_GROUP_ROWS
 from mgnam_bench.analysis.results import Results
@@ -26,6 +27,15 @@ def declared_kinds(results: Results, dataset: str) -> list[Kind]:
         "strong": constraints.strong,
     }
     return [kind for kind, declared in stated.items() if declared]
+
+
+def holding_everywhere(use: str) -> str | None:
+    """The built-in method of the same family that holds on all inputs by construction."""
+    family = use.partition("-")[0]
+    sibling = "mgnam-constructed" if family in ("nam", "mnam", "mgnam") else f"{family}-pairwise"
+    return (
+        sibling if use in BUILT_IN_METHODS and sibling in BUILT_IN_METHODS.keys() - {use} else None
+    )
 
 
 def is_judged(group: Disparity) -> bool:
@@ -65,15 +75,32 @@ class Candidate:
         return min(groups, key=lambda group: group.air.mean, default=None)
 
     @cached_property
-    def guarantee(self) -> Guarantee:
-        """The weakest claim over the declared kinds, less whatever the run contradicts."""
+    def claim(self) -> Guarantee:
+        """The weakest over the declared kinds."""
         found = self.standing.violations
         claimed = [found[kind].guarantee for kind in declared_kinds(self.results, self.dataset)]
-        if any(kind.breaks_promise for kind in found.values()):
-            claimed.append("approximate")
-        if "proved" in claimed and not self._has_its_proofs():
-            claimed.append("approximate")
         return min(claimed, key=GUARANTEES.index, default="none")
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        """What was proved on every split. A claim alone is at most "approximate"."""
+        found = self.standing.violations
+        proofs = [found[kind].proof for kind in declared_kinds(self.results, self.dataset)]
+        if not any(kind.found for kind in found.values()):
+            if proofs and all(proof.proved == self.standing.planned for proof in proofs):
+                return "everywhere" if all(proof.everywhere for proof in proofs) else "proved"
+            if self.is_taken_on_trust:
+                return self.claim
+        return min(self.claim, "approximate", key=GUARANTEES.index)
+
+    @property
+    def is_taken_on_trust(self) -> bool:
+        """Results from before every fit was put to the proof can only show what was claimed."""
+        has_trials = ResultFolder(self.results.path).has_trials
+        is_old = self.results.lock.proof is None
+        return is_old and (
+            self.claim == "everywhere" or (self.claim == "proved" and not has_trials)
+        )
 
     def failed_gates(self, spec: SelectSpec) -> list[str]:
         if not self.is_complete:
@@ -103,20 +130,28 @@ class Candidate:
                 f"{kind} in {v.count:,} of {v.checks:,} checks"
                 if v.count
                 else f"{kind} in {v.rows_affected:.2%} of test rows"
+                if v.probed
+                else f"{kind} of {v.proof.worst_gap:.3g}, which only the exact search found"
                 for kind, v in found.items()
             )
             yield f"has violations: {', '.join(counts)}"
         for kind in declared_kinds(self.results, self.dataset):
             checks = self._values(f"{kind}_checks")
             on_grid = {r for r in self._values(f"{kind}_violations") if checks.get(r)}
-            if kind not in found and len(on_grid) < self.standing.planned:
+            checked = max(len(on_grid), self.standing.violations[kind].proof.proved)
+            if kind not in found and checked < self.standing.planned:
                 yield f"was not checked for {kind} monotonicity on every split"
 
     def _guarantee(self, required: Guarantee) -> Iterator[str]:
         if GUARANTEES.index(self.guarantee) >= GUARANTEES.index(required):
             return
         if declared_kinds(self.results, self.dataset):
-            yield f"has the guarantee '{self.guarantee}', where '{required}' is required"
+            reason = f"has the guarantee '{self.guarantee}', where '{required}' is required"
+            if GUARANTEES.index(self.claim) >= GUARANTEES.index(required):
+                reason += f" (its claim of '{self.claim}' was not verified on every split)"
+            elif sibling := holding_everywhere(self.results.lock.methods[self.name].use):
+                reason += f" (its sibling {sibling} holds everywhere)"
+            yield reason
         else:
             yield "can guarantee nothing, as the dataset declares no constraints"
 
@@ -154,12 +189,6 @@ class Candidate:
         latency = fmean(1e6 * seconds[repeat] / splits[repeat].test_rows for repeat in seconds)
         if latency > limit:
             yield f"takes {latency:.3g} microseconds a row, above {limit:g}"
-
-    def _has_its_proofs(self) -> bool:
-        """A folder without trials holds no certificates; the selection then says so."""
-        folder = ResultFolder(self.results.path)
-        records = map(folder.read_trial, self.results.finished(self.dataset).get(self.name, []))
-        return all(r and r.certificate and r.certificate["status"] == "proved" for r in records)
 
     def _values(self, metric: str, group: str = "") -> dict[int, float]:
         return self.results.values(self.dataset, self.name, metric, group)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from statistics import fmean, median
 from typing import Literal
 
-from mgnam.constraints import KINDS, Kind
+from mgnam.constraints import KINDS, Constraints, Kind
 from mgnam_adapters.claims import Guarantee
+from mgnam_bench.analysis.certificates import Proof, proof_of
 from mgnam_bench.analysis.fairness import Verdict, air_verdict
 from mgnam_bench.analysis.metrics import HIGHER_IS_BETTER, NEITHER_IS_BETTER, metrics_of
 from mgnam_bench.analysis.results import Results
@@ -38,14 +39,20 @@ class Violations:
     count: int
     worst_gap: float
     rows_affected: float  # the mean share of test rows; NaN if none was checked
+    proof: Proof = field(default_factory=Proof)
 
     @property
     def checked(self) -> bool:
         return self.checks > 0 or not math.isnan(self.rows_affected)
 
     @property
-    def found(self) -> bool:
+    def probed(self) -> bool:
+        """Whether either probe of the audit found a violation."""
         return self.count > 0 or self.rows_affected > 0
+
+    @property
+    def found(self) -> bool:
+        return self.probed or self.proof.refuted > 0
 
     @property
     def share(self) -> float:
@@ -122,6 +129,7 @@ def standings(results: Results, dataset: str) -> list[Standing]:
         if trial.dataset == dataset:
             statuses[trial.method].append(trial.status)
     metrics = metrics_of(results.lock.datasets[dataset].objective).names
+    declared = Constraints(**results.lock.datasets[dataset].constraints)
     comparisons = {metric: against_best(results, dataset, metric) for metric in metrics}
     return [
         Standing(
@@ -133,7 +141,9 @@ def standings(results: Results, dataset: str) -> list[Standing]:
                 for metric in (*metrics, *COST_METRICS)
             },
             comparisons={metric: comparisons[metric][method] for metric in metrics},
-            violations={kind: _violations(results, dataset, method, kind) for kind in KINDS},
+            violations={
+                kind: _violations(results, dataset, method, declared, kind) for kind in KINDS
+            },
             groups=[
                 _disparity(results, dataset, method, g) for g in results.groups(dataset, method)
             ],
@@ -176,7 +186,9 @@ def _rank(advantage: float, p_value: float) -> Rank:
     return "better" if advantage > 0 else "worse"
 
 
-def _violations(results: Results, dataset: str, method: str, kind: Kind) -> Violations:
+def _violations(
+    results: Results, dataset: str, method: str, declared: Constraints, kind: Kind
+) -> Violations:
     def values(name: str) -> Iterable[float]:
         return results.values(dataset, method, f"{kind}_{name}").values()
 
@@ -188,6 +200,7 @@ def _violations(results: Results, dataset: str, method: str, kind: Kind) -> Viol
         count=int(sum(values("violations"))),
         worst_gap=max(values("worst_gap"), default=math.nan),
         rows_affected=_mean(values("rows_affected")),
+        proof=proof_of(results.proofs(dataset, method).values(), declared, kind),
     )
 
 

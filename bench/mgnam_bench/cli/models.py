@@ -86,18 +86,29 @@ def predict(
 def audit(
     model: Annotated[
         str,
-        typer.Argument(help="A saved model, an XGBoost or LightGBM file, or file.py:function."),
+        typer.Argument(help="A saved model, a booster's file, or file.py:function."),
     ],
     study: StudyArgument,
     dataset: DatasetOption = None,
     trust: TrustOption = False,
     offline: OfflineOption = False,
+    require_proof: Annotated[
+        bool, typer.Option("--require-proof", help="Exit 1 unless every constraint is proved.")
+    ] = False,
+    time_limit: Annotated[float, typer.Option(min=0, help="Seconds for the proof.")] = 60,
 ) -> None:
-    """Search any model for violations of a study's constraints. Exits 1 if it finds one."""
-    from mgnam_bench.deploy.audit import audit_model
-    from mgnam_bench.deploy.findings import audit_lines
+    """Check any model against a study's constraints, and prove it where that can be done.
 
-    found = audit_model(model, study, dataset=dataset, trust=trust, offline=offline)
+    Exits 1 if it finds a violation.
+    """
+    from mgnam_bench.deploy.audit import audit_model
+    from mgnam_bench.deploy.findings import audit_lines, proof_lines
+
+    found = audit_model(
+        model, study, dataset=dataset, trust=trust, offline=offline, time_limit=time_limit
+    )
     print(*audit_lines(found.table, found.counterexamples, found.rows_affected), sep="\n")
-    if found.violations:
+    print(*proof_lines(found.certificate, found.counterexamples), sep="\n")
+    status = found.certificate.status
+    if found.violations or status == "refuted" or (require_proof and status != "proved"):
         raise typer.Exit(VIOLATION_FOUND)

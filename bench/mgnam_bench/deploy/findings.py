@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from mgnam.verify.counterexample import Counterexample
+from mgnam.verify.proof.certificate import Certificate, Finding
 from mgnam_bench.deploy.folder import MANIFEST_FILE
 from mgnam_bench.deploy.manifest import Manifest
 from mgnam_bench.report.text import aligned, counted, percent, printable
 
 SHOWN_COUNTEREXAMPLES = 5
 _HEADER = ("kind", "constraint", "probe", "checks", "violations", "worst gap")
+_PROOF_HEADER = ("kind", "constraint", "proof", "worst gap")
 _TEXT_COLUMNS = 3
 
 
@@ -41,12 +43,7 @@ def audit_lines(
         yield "Monotonicity was not checked: there are no constraints."
         return
     yield from aligned([_HEADER, *map(_row, table.itertuples())], _TEXT_COLUMNS)
-    for example in counterexamples[:SHOWN_COUNTEREXAMPLES]:
-        yield ""
-        yield printable(f"{example.kind.capitalize()}: {example}")
-        if context := _context(example):
-            yield printable(f"  Both have {context}.")
-    yield ""
+    yield from _example_lines(counterexamples)
     checks, violations = table["checks"].sum(), table["violations"].sum()
     if not checks:
         yield "Monotonicity was not checked: no step fits inside the constraints' bounds."
@@ -56,6 +53,39 @@ def audit_lines(
         yield f"{counted(violations, 'violation')} in {counted(checks, 'check')}."
         if shares := [f"{kind} {percent(share)}" for kind, share in rows_affected.items()]:
             yield f"Rows affected: {', '.join(shares)}."
+
+
+def proof_lines(certificate: Certificate, shown: Sequence[Counterexample]) -> Iterator[str]:
+    """Each constraint's verdict, the counterexamples not `shown` already, and the domain."""
+    yield ""
+    if any(found.status != "unknown" or found.gap_bound for found in certificate.findings):
+        yield from aligned([_PROOF_HEADER, *map(_proof_row, certificate.findings)], _TEXT_COLUMNS)
+        yield from _example_lines([e for e in certificate.counterexamples if e not in shown])
+    if certificate.status == "proved":
+        yield printable(str(certificate).splitlines()[0])
+    else:
+        yield "Refuted." if certificate.status == "refuted" else "Neither proved nor refuted."
+    yield from map(printable, certificate.notes)
+
+
+def _example_lines(counterexamples: Sequence[Counterexample]) -> Iterator[str]:
+    for example in counterexamples[:SHOWN_COUNTEREXAMPLES]:
+        yield ""
+        yield printable(f"{example.kind.capitalize()}: {example}")
+        if context := _context(example):
+            yield printable(f"  Both have {context}.")
+    yield ""
+
+
+def _proof_row(found: Finding) -> tuple[str, ...]:
+    ends = (found.worst_gap, found.gap_bound)
+    least, most = (None if gap is None else f"{gap:.3g}" for gap in ends)
+    if least is None:
+        gap = f"at most {most}" if most else "-"
+    else:
+        gap = least if least == most else f"{least} to {most}" if most else f"{least} or more"
+    names = found.feature if found.over is None else f"{found.feature} over {found.over}"
+    return found.kind, printable(names), found.status, gap
 
 
 def _row(line: Any) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ from mgnam_bench.deploy.saved import SavedModel
 from mgnam_bench.report.text import listed
 from mgnam_bench.store import provenance
 from mgnam_bench.store.findings import findings, storable
+from mgnam_bench.store.proving import certificate_of
 from mgnam_bench.study import Study, load_study
 from mgnam_bench.tables.checks import check_dataset
 from mgnam_bench.tables.dataset import Dataset
@@ -78,13 +79,15 @@ def fit_model(
             special_values=table.special_values,
             **loaded.audit.model_dump(),
         )
+        limits = loaded.proof.time_limit, loaded.audit.tolerance
+        certificate, is_claimed = certificate_of(model, table, found, *limits)
         manifest = Manifest(
             fitted=datetime.now(UTC).isoformat(timespec="seconds"),
             method=spec.name,
             use=spec.use,
             tuned=storable(tuned),
             seed=loaded.seed,
-            certificate=model.certificate,
+            certificate=certificate if is_claimed or _decides(certificate) else None,
             term_means=terms.term_means(model, training),
             typical=terms.typical_row(without_codes(table.X, table.special_values)),
             params=storable(recipe.params | tuned),
@@ -95,6 +98,10 @@ def fit_model(
         with threadpool_limits(training.threads):
             manifest = summarize(manifest, adapter, model, table, training)
         return write_model(out, SavedModel(manifest, model), recipe.source)
+
+
+def _decides(certificate: dict[str, Any] | None) -> bool:
+    return any(found["status"] != "unknown" for found in (certificate or {}).get("findings", []))
 
 
 def study_dataset(study: Study, name: str | None, offline: bool) -> Dataset:

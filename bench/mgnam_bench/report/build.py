@@ -7,6 +7,7 @@ from itertools import chain, tee
 from pathlib import Path
 
 from mgnam.files import write_atomically
+from mgnam_bench.analysis.certificates import CERTIFICATES_FILE
 from mgnam_bench.analysis.results import Results, load_results
 from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.report import overall, tables
@@ -19,7 +20,7 @@ from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.tables.writing import csv_text
 
 PAGE_FILE = "report.html"
-FILES = (PAGE_FILE, "summary.md", SCORES_FILE)
+FILES = (PAGE_FILE, "summary.md", SCORES_FILE, CERTIFICATES_FILE)
 _SUFFIXES = {"tables": (".tex",), "figures": (".svg", ".pdf")}  # by folder
 OUTPUTS = (*FILES, *_SUFFIXES)
 RANKING_FILES = (f"{overall.EVERYONE}.csv", f"{overall.KEEPERS}.csv")  # with five datasets or more
@@ -47,6 +48,7 @@ def write_report(path: str | Path, *, figures: bool = True, mapper: Mapper = map
         remove_outputs(results.path, results.lock.datasets)
     if has_trials or not scores_file.exists():
         write_scores(results.scores, scores_file)
+        write_atomically(results.path / CERTIFICATES_FILE, csv_text(results.certificates))
     write_atomically(results.path / "summary.md", summary(results, parts))
     _write_leaderboards(results)
     _fill(results.path / "tables", _latex_files(results, parts))

@@ -66,6 +66,8 @@ def with_interval(estimate: Estimate, decimals: int, sign: str = "") -> Cell:
 
 def violations(found: Violations, short: bool) -> Cell:
     claim = _SHORT_CLAIMS.get(found.claim, found.claim) if short else found.claim
+    if found.found and not found.probed:
+        return Cell("refuted" + "!" * found.breaks_promise, claim, "alert")
     if not found.checked:
         return Cell("not checked", claim, "faint")
     on_rows_only = found.found and not found.count

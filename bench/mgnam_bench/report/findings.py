@@ -59,13 +59,15 @@ def _widest_gap(section: Section, tied: list[Standing]) -> str:
 def _constraints(section: Section) -> list[Finding]:
     if not section.kinds:
         return [Finding("Not checked", "no constraint was audited")]
-    outcomes: dict[str, list[Standing]] = {"No violation found": [], "Violations": []}
+    outcomes: dict[str, list[Standing]] = {"Proved": [], "No violation found": [], "Violations": []}
     for standing in section.scored:
         results = [standing.violations[kind] for kind in section.kinds]
         if any(result.breaks_promise for result in results):
             heading = "Violations against a guarantee"
         elif any(result.found for result in results):
             heading = "Violations"
+        elif all(result.proof.proved == standing.splits for result in results):
+            heading = "Proved"
         else:
             heading = "No violation found" if all(r.checked for r in results) else "Not checked"
         outcomes.setdefault(heading, []).append(standing)

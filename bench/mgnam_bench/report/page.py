@@ -41,6 +41,7 @@ class Chapter:
         """Each method's worst over all repeats, with the repeat that it came from."""
         for method, records in self.evidence.records.items():
             found = [(r.repeat, example) for r in records for example in r.counterexamples]
+            found += [(r.repeat, e) for r in records for e in r.certified_counterexamples]
             if found:
                 repeat, worst = max(found, key=lambda pair: pair[1].gap)
                 yield method, repeat, Counterexample(**worst.model_dump())

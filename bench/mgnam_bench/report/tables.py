@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mgnam.constraints import KINDS, Kind
+from mgnam.constraints import KINDS, Constraints, Kind
 from mgnam_bench.analysis.fairness import FOUR_FIFTHS, MIN_GROUP_ROWS
 from mgnam_bench.analysis.standings import Disparity, Standing
-from mgnam_bench.report import cells, text
+from mgnam_bench.report import cells, proofs, text
 from mgnam_bench.report.cells import Cell, Mark
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, listed, number
@@ -94,8 +94,10 @@ def violations(section: Section, *, short: bool = False) -> Table:
         "0 means that none was found, which is not a proof."
     ]
     results = [s.violations[kind] for s in section.scored for kind in section.kinds]
-    if any(result.found and not result.count for result in results):
+    if any(result.probed and not result.count for result in results):
         notes.append("'rows' marks a share of test rows, where the grid found nothing.")
+    if any(result.found and not result.probed for result in results):
+        notes.append("'refuted' marks violations that only the exact search found.")
     if any(result.breaks_promise for result in results):
         notes.append("! marks violations that the claim rules out.")
     if unchecked := [kind for kind in KINDS if kind not in section.kinds]:
@@ -115,13 +117,27 @@ def audit_counts(section: Section) -> Table:
         ]
         for standing in section.scored
         for kind, found in standing.violations.items()
-        if found.found
+        if found.probed
     ]
     header = ["Method", "Kind", "Grid checks violated", "Test rows affected", "Worst gap"]
     notes = ["Counts are summed over the splits. A gap is in units of the score, before the link."]
     return Table(
         f"{text.slug(section.name)}-audit", "Violations found", header, "llrrr", rows, notes
     )
+
+
+def claims_and_proofs(section: Section) -> Table:
+    """A row for each method and declared kind. Results from before proofs have none."""
+    declared = Constraints(**section.record.constraints)
+    stated = {"individual": declared.signs, "weak": declared.weak, "strong": declared.strong}
+    rows = [
+        [cells.method(standing), Cell(kind), *proofs.side_by_side(found, standing.splits)]
+        for standing in section.scored
+        for kind, found in standing.violations.items()
+        if stated[kind] and found.proof.splits
+    ]
+    name, header = f"{text.slug(section.name)}-proofs", ["Method", "Kind", *proofs.HEADER]
+    return Table(name, "Claimed, proved and found", header, "lllllrr", rows, proofs.NOTES)
 
 
 def fairness(section: Section, group: str) -> Table:
@@ -168,7 +184,11 @@ def by_topic(section: Section) -> dict[str, list[Table]]:
     if not section.scored:
         return {}
     best = section.best if len(section.scored) > 1 else None
-    audit = [violations(section), audit_counts(section)] if section.kinds else []
+    audit = (
+        [violations(section), claims_and_proofs(section), audit_counts(section)]
+        if section.kinds
+        else []
+    )
     return {
         "Accuracy": [accuracy(section)],
         "Differences": [differences(section, best)] if best else [],

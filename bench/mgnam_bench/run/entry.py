@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.files import write_atomically
+from mgnam_bench.analysis.certificates import CERTIFICATES_FILE
 from mgnam_bench.analysis.results import Results, load_results
 from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.report.build import OUTPUTS, remove_outputs, write_report
@@ -19,6 +21,7 @@ from mgnam_bench.run.runner import complete
 from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
 from mgnam_bench.store.records import StudyLock
 from mgnam_bench.study import BUILT_IN_STUDIES, MethodSpec, Study, load_study
+from mgnam_bench.tables.writing import csv_text
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +97,9 @@ def _settings(
             hint = did_you_mean(name, lock.datasets) or f" They have {listed(lock.datasets)}."
             raise InputError(f"The results have no dataset {name!r}.{hint}")
     loaded = load_study(study or lock.name, datasets=datasets or list(lock.datasets))
-    protocol = {key: getattr(lock, key) for key in _PROTOCOL}
+    protocol = {key: getattr(lock, key) for key in _PROTOCOL} | {
+        "proof": lock.proof or loaded.proof
+    }
     return loaded.model_copy(update=protocol | {"methods": [method], "explain": False})
 
 
@@ -128,3 +133,6 @@ def _join(theirs: Results, ours: Results, joint: ResultFolder) -> None:
     scores = pd.concat([theirs.scores, ours.scores])
     joint.write_lock(old.model_copy(update=changes))
     write_scores(scores[scores["dataset"].isin(list(new.datasets))], joint.path / SCORES_FILE)
+    proofs = pd.concat([theirs.certificates, ours.certificates])
+    shared = proofs[proofs["dataset"].isin(list(new.datasets))]
+    write_atomically(joint.path / CERTIFICATES_FILE, csv_text(shared))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
+from mgnam.special import without_codes
 from mgnam_adapters.registry import Recipe
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.code import code_digest
@@ -162,6 +163,7 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
         weighted_by=[c.name for c in (dataset.schema.weight, dataset.schema.exposure) if c],
         split_by=spec.split_by_group or spec.split_by_time,
         constraints=dataset.constraints.to_dict(),
+        bounds_cover_data=_bounds_cover_data(dataset),
         references=dataset.references,
         favorable=dataset.favorable,
         threshold=dataset.threshold,
@@ -173,6 +175,11 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
     blocks = None if dataset.split_values is None else dataset.split_values.tolist()
     given = [record.fingerprint, record.loss, record.constraints, dataset.special_values, blocks]
     return _Table(dataset, record, splits, outcomes, provenance.digest(given))
+
+
+def _bounds_cover_data(dataset: Dataset) -> bool:
+    X, bounds = without_codes(dataset.X, dataset.special_values), dataset.constraints.bounds
+    return all(X[name].dropna().between(*ends).all() for name, ends in bounds.items())
 
 
 def _split_record(dataset: Dataset, split: Split) -> SplitRecord:
@@ -191,6 +198,7 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         "threads": study.threads,
         "tuning_trials": study.tuning.trials,
         "audit": study.audit,
+        "proof": study.proof,
         "explain": study.explain and repeat == 0,
     }
     data, names = table.record, (table.dataset.name, name, repeat)

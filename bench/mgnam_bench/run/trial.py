@@ -1,4 +1,4 @@
-"""One trial, as a worker runs it: tune, fit, predict, audit and explain."""
+"""One trial, as a worker runs it: tune, fit, predict, audit, prove and explain."""
 
 import dataclasses
 import os
@@ -24,8 +24,9 @@ from mgnam_bench.run.splits import Split
 from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
 from mgnam_bench.store.provenance import Versions, versions
+from mgnam_bench.store.proving import certificate_of
 from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
-from mgnam_bench.study import AuditSpec
+from mgnam_bench.study import AuditSpec, ProofSpec
 from mgnam_bench.tables.dataset import Dataset
 
 FIRST_CALL_ROWS = 100
@@ -44,6 +45,7 @@ class Trial:
     time_limit: float
     tuning_trials: int
     audit: AuditSpec
+    proof: ProofSpec
     explain: bool
 
     @property
@@ -108,6 +110,9 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         "special_values": dataset.special_values,
     }
     found = audit(model.score, dataset.X, dataset.constraints, rows=X_test, **settings)
+    with _timed("proof") as proof_time:
+        limits = trial.proof.time_limit, trial.audit.tolerance
+        certificate, is_claimed = certificate_of(model, dataset, found, *limits)
     frames = _explanations(model, training, X_test) if trial.explain else {}
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
     record = trial.record(
@@ -116,7 +121,9 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         tuned={name: storable(value) for name, value in tuned.items()},
         parameters=model.parameters,
         base_rate_cutoff=cutoff,
-        certificate=storable(model.certificate),
+        certificate=certificate,
+        certificate_is_claimed=is_claimed,
+        proof_seconds=proof_time["proof_cpu_seconds"] if certificate else None,
         **fit_time,
         **predict_time,
         **findings(found),

@@ -12,7 +12,7 @@ from mgnam.constraints import Kind
 from mgnam.model.losses import Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
-from mgnam_bench.study import AuditSpec, SelectSpec, TuningSpec
+from mgnam_bench.study import AuditSpec, ProofSpec, SelectSpec, TuningSpec
 
 FORMAT = 1
 
@@ -38,6 +38,7 @@ class DatasetRecord(BaseModel):
     weighted_by: list[str] | None = None  # columns of weight and exposure; None if not recorded
     split_by: str | None = None  # the column of a split by group or time
     constraints: dict[str, Any]  # the arguments of Constraints
+    bounds_cover_data: bool = True
     references: dict[str, str]
     favorable: Literal[0, 1]
     threshold: float | Literal["base-rate"]
@@ -83,6 +84,7 @@ class StudyLock(BaseModel):
     seed: int
     threads: int
     audit: AuditSpec
+    proof: ProofSpec | None = None  # None in results from before every fit was put to the proof
     tuning: TuningSpec
     select: SelectSpec
     machine: dict[str, str]
@@ -141,8 +143,15 @@ class TrialRecord(BaseModel):
     parameters: int | None = None
     base_rate_cutoff: float | None = None  # flags as many training rows as are positive
     certificate: dict[str, Any] | None = None
+    certificate_is_claimed: bool = False  # it is the method's own word, which we could not check
+    proof_seconds: float | None = None  # of CPU
     audit: list[AuditLine] = []
     rows_affected: dict[Kind, float] = {}  # the share of test rows; absent where none was checked
     counterexamples: list[Counterexample] = []  # worst first
     warnings: list[str] = []
     files: dict[str, str] = {}  # name: SHA-256, to find a damaged trial
+
+    @property
+    def certified_counterexamples(self) -> list[Counterexample]:
+        stored = {} if self.certificate_is_claimed else self.certificate or {}
+        return [Counterexample(**example) for example in stored.get("counterexamples", [])]

@@ -14,7 +14,7 @@ from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.models import own_model, read_model
 from mgnam.model.fitted import FittedModel
 from mgnam.model.frames import as_pandas
-from mgnam.parameters import check_params, number, positive
+from mgnam.parameters import check_params, number
 from mgnam.special import Codes, SpecialValues, codes_by_feature
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.proof.certificate import Certificate, Finding
@@ -72,7 +72,7 @@ def certify(
     """
     started = time.monotonic()
     limits = {"time_limit": time_limit, "tolerance": tolerance}
-    check_params("certify", limits, {"time_limit": positive(), "tolerance": number(0)})
+    check_params("certify", limits, {"time_limit": number(0), "tolerance": number(0)})
     if not isinstance(constraints, Constraints):
         raise InputError(
             "certify takes a model, its `Constraints` and the features, in that order."
@@ -87,7 +87,7 @@ def certify(
         space = Space.of(X, constraints, plain.special_values | special)
         prover = PlainProver(plain, outside.score, space, tolerance)
     except NoPlainForm as reason:
-        return _unknown(Space.of(X, constraints, special).bounding(constraints), str(reason))
+        return unproved(Space.of(X, constraints, special).bounding(constraints), str(reason))
     return prover.certify(constraints, started + time_limit, known)
 
 
@@ -120,7 +120,8 @@ def _named(X: Any) -> pd.DataFrame:
     return frame
 
 
-def _unknown(constraints: Constraints, reason: str) -> Certificate:
+def unproved(constraints: Constraints, reason: str) -> Certificate:
+    """The certificate that says nothing, for constraints that state their bounds."""
     findings = (
         *(Finding("individual", name, None, "unknown") for name in constraints.signs),
         *(Finding("weak", *pair, "unknown") for pair in constraints.weak),

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mgnam.errors import InputError
+from mgnam.importers.complaints import catboost_errors
 from mgnam.model.losses import TWEEDIE_POWER
 from mgnam.parameters import Allowed, number, positive, whole
-from mgnam_adapters.contract import Library, Unsupported
+from mgnam_adapters.contract import Library
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
 from mgnam_adapters.shared.files import read_json, write_json
 
@@ -30,7 +28,6 @@ INPUTS_FILE = "catboost-inputs.json"
 QUIET = {"logging_level": "Silent", "allow_writing_files": False}
 NO_LEVEL = -1
 NOTHING_TO_LEARN = ("All features are either constant", "All train targets are equal")
-SOURCE_LINE = r"^\S+:\d+: "
 
 # One spelling each: the library refuses a parameter that is given under two of its names.
 PARAMETERS: dict[str, Allowed] = ROUNDS | {
@@ -80,7 +77,7 @@ class CatBoostTrees(Trees):
     def load(cls, folder: Path) -> Trees:
         import catboost
 
-        with plain_errors():
+        with catboost_errors():
             booster = catboost.CatBoost().load_model(str(folder / MODEL_FILE))
         return cls(booster, read_json(folder / INPUTS_FILE)["marked"])
 
@@ -155,19 +152,6 @@ class MonotoneCatBoost(Booster):
         return self.params["max_ctr_complexity"] == 1
 
 
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """CatBoost's own complaint, without its source line."""
-    from catboost import CatBoostError
-
-    try:
-        yield
-    except CatBoostError as error:
-        complaint = re.sub(SOURCE_LINE, "", str(error))
-        refusal = Unsupported if complaint.startswith(NOTHING_TO_LEARN) else InputError
-        raise refusal(f"CatBoost: {complaint}") from None
-
-
 def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> catboost.CatBoost:
     import catboost
 
@@ -175,7 +159,7 @@ def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> 
     settings["thread_count"] = settings.pop("n_jobs")
     if signs := problem.settings.get("monotone_constraints"):
         settings["monotone_constraints"] = [*signs, *[0] * len(_marked(problem))]
-    with plain_errors():
+    with catboost_errors():
         return catboost.CatBoost(settings).fit(rows, **options)
 
 
@@ -198,7 +182,7 @@ def _pool(
 
     columns = dict(enumerate([*within_float32(matrix).T, *np.isnan(matrix[:, marked]).T]))
     columns |= {at: np.nan_to_num(matrix[:, at], nan=NO_LEVEL).astype(int) for at in categories}
-    with plain_errors():
+    with catboost_errors():
         return catboost.Pool(
             pd.DataFrame(columns), cat_features=categories, thread_count=1, **labels
         )

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mgnam.errors import InputError
+from mgnam.importers.complaints import lightgbm_errors
 from mgnam.model.losses import loss_named
 from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library, Model, Training, Unsupported
@@ -85,7 +85,7 @@ class LightGBMTrees(Trees):
         import lightgbm
 
         stop = lightgbm.early_stopping(patience, verbose=False)
-        with plain_errors():
+        with lightgbm_errors():
             history = lightgbm.cv(*_arguments(problem), most, folds=folds, callbacks=[stop])
         return len(next(iter(history.values())))  # type: ignore[arg-type]
 
@@ -93,14 +93,14 @@ class LightGBMTrees(Trees):
     def grow(cls, problem: Problem, rounds: int) -> Trees:
         import lightgbm
 
-        with plain_errors():
+        with lightgbm_errors():
             return cls(lightgbm.train(*_arguments(problem), rounds))
 
     @classmethod
     def load(cls, folder: Path) -> Trees:
         import lightgbm
 
-        with plain_errors():
+        with lightgbm_errors():
             return cls(lightgbm.Booster(model_file=folder / MODEL_FILE))
 
     def save(self, folder: Path) -> None:
@@ -188,17 +188,6 @@ class LightGBM(Booster):
 
 class MonotoneLightGBM(LightGBM):
     monotone = True
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """LightGBM's own complaint, without its source line."""
-    from lightgbm.basic import LightGBMError
-
-    try:
-        yield
-    except LightGBMError as error:
-        raise InputError(f"LightGBM: {str(error).partition(' at /')[0].strip()}") from None
 
 
 def _arguments(problem: Problem) -> tuple[dict[str, Any], lightgbm.Dataset]:

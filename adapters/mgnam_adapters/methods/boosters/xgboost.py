@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mgnam.errors import InputError
+from mgnam.importers.complaints import xgboost_errors
 from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
@@ -71,7 +69,7 @@ class XGBoostTrees(Trees):
     def best_rounds(problem: Problem, folds: list[Fold], most: int, patience: int) -> int:
         import xgboost
 
-        with plain_errors():
+        with xgboost_errors():
             history = xgboost.cv(
                 *_arguments(problem),
                 most,
@@ -85,14 +83,14 @@ class XGBoostTrees(Trees):
     def grow(cls, problem: Problem, rounds: int) -> Trees:
         import xgboost
 
-        with plain_errors():
+        with xgboost_errors():
             return cls(xgboost.train(*_arguments(problem), rounds))
 
     @classmethod
     def load(cls, folder: Path) -> Trees:
         import xgboost
 
-        with plain_errors():
+        with xgboost_errors():
             return cls(xgboost.Booster(model_file=folder / MODEL_FILE))
 
     def save(self, folder: Path) -> None:
@@ -154,18 +152,6 @@ class XGBoost(Booster):
 
 class MonotoneXGBoost(XGBoost):
     monotone = True
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """XGBoost's own complaint, without its clock, source line and stack."""
-    from xgboost.core import XGBoostError
-
-    try:
-        yield
-    except XGBoostError as error:
-        complaint = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).partition("Stack trace")[0])
-        raise InputError(f"XGBoost: {' '.join(complaint.split())}") from None
 
 
 def _arguments(problem: Problem) -> tuple[dict[str, Any], xgboost.DMatrix]:

@@ -1,0 +1,41 @@
+"""Putting a fitted method to the proof, for a trial's record or a model's folder."""
+
+import warnings
+from typing import Any
+
+from mgnam.errors import InputError
+from mgnam.importers.models import own_model
+from mgnam.verify.blackbox.audit import AuditResult
+from mgnam.verify.proof.certify import certify, unproved
+from mgnam_adapters.contract import Model
+from mgnam_bench.store.findings import storable
+from mgnam_bench.tables.dataset import Dataset
+
+
+def certificate_of(
+    model: Model, dataset: Dataset, found: AuditResult, time_limit: float, tolerance: float
+) -> tuple[dict[str, Any] | None, bool]:
+    """The certificate as plain data, and whether it is only the method's own word."""
+    stated = model.certificate
+    if not dataset.constraints.signs or (stated and own_model(model)):
+        return _as_json(stated), False
+    settings = {"special_values": dataset.special_values, "known": found.counterexamples}
+    try:
+        ours = certify(
+            model, dataset.constraints, dataset.X, time_limit, tolerance=tolerance, **settings
+        )
+    except InputError as error:  # the scores stand without a proof
+        warnings.warn(f"The model could not be put to the proof: {error}", stacklevel=1)
+        ours = unproved(dataset.constraints, str(error))
+    if stated and all(finding.status == "unknown" for finding in ours.findings):
+        return _as_json(stated), True
+    return _as_json(ours.to_dict()), False
+
+
+def _as_json(data: Any) -> Any:
+    """With None for a missing value in a counterexample."""
+    if isinstance(data, dict):
+        return {str(key): _as_json(part) for key, part in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(_as_json, data))
+    return None if isinstance(data, float) and data != data else storable(data)
