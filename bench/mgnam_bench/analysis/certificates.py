@@ -109,7 +109,8 @@ def _rows(record: TrialRecord) -> Iterator[tuple[Any, ...]]:
     shown = {(e["kind"], e["feature"], e["over"]): e["gap"] for e in examples}
     for finding in record.certificate.get("findings", []):
         key, status = (finding["kind"], finding["feature"], finding["over"]), finding["status"]
-        gaps = (0.0, 0.0) if status == "proved" else (shown.get(key), finding.get("gap_bound"))
+        worst = max(shown[key], probed.get(key, 0.0)) if key in shown else None
+        gaps = (0.0, 0.0) if status == "proved" else (worst, finding.get("gap_bound"))
         trial = (record.dataset, record.method, record.repeat)
         yield (
             *trial,

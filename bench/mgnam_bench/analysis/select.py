@@ -140,8 +140,8 @@ def _is_by_chance(candidate: Candidate) -> bool:
 def _preference(candidate: Candidate) -> tuple[float, ...]:
     return (
         -_strength(candidate),
-        _TRANSPARENCIES.index(_transparency(candidate)),
         _is_by_chance(candidate),
+        _TRANSPARENCIES.index(_transparency(candidate)),
         -GUARANTEES.index(candidate.guarantee),
         -candidate.accuracy,
     )
@@ -159,10 +159,10 @@ def _why_not_preferred(loser: Candidate, winner: Candidate) -> str:
     weaker = f"has a weaker guarantee: '{loser.guarantee}' against '{winner.guarantee}'"
     if _strength(loser) != _strength(winner):
         return weaker
-    if _transparency(loser) != _transparency(winner):
-        return f"is less transparent: {_transparency(loser)} against {_transparency(winner)}"
     if _is_by_chance(loser) != _is_by_chance(winner):
         return "was proved on these splits, but does not enforce the constraints"
+    if _transparency(loser) != _transparency(winner):
+        return f"is less transparent: {_transparency(loser)} against {_transparency(winner)}"
     if loser.guarantee != winner.guarantee:
         return weaker
     return f"has the same guarantee and transparency, and no higher {LABELS[loser.metric]}"
