@@ -13,7 +13,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,9 @@ from torch.nn.functional import pad
 
 from mgnam.constraints import KINDS, Kind
 from mgnam.training.network import Network, logistic_slope
+
+if TYPE_CHECKING:
+    from mgnam.training.penalty_kernel import FusedPenalty
 
 MARGIN = 1e-3  # the paper's epsilon, in score per standard deviation of an input
 CURVATURE_ENTRIES = 4096  # of more shortfalls than this, the curvature takes a sample
@@ -58,6 +62,7 @@ class Penalty:
 
     def add_points(self, points: Tensor) -> None:
         self._points = torch.cat([self._points, _with_ones(points)], dim=1)
+        vars(self).pop("_fused", None)
 
     def violated(self, theta: Tensor, slack: float) -> Tensor:
         """For h1, h2 and h3: whether a slope is negative at one of the points."""
@@ -67,19 +72,10 @@ class Penalty:
 
     def value_and_gradient(self, theta: Tensor, lambdas: Tensor) -> tuple[float, Tensor]:
         """``lambdas @ (h1, h2, h3)``, and its gradient in `theta`."""
-        if len(self.positions) * len(self._kinds) * self._points.shape[1] < COMPILED_FROM:
+        if self._fused is None:
             return self.plain_value_and_gradient(theta, lambdas)
-        from mgnam.training.penalty_kernel import squared_shortfalls  # numba is slow to load
-
-        at, d = self.positions.numpy(), self._directions.numpy()
-        weights, gradient = theta.numpy()[at], np.zeros(len(theta))
-        w, v = weights[:, :-1], weights[:, -1:]
-        scales = np.sqrt(self._weight * lambdas.numpy()[self._kinds.numpy()[:, 0]])
-        along = scales * (d @ w[..., None])[..., 0]
-        points = self._points.numpy()
-        value, by_w, by_c = squared_shortfalls(w, (v * along).T, MARGIN * scales, points)
-        gradient[at[:, :-1]] = by_w + v * ((scales * by_c.T)[:, None] @ d)[:, 0]
-        gradient[at[:, -1]] = (by_c.T * along).sum(axis=1)
+        scales = np.sqrt(self._weight * lambdas.numpy()).take(self._kinds.numpy())
+        value, gradient = self._fused(theta.numpy(), scales.ravel(), MARGIN)
         return value, torch.from_numpy(gradient)
 
     def plain_value_and_gradient(self, theta: Tensor, lambdas: Tensor) -> tuple[float, Tensor]:
@@ -106,6 +102,14 @@ class Penalty:
         by_w = by_v * (v * (1 - 2 * s)).unsqueeze(1) * x + (v * ds).unsqueeze(1) * d[:, slope].mT
         jacobian = torch.cat([by_w, by_v], dim=1).flatten(0, 1)
         return 2 * stride * jacobian @ jacobian.T
+
+    @cached_property
+    def _fused(self) -> FusedPenalty | None:
+        if len(self.positions) * len(self._kinds) * self._points.shape[1] < COMPILED_FROM:
+            return None
+        from mgnam.training.penalty_kernel import FusedPenalty  # numba is slow to load
+
+        return FusedPenalty(self.positions.numpy(), self._directions.numpy(), self._points.numpy())
 
     def _roots(self, lambdas: Tensor) -> Tensor:
         """Scaled by these, the shortfalls' squares sum to the weighted penalties."""

@@ -18,52 +18,84 @@ OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_mo
 FAR = 700.0  # exp(-FAR) is near the least normal float
 
 
-def squared_shortfalls(
-    w: np.ndarray, c: np.ndarray, margins: np.ndarray, points: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The sum of ``max(0, margin_r - sum_k c_rk s'(w_k . x)) ** 2`` over slopes r and points x.
+class FusedPenalty:
+    """From what a `Penalty` holds. Zeros pad the units to an even number, and inputs to fours."""
 
-    Its derivatives in `w` and `c` follow.
-    """
-    units, inputs = w.shape
-    even, fours = units + units % 2, inputs + -inputs % 4
-    w, c = _padded(w, even, fours), _padded(c, len(c), even)
-    by_w, by_c, scratch = np.zeros(w.shape), np.zeros(c.shape), np.empty((4, even, BLOCK))
-    points = _padded(points, fours, points.shape[1])
-    value = _compiled(w, c, margins, points, by_w, by_c, *scratch)
-    return value, -2 * by_w[:units, :inputs], -2 * by_c[:, :units]
+    def __init__(self, positions: np.ndarray, directions: np.ndarray, points: np.ndarray) -> None:
+        units, slopes, inputs = directions.shape
+        points = np.pad(points, ((0, -inputs % 4), (0, 0)))
+        units += units % 2
+        w, by_w = np.zeros((2, units, len(points)))
+        c, by_c = np.zeros((2, slopes, units))
+        self._arrays = positions, directions, points, w, by_w, c, by_c, *np.empty((4, units, BLOCK))
 
-
-def _padded(matrix: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    if matrix.shape == (rows, columns):
-        return np.ascontiguousarray(matrix)
-    padded = np.zeros((rows, columns))
-    padded[: len(matrix), : matrix.shape[1]] = matrix
-    return padded
+    def __call__(
+        self, theta: np.ndarray, scales: np.ndarray, margin: float
+    ) -> tuple[float, np.ndarray]:
+        """The sum of ``(scale * max(0, margin - slope)) ** 2``, and its gradient in `theta`."""
+        gradient = np.zeros(len(theta))
+        return _compiled(theta, gradient, scales, margin, *self._arrays), gradient
 
 
-def _all_blocks(
-    w: np.ndarray,
-    c: np.ndarray,
-    margins: np.ndarray,
+def _value_and_gradient(
+    theta: np.ndarray,
+    gradient: np.ndarray,
+    scales: np.ndarray,
+    margin: float,
+    positions: np.ndarray,
+    directions: np.ndarray,
     points: np.ndarray,
-    by_w: np.ndarray,
+    w: np.ndarray,
+    by_w: np.ndarray,  # derivatives here are over -2
+    c: np.ndarray,
     by_c: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
+    first: np.ndarray,  # each unit's z, and then s'(z)
+    second: np.ndarray,  # s''(z)
     by_first: np.ndarray,
     work: np.ndarray,
 ) -> float:
-    """`first` holds each unit's z, and then s'(z). `second` holds s''(z)."""
+    _unpack(theta, scales, positions, directions, w, by_w, c, by_c)
     value, count = 0.0, points.shape[1]
     for start in range(0, count, BLOCK):
         stop = start + BLOCK if start + BLOCK < count else count
         _unit_sums(w, points, start, stop, first)
         _logistic_slopes(stop - start, first, second, by_first)
-        for r in range(len(margins)):
-            value += _one_slope(stop - start, c[r], margins[r], first, by_first, by_c[r], work[0])
+        for r in range(len(scales)):
+            least = margin * scales[r]
+            value += _one_slope(stop - start, c[r], least, first, by_first, by_c[r], work[0])
         _add_by_w(points, start, stop, second, by_first, by_w)
+    units, slopes, inputs = directions.shape
+    for k in range(units):
+        at_v = positions[k, inputs]
+        for j in range(inputs):
+            by_product = 0.0  # of v_k and w_kj, which is how they enter each c
+            for r in range(slopes):
+                by_product += by_c[r, k] * scales[r] * directions[k, r, j]
+            gradient[positions[k, j]] = -2 * (by_w[k, j] + by_product * theta[at_v])
+            gradient[at_v] -= 2 * by_product * w[k, j]
     return value
+
+
+@register_jitable(**OPTIONS)
+def _unpack(
+    theta: np.ndarray,
+    scales: np.ndarray,
+    positions: np.ndarray,
+    directions: np.ndarray,
+    w: np.ndarray,
+    by_w: np.ndarray,
+    c: np.ndarray,
+    by_c: np.ndarray,
+) -> None:
+    units, slopes, inputs = directions.shape
+    for k in range(units):
+        for j in range(inputs):
+            w[k, j], by_w[k, j] = theta[positions[k, j]], 0
+        for r in range(slopes):
+            along = 0.0
+            for j in range(inputs):
+                along += w[k, j] * directions[k, r, j]
+            c[r, k], by_c[r, k] = scales[r] * theta[positions[k, inputs]] * along, 0
 
 
 @register_jitable(**OPTIONS)
@@ -158,6 +190,6 @@ def _add_by_w(
 
 
 try:
-    _compiled = njit(_all_blocks, cache=True, nogil=True, **OPTIONS)
+    _compiled = njit(_value_and_gradient, cache=True, nogil=True, **OPTIONS)
 except RuntimeError:  # no folder can hold the cache
-    _compiled = njit(_all_blocks, nogil=True, **OPTIONS)
+    _compiled = njit(_value_and_gradient, nogil=True, **OPTIONS)

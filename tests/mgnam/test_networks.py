@@ -76,6 +76,7 @@ def test_the_compiled_penalty_equals_the_plain_one(case, width, size, monkeypatc
     """With more points than fill a block, and units from nearly linear to saturated."""
     monkeypatch.setattr("mgnam.training.penalties.COMPILED_FROM", 0)
     penalty, weights, *_ = case(width)
+    penalty.value_and_gradient(normal(weights), LAMBDAS)
     penalty.add_points(normal(3 if case is grove_case else 1, 333, seed=4))
     theta = size * normal(weights, seed=2)
     value, gradient = penalty.value_and_gradient(theta, LAMBDAS)
