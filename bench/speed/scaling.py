@@ -29,7 +29,7 @@ def _resampled(rows: int) -> Training:
     return replace(training, X=X, y=training.y[drawn])
 
 
-def _chain(features: int, seed: int = 0) -> tuple[Training, np.ndarray]:
+def chain(features: int, seed: int = 0) -> tuple[Training, np.ndarray]:
     """Counts of falling weight under a diminishing effect, and the true log-odds."""
     random = np.random.default_rng(seed)
     counts = random.poisson(0.6, (CHAIN_ROWS, features)).astype(float)
@@ -90,7 +90,7 @@ class Chain(Benchmark):
     params = ([(8, "penalty"), (48, "construction")],)
 
     def setup(self, case: tuple[int, str]) -> None:
-        self.fit = partial(fit_mgnam, _chain(case[0])[0], case[1])
+        self.fit = partial(fit_mgnam, chain(case[0])[0], case[1])
 
     def time_fit(self, case: tuple[int, str]) -> None:
         self.fit()
@@ -99,7 +99,7 @@ class Chain(Benchmark):
         self.fit()
 
     def track_auc_below_truth(self, case: tuple[int, str]) -> float:
-        test, truth = _chain(case[0], seed=1)
+        test, truth = chain(case[0], seed=1)
         scores = self.fit().model_.score({name: x.to_numpy() for name, x in test.X.items()})
         return roc_auc_score(test.y, truth) - roc_auc_score(test.y, scores)
 
@@ -110,5 +110,5 @@ class LongerChain(Benchmark):
     unit = "times the time"
 
     def track_cost_of_twelve_times_the_features(self) -> float:
-        many, few = (partial(fit_mgnam, _chain(size)[0], "construction") for size in (48, 4))
+        many, few = (partial(fit_mgnam, chain(size)[0], "construction") for size in (48, 4))
         return cpu_ratio(many, few, rounds=5)

@@ -14,10 +14,14 @@ from mgnam.training.rows import Rows
 from mgnam.training.settings import SolverSettings
 from mgnam.training.trainer import Trainer
 from mgnam.verify.proof.certificate import Finding
-from mgnam.verify.proof.models import prove
+from mgnam.verify.proof.prover import Prover
 
 SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
 REHEARSAL_ROWS = 50_000  # a much longer table starts from a fit to this many, to save steps
+# A penalty's cost grows with the square of the features under it, and so do the places where it
+# can fail. With more than this, construction is as accurate and many times faster.
+MAX_PENALIZED = 16
+PROOF_BOXES = 2_000_000  # over all rounds; a penalty whose proofs need more seldom ends in one
 
 
 def fit_model(
@@ -29,6 +33,8 @@ def fit_model(
         start = fit_model(rows.subset(sample), architecture, solver).model
     y, shift, scale, dispersion = rows.loss.standardized(rows.y, rows.shares)
     layout = lay_out(rows, architecture)
+    if any(len(m.group.features) > MAX_PENALIZED for m in layout.constrained if not m.constructed):
+        return fit_model(rows, replace(architecture, constructed=True), solver, start)
     bounds = architecture.constraints.bounds
     trainer = Trainer(layout, replace(rows, y=y), bounds, solver, dispersion)
     if start:
@@ -46,10 +52,14 @@ def fit_model(
             constructed=architecture.constructed,
         )
 
+    boxes_left: float = PROOF_BOXES
+
     def unproved(theta: Tensor) -> list[Finding]:
+        nonlocal boxes_left
         if not trainer.grids:
             return []
-        findings = prove(model_of(theta), architecture.constraints).findings
+        prover = Prover(model_of(theta), architecture.constraints, boxes=boxes_left)
+        findings, boxes_left = prover.certify().findings, prover.boxes_left
         return [finding for finding in findings if finding.status != "proved"]
 
     proved, rounds = enforce(trainer, unproved), len(trainer.losses) - 1

@@ -283,6 +283,16 @@ def test_out_of_rounds_the_model_is_constructed_and_says_so(saturating):
     assert "finished by construction" in model.certificate_.to_dict()["notes"][0]
 
 
+def test_a_penalty_is_abandoned_once_its_proofs_have_cost_too_much(monkeypatch):
+    X = pd.DataFrame({"x": np.linspace(0, 1, 200)})
+    model = MGNAMRegressor(Constraints(["x"]), random_state=0)
+    y = np.sin(4 * X["x"])
+    assert any(finding.boxes for finding in model.fit(X, y).certificate_.findings)
+    monkeypatch.setattr("mgnam.training.fitting.PROOF_BOXES", 0)
+    with pytest.warns(ConvergenceWarning, match="finished by construction"):
+        assert model.fit(X, y).certificate_.everywhere
+
+
 @pytest.mark.filterwarnings("error")
 def test_only_rows_outside_the_proved_domain_warn(saturating):
     X, y, constraints = saturating
@@ -306,14 +316,16 @@ def test_a_weak_pair_in_a_grove_is_strengthened_and_says_so(saturating):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("features", "enforcement"), [(8, "penalty"), (48, "construction")])
-def test_a_long_chain_is_learnt_and_proved(features, enforcement):
+@pytest.mark.parametrize("features", [8, 48])
+def test_a_long_chain_is_learnt_and_proved(features):
+    """At default settings, which try no penalty on the longer one."""
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.poisson(0.6, (3_000, features))).add_prefix("count_")
     truth = np.log1p(X @ np.linspace(1, 0.1, features))
     noisy = truth + 0.5 * truth.std() * random.normal(size=len(X))
-    model = MGNAMRegressor(Constraints(strong=[list(X)]), enforcement=enforcement, random_state=0)
+    model = MGNAMRegressor(Constraints(strong=[list(X)]), random_state=0)
     assert model.fit(X, noisy).score(X, truth) > 0.98
+    assert model.certificate_.everywhere == (features == 48)
     assert violations(model.predict, X[:50], model.constraints_) == 0
 
 

@@ -33,13 +33,15 @@ class _Goal:
 class Prover:
     """`constraints` must state the bounds of every monotone feature.
 
-    Past `deadline`, by `time.monotonic`, whatever needs a search stays unknown.
+    Past `deadline`, by `time.monotonic`, or after `boxes` in all, whatever needs a search stays
+    unknown.
     """
 
     def __init__(
-        self, model: FittedModel, constraints: Constraints, deadline: float = math.inf
+        self, model: FittedModel, constraints: Constraints, deadline: float = math.inf, boxes: float = math.inf
     ) -> None:
         self._model, self._constraints, self._deadline = model, constraints, deadline
+        self.boxes_left = boxes
         self._signs, self._bounds = constraints.signs, constraints.bounds
         self._features = {feature.name: feature for feature in model.features}
         self._refuter = Refuter(model, constraints)
@@ -125,12 +127,13 @@ class Prover:
             return replace(finding, status="proved", boxes=1), None
         if not slope or not all(isinstance(read, Numeric) for read in slope.units.inputs):
             return finding, None
-        if time.monotonic() > self._deadline:
+        if time.monotonic() > self._deadline or self.boxes_left <= 0:
             return finding, None
 
         low, high, covered = self._box(slope.units, shown)
         outcome = search(slope, low, high, goal.tolerance, BUDGET)
         finding = replace(finding, boxes=outcome.boxes)
+        self.boxes_left -= outcome.boxes
         if len(outcome.witnesses) == 0:
             return replace(
                 finding, status="proved"
