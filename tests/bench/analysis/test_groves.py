@@ -29,3 +29,9 @@ def test_a_decreasing_feature_steps_downwards():
     assert not violations({(a, b): 2 * a - b for a, b in cells}, "ab", constraints, 1e-6)
     found = violations({(a, b): a - 2 * b for a, b in cells}, "ab", constraints, 1e-6)
     assert [kind for kind, _ in found] == ["strong"] * 4
+
+
+def test_a_chain_is_checked_across_a_constant_feature():
+    scores = {(a, 0, c): a + 3 * c for a in (0, 1) for c in (0, 1)}
+    found = violations(scores, list("abc"), Constraints(strong=[list("abc")]), 1e-6)
+    assert set(found) == {("strong", (1, 0, 0)), ("weak", (1, 0, 0))}
