@@ -7,7 +7,7 @@ import numpy as np
 from mgnam import Constraints, DominanceSums, audit
 from mgnam.verify.proof.models import prove
 
-from .common import CHECK_ONLY, Benchmark, cpu_ratio, fit_mgnam
+from .common import CHECK_ONLY, Benchmark, Work, cpu_ratio, fit_mgnam
 from .scaling import chain
 
 SHORT, LONG = (20, 40) if CHECK_ONLY else (250, 1_000)
@@ -34,12 +34,12 @@ class FourTimesTheChain(Benchmark):
     unit = "times the time"
 
     def setup(self, work: str) -> None:
-        self.calls = [self._call(work, features) for features in (LONG, SHORT)]
+        self.long, self.short = self._call(work, LONG), self._call(work, SHORT)
 
     def track_cost(self, work: str) -> float:
-        return cpu_ratio(*self.calls, rounds=2)
+        return cpu_ratio(self.long, self.short, rounds=2)
 
-    def _call(self, work: str, features: int) -> partial[object]:
+    def _call(self, work: str, features: int) -> Work:
         training = chain(features)[0]
         X, constraints = training.X, training.constraints
         if work == "constraints":

@@ -360,7 +360,7 @@ def test_a_fall_between_adjacent_floats_is_refuted(low):
     X = pd.DataFrame({"a": [low, np.nextafter(low, np.inf)]})
     falling = NetworkTerm(("a",), (Curve("a", low, tuple(X["a"]), (0, 1)),), (), weights=(-1,))
     certificate = prove(network_model(X, falling), Constraints(["a"]).bounded_by(X))
-    assert certificate.counterexample.gap == 1
+    assert certificate.counterexample.gap == certificate.findings[0].worst_gap == 1
     assert certificate.findings[0].boxes < 10
 
 

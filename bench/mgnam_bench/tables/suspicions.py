@@ -157,19 +157,19 @@ def _opposed_directions(controls: association.Controls, dataset: Dataset) -> Ite
 
 def _doubtful_pairs(controls: association.Controls, dataset: Dataset) -> Iterator[str]:
     signs, steeper = dataset.constraints.signs, association.clearly_steeper
-    for over, under in dataset.constraints.strong + dataset.constraints.weak:
-        steps = pd.DataFrame({name: controls.X[name] * signs[name] for name in (over, under)})
+    for greater, lesser in dataset.constraints.strong + dataset.constraints.weak:
+        steps = pd.DataFrame({name: controls.X[name] * signs[name] for name in (greater, lesser)})
         narrow, wide = sorted(steps.std())
         if wide > SCALE_RATIO * narrow > 0:
             yield (
-                f"The pair {over!r} over {under!r} is on very different scales: one spreads "
+                f"The pair {greater!r} over {lesser!r} is on very different scales: one spreads "
                 f"{wide / narrow:,.0f} times as widely. A pair compares equal steps in raw units, "
                 "so give both the same unit."
             )
         elif steeper(steps.to_numpy(), controls.y) and steeper(*controls.left_of(steps)):
             yield (
-                f"The data oppose a constraint: {over!r} is declared over {under!r}, but in a "
-                f"linear fit a step in {under!r} counts for more. Check their order."
+                f"The data oppose a constraint: {greater!r} is declared over {lesser!r}, but in a "
+                f"linear fit a step in {lesser!r} counts for more. Check their order."
             )
 
 

@@ -1,11 +1,12 @@
 """The certificate of one of our own fitted models."""
 
 import math
+from dataclasses import replace
 
 from mgnam.constraints import Constraints
 from mgnam.model.fitted import FittedModel
 from mgnam.model.tables import ShapeTerm, TableTerm
-from mgnam.verify.proof.certificate import Certificate
+from mgnam.verify.proof.certificate import Certificate, Finding
 from mgnam.verify.proof.lookups import prove_lookups
 from mgnam.verify.proof.prover import Prover
 
@@ -16,5 +17,15 @@ def prove(model: FittedModel, constraints: Constraints, deadline: float = math.i
     Past `deadline`, by `time.monotonic`, whatever needs a search stays unknown.
     """
     if any(isinstance(term, ShapeTerm | TableTerm) for term in model.terms):
-        return prove_lookups(model, constraints)
-    return Prover(model, constraints, deadline).certify()
+        certificate = prove_lookups(model, constraints)
+    else:
+        certificate = Prover(model, constraints, deadline).certify()
+    return replace(certificate, findings=tuple(map(_with_gap, certificate.findings)))
+
+
+def _with_gap(finding: Finding) -> Finding:
+    if finding.status == "proved":
+        return replace(finding, worst_gap=0.0, gap_bound=0.0)
+    return replace(
+        finding, worst_gap=finding.counterexample.gap if finding.counterexample else None
+    )

@@ -38,7 +38,11 @@ class Prover:
     """
 
     def __init__(
-        self, model: FittedModel, constraints: Constraints, deadline: float = math.inf, boxes: float = math.inf
+        self,
+        model: FittedModel,
+        constraints: Constraints,
+        deadline: float = math.inf,
+        boxes: float = math.inf,
     ) -> None:
         self._model, self._constraints, self._deadline = model, constraints, deadline
         self.boxes_left = boxes

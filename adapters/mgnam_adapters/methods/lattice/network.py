@@ -65,9 +65,9 @@ class Network:
 def _premade(layout: Layout, smoothing: float) -> Any:
     # Positions stand in for names, which TensorFlow restricts to a few characters.
     features = [_feature(str(position), part) for position, part in enumerate(layout.inputs)]
-    for over, under in layout.dominances:
-        earlier = features[over].dominates or []
-        features[over].dominates = [*earlier, tfl.configs.DominanceConfig(str(under))]
+    for greater, lesser in layout.dominances:
+        earlier = features[greater].dominates or []
+        features[greater].dominates = [*earlier, tfl.configs.DominanceConfig(str(lesser))]
     smoother = tfl.configs.RegularizerConfig("calib_hessian", l2=smoothing)
     shared = {
         "feature_configs": features,
