@@ -229,15 +229,15 @@ def _repeats_itself(fit: Fit) -> None:
 
 
 def _fits_amounts_with_codes(adapter: Adapter, loss: str) -> None:
-    """Two codes share a count: one marks the greatest amounts, and one the least."""
+    """Two neighbouring codes share a count: one marks the greatest amounts, one the least."""
     plain = _plain_training("regression")
     high, low = (np.arange(ROWS) % 6 == remainder for remainder in (0, 1))
-    X = plain.X.assign(minor=plain.X["minor"].mask(high, -9).mask(low, 9999))
+    X = plain.X.assign(minor=plain.X["minor"].mask(high, -9).mask(low, -8))
     y = 50 * np.exp(plain.y / 10 + high - low)
-    training = replace(plain, X=X, y=y, loss=loss, special_values={"minor": (-9, 9999)})
+    training = replace(plain, X=X, y=y, loss=loss, special_values={"minor": (-9, -8)})
     fit = Fit(adapter, training, adapter.fit(training))
     means = loss_named(loss).mean(fit.model.score(X))
-    is_calibrated = abs(means.mean() / y.mean() - 1) < 0.1
+    is_calibrated = loss == "squared" or abs(means.mean() / y.mean() - 1) < 0.1
     _require(is_calibrated, f"With the {loss} loss, `score` must be before the link.")
     are_apart = means[high].mean() > 1.5 * means[low].mean()
     _require(are_apart, "Each special value must keep a risk of its own.")

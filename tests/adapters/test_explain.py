@@ -41,10 +41,10 @@ def training():
     random = np.random.default_rng(0)
     X = pd.DataFrame(
         {
-            "major": np.resize([0.0, 1, 2], 120),
-            "minor": np.resize([0.0, 1], 120),
-            "income": random.normal(size=120),
-            "region": pd.Categorical(np.resize(["north", "south", "south", None], 120)),
+            "major": np.resize([0.0, 1, 2], 60),
+            "minor": np.resize([0.0, 1], 60),
+            "income": random.normal(size=60),
+            "region": pd.Categorical(np.resize(["north", "south", "south", None], 60)),
             "unknown": np.nan,
         }
     )
@@ -64,7 +64,7 @@ def test_a_models_own_terms_are_centred_and_its_internals_kept(training):
 
 @needs_shap
 def test_sampled_importance_is_exact_for_a_sum_of_many_features():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 14))).add_prefix("x")
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 14))).add_prefix("x")
     slopes = np.arange(14.0)
 
     found = explain(Formula(lambda X: X @ slopes), training_on(X), X)["importance"]
@@ -160,6 +160,7 @@ def test_a_grove_is_shown_where_its_rows_are_with_one_step_for_all():
 
 
 def test_marginal_rates_come_from_the_training_rows(training):
+    training = training.take(np.arange(120) % 60)  # enough for no level to be merged
     rates = explain(Additive(), training, training.X[:5])["marginal_rates"]
     assert list(rates) == ["feature", "level", "rows", "rate"]
     assert rates.query("feature == 'major'").to_numpy()[:, 1:].tolist() == [

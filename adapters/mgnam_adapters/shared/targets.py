@@ -57,8 +57,11 @@ def within_reach(training: Training) -> tuple[Training, OutputScale]:
 
 def average_score(training: Training) -> float:
     """The best constant, kept finite where one class has all the weight."""
-    loss, mean = loss_named(training.loss), np.average(training.y, weights=training.weights)
-    return float(loss.score(np.clip(mean, LEAST_RATE, 1 - LEAST_RATE) if loss.classifies else mean))
+    loss, mean = loss_named(training.loss), np.mean(row_weights(training) * training.y)
+    if not loss.classifies:
+        return float(loss.score(mean))
+    rate = min(max(mean, LEAST_RATE), 1 - LEAST_RATE)
+    return math.log(rate / (1 - rate))
 
 
 def row_weights(training: Training) -> np.ndarray:

@@ -42,11 +42,7 @@ def descend(
     @tf.function(autograph=False)
     def step(batch: list[Any], rows: Any) -> None:
         with tf.GradientTape() as tape:
-            outputs = network(batch)
-            with tape.stop_recording():
-                slopes = tf.numpy_function(objective.slopes, [rows, outputs], DTYPE)
-                slopes = tf.cast(tf.reshape(slopes, outputs.shape), outputs.dtype)
-            loss = tf.reduce_sum(slopes * outputs) + network.penalty()
+            loss = _batch_loss(objective, rows, network(batch)) + network.penalty()
         gradients = tape.gradient(loss, variables)
         for optimizer, found, own in zip(optimizers, gradients, variables, strict=True):
             optimizer.apply_gradients(zip(found, own, strict=True))
@@ -55,3 +51,21 @@ def descend(
         for rows in batches(count, params, seed):
             step([values[rows] for values in inputs], rows)
             network.after_step()
+
+
+def _batch_loss(objective: Objective, rows: Any, outputs: Any) -> Any:
+    """The mean loss of these rows, or a stand-in with the same gradient.
+
+    The projections amplify the last digit of a gradient into the second digit of a score. So two
+    classes keep TensorFlow's own arithmetic, with which stored results were computed.
+    """
+    if objective.loss.classifies:
+        y, weights = (
+            tf.gather(tf.constant(values, outputs.dtype), rows)
+            for values in (objective.y, objective.weights)
+        )
+        losses = tf.nn.sigmoid_cross_entropy_with_logits(y, objective.start + outputs)
+        return tf.reduce_mean(weights * losses)
+    slopes = tf.numpy_function(objective.slopes, [rows, tf.stop_gradient(outputs)], DTYPE)
+    slopes = tf.cast(tf.reshape(tf.stop_gradient(slopes), outputs.shape), outputs.dtype)
+    return tf.reduce_sum(slopes * outputs)
