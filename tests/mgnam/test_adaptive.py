@@ -196,6 +196,13 @@ def test_log_link_losses_recover_the_mean(loss):
     )
 
 
+def test_a_long_table_is_shared_out_among_the_bags(monkeypatch):
+    monkeypatch.setattr("mgnam.training.adaptive.bags.MANY_ROWS", 1000)
+    X, new = uniform(0, 4000), uniform(1)
+    fitted = regressor(Constraints(["a"])).fit(X, noisy(X.a * X.b))
+    assert r2_score(new.a * new.b, fitted.predict(new)) > 0.985
+
+
 def test_a_classifier_finds_xor():
     X, new = uniform(0), uniform(1)
     fitted = MGNAMClassifier(structure="adaptive", random_state=0).fit(X, (X.a > 0.5) ^ (X.b > 0.5))
@@ -253,7 +260,7 @@ def test_held_out_rows_follow_groups_and_times():
     def held_out(**by_row):
         rows = Rows.of(X, X.a, None, Constraints(), regressor()._loss(), **by_row)
         folds = Folds.of(rows, np.random.default_rng(0))
-        return [set(marks[folds.order[slice(*ends)]]) for ends in folds.stretches], folds.judges
+        return [set(marks[folds.order[slice(*ends)]]) for _, ends in folds.stretches], folds.judges
 
     groups, judges = held_out(groups=marks)
     assert (sum(map(len, groups)), judges) == (40, 4)

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from mgnam.training.rows import Rows
 
 BAGS = 4
 LEAST_ROWS = 100  # fewer can show no interaction
+MANY_ROWS = 400_000  # with more, a bag trains on one fold, and the bags' mean still sees them all
 OUTLYING = 3.0  # standard deviations, beyond which a residual is no further evidence
 LEAST_NOISE = 1e-8
 
@@ -39,24 +41,39 @@ class Problem:
         return self.rows.shares * self.rows.count
 
     @cached_property
-    def repeats(self) -> np.ndarray | float:
-        return 1.0 if self.rows.repeats is None else self.rows.repeats
+    def design_effect(self) -> float:
+        """How much unequal weights add to the variance of a sum, unless they count repeats."""
+        return 1.0 if self.rows.repeats is not None else float(self.weights @ self.rows.shares)
+
+
+class Stretch(NamedTuple):
+    """A bag's rows, and those among them that it holds out, counted from its first."""
+
+    rows: slice
+    held_out: tuple[int, int]
 
 
 class Bag:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.held_out = (0, 0)  # the first row, and the one after the last
+        self.stretch = Stretch(slice(0, len(problem.weights)), (0, 0))
         self.bias = problem.loss.best_constant(problem.rows.y, problem.weights)
         self.effects = [np.zeros(len(scale.mass)) for scale in problem.scales]
         self.smoothers: dict[int, Smoother] = {}  # by scale
         self.stand_at(np.full(len(problem.weights), self.bias))
 
-    def holding_out(self, held_out: tuple[int, int]) -> Bag:
+    def part(self, stretch: Stretch) -> Bag:
+        """A copy of a bag that has all the rows, on some of them."""
         bag = copy(self)
-        bag.held_out, bag.effects = held_out, list(self.effects)
+        bag.stretch, bag.effects = stretch, list(self.effects)
         bag.smoothers = {s: smoother.copy() for s, smoother in self.smoothers.items()}
-        bag.stand_at(self.scores)
+        bag.stand_at(self.scores[stretch.rows])
+        return bag
+
+    def draft(self) -> Bag:
+        """A copy for trying moves."""
+        bag = copy(self)
+        bag.residual = self.residual.copy()
         return bag
 
     @property
@@ -66,7 +83,8 @@ class Bag:
 
     def stand_at(self, scores: np.ndarray) -> None:
         """Take the loss's quadratic form at these scores."""
-        loss, y, weights = self.problem.loss, self.problem.rows.y, self.problem.weights
+        loss, own = self.problem.loss, self.stretch.rows
+        y, weights = self.problem.rows.y[own], self.problem.weights[own]
         self.residual = -weights * loss.gradient(y, scores)
         self.weight = weights * np.maximum(loss.curvature(y, scores), 1e-6)
         self._at_rest = scores + self.residual / self.weight
@@ -77,10 +95,11 @@ class Bag:
 
     def noise(self) -> float:
         """The variance of a sum of residuals, for each unit of its weight."""
-        problem = self.problem
-        if problem.loss.classifies:
-            return float(np.sum(problem.weights**2 / problem.repeats) / problem.rows.count)
-        return max(np.sum(self.residual**2 / problem.repeats) / self.weight.sum(), LEAST_NOISE)
+        if self.problem.loss.classifies:
+            return self.problem.design_effect
+        repeats = self.problem.rows.repeats
+        each = self.residual if repeats is None else self.residual / repeats[self.stretch.rows]
+        return max(each @ self.residual / self.weight.sum(), LEAST_NOISE)
 
     def evidence(self, noise: float) -> np.ndarray:
         """The residuals, with outliers pulled in where the loss takes the noise to be normal."""
@@ -92,15 +111,16 @@ class Bag:
     def totals(
         self, cells: np.ndarray, size: int, residual: np.ndarray | None = None
     ) -> np.ndarray:
-        """By cell: the training rows' residual and weight."""
-        totals = np.zeros((size, 2))
+        """By cell: the training rows' residual and weight. `cells` are those of every row."""
+        totals, (own, held_out) = np.zeros((size, 2)), self.stretch
         residual = self.residual if residual is None else residual
-        kernels.add_up(cells, residual, self.weight, *self.held_out, totals)
+        kernels.add_up(cells[own], residual, self.weight, *held_out, totals)
         return totals
 
     def move(self, cells: np.ndarray, change: np.ndarray) -> float:
         """Change the scores by cell. Returns what the held-out rows gain."""
-        return kernels.move(cells, change, self.residual, self.weight, *self.held_out)
+        own, held_out = self.stretch
+        return kernels.move(cells[own], change, self.residual, self.weight, *held_out)
 
     def refit(self, chosen: Iterable[int]) -> float:
         """Fit these main effects again, in turn. Returns the weighted square of the changes."""
@@ -122,10 +142,10 @@ class Bag:
 
 @dataclass(frozen=True)
 class Folds:
-    """An order for the rows in which each bag holds out one stretch."""
+    """An order for the rows in which each bag has one stretch of them."""
 
     order: np.ndarray
-    stretches: list[tuple[int, int]]
+    stretches: list[Stretch]
     judges: int  # the first bags, whose held-out rows decide: with times, only the latest rows do
 
     @classmethod
@@ -138,7 +158,12 @@ class Folds:
         fold = np.full(count, len(held), np.int8)
         for number, positions in enumerate(held):
             fold[positions] = number
-        stretches = list(pairwise(accumulate(map(len, held), initial=0)))
+        ends, stretches = list(accumulate(map(len, held), initial=0)), []
+        for number, (start, stop) in enumerate(pairwise(ends)):
+            first, last = 0, count
+            if count > MANY_ROWS and len(held) == BAGS:  # two bags share two folds
+                first, last = ends[number - number % 2], ends[number - number % 2 + 2]
+            stretches.append(Stretch(slice(first, last), (start - first, stop - first)))
         judges = len(held) if rows.times is None else 1
         return cls(np.argsort(fold, kind="stable"), stretches, judges)
 

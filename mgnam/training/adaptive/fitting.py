@@ -55,7 +55,7 @@ def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSetting
             growth.run()
             interactions, cycles, converged = growth.interactions, growth.cycles, growth.converged
             if interactions:
-                _adopt_mean(whole, growth.bags)
+                _adopt_mean(whole, growth)
         model = _model(whole, every_scale, interactions, shift, unit)
     return Fit(model, sweeps + cycles, converged=converged)
 
@@ -84,11 +84,17 @@ def _fit_main_effects(bag: Bag) -> int:
     return sweep + 1
 
 
-def _adopt_mean(whole: Bag, bags: Sequence[Bag]) -> None:
+def _adopt_mean(whole: Bag, growth: Growth) -> None:
     """Take the bags' mean, and fit the main effects to all rows beside its tables."""
-    whole.bias = float(np.mean([bag.bias for bag in bags]))
-    whole.stand_at(sum(bag.scores for bag in bags) / np.float64(len(bags)))
-    whole.effects = [np.mean(each, 0) for each in zip(*(bag.effects for bag in bags), strict=True)]
+    by_bag = (bag.effects for bag in growth.bags)
+    whole.bias = float(np.mean([bag.bias for bag in growth.bags]))
+    whole.effects = [np.mean(each, 0) for each in zip(*by_bag, strict=True)]
+    scores = np.full(len(whole.weight), whole.bias)
+    for scale, effect in zip(whole.problem.scales, whole.effects, strict=True):
+        scores += effect.take(scale.cells)
+    for found in growth.interactions:
+        scores += found.tables.mean(0).take(found.cells)
+    whole.stand_at(scores)
     for _ in range(2):
         whole.refit(range(len(whole.effects)))
         whole.refresh()

@@ -103,9 +103,9 @@ class Growth:
     ) -> None:
         self._problem, self._limits = whole.problem, limits
         self._judges = folds.judges
-        self._judged = folds.stretches[folds.judges - 1][1]
+        self._judged = sum(stop - start for _, (start, stop) in folds.stretches[: folds.judges])
         self._first_spread = _spread(Bag(whole.problem))
-        self.bags = in_parallel(whole.holding_out, folds.stretches)
+        self.bags = in_parallel(whole.part, folds.stretches)
         self._randoms = random.spawn(len(self.bags))
         self._scouts = self._in_bags(lambda n: Scout(self.bags[n], self._randoms[n]))
         self._tried: set[Key] = set()
@@ -150,7 +150,7 @@ class Growth:
         learning = [found for found in learning if found.growing and found.pace > WORTH_KEEPING]
 
         def search(n: int) -> Findings:
-            bag = self.bags[n].holding_out(self.bags[n].held_out) if learning else self.bags[n]
+            bag = self.bags[n].draft()
             for found in learning:
                 bag.move(found.cells, found.unlearned(bag, self._rules))
             return self._scouts[n].search(bag, order, self._rules, self._noise)
@@ -202,7 +202,7 @@ class Growth:
 
 
 def _spread(bag: Bag) -> float:
-    return float(bag.residual @ bag.residual) + 1e-300
+    return float(bag.residual @ bag.residual) / len(bag.residual) + 1e-300
 
 
 def _cuttings(key: Key, problem: Problem) -> list[Cutting]:

@@ -40,14 +40,15 @@ class Scout:
         self._random = random
         scales, count = bag.problem.scales, len(bag.weight)
         sample = np.sort(random.choice(count, min(count, MOST_ROWS), replace=False))
-        held_out = (bag.held_out[0] <= sample) & (sample < bag.held_out[1])
+        own, (start, stop) = bag.stretch
+        held_out = (start <= sample) & (sample < stop)
         self._sample = np.concatenate([sample[~held_out], sample[held_out]])
         self._training = np.count_nonzero(~held_out)
         self._cuttings = [scale.cut(CELLS) for scale in scales]
         self._directions = [scale.direction for scale in scales]
         self._points = np.empty((len(sample), len(scales)), np.uint8)
         for s, (scale, cutting) in enumerate(zip(scales, self._cuttings, strict=True)):
-            self._points[:, s] = cutting.cell_of[scale.cells[self._sample]]
+            self._points[:, s] = cutting.cell_of[scale.cells[own][self._sample]]
         effects = zip(bag.effects, scales, strict=True)
         size = np.array([moments(e, s.mass / s.mass.sum())[1] + 1e-12 for e, s in effects])
         self._chances = (1 - EVEN_SHARE) * size / size.sum() + EVEN_SHARE / len(scales)
