@@ -16,6 +16,7 @@ from mgnam.training.construction import basis, in_steps, in_weights
 from mgnam.training.objective import Objective, Point
 
 MAX_DENSE_STEPS = 300
+MAX_DENSE_PRODUCTS = 400_000_000  # with few rows, a matrix for up to twice the steps still pays
 MAX_DENSE_ENTRIES = 20_000_000  # of the Jacobian on the sample
 MAX_BLOCK = 300  # of a term with more weights, the preconditioner takes the diagonal
 BLOCK_CELLS = 4096
@@ -32,7 +33,8 @@ def curvature_at(objective: Objective, point: Point, moving: Tensor) -> Dense | 
     is_cheap = weights <= 2 * MAX_DENSE_STEPS or (
         objective.loss.design.is_mostly_groves and weights * rows <= MAX_DENSE_ENTRIES
     )
-    kind = Dense if is_cheap and len(moving) <= MAX_DENSE_STEPS else Implicit
+    is_small = len(moving) <= MAX_DENSE_STEPS or len(moving) ** 2 * rows <= MAX_DENSE_PRODUCTS
+    kind = Dense if is_cheap and is_small else Implicit
     return kind(objective, point, moving, rows)
 
 
