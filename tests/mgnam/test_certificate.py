@@ -116,6 +116,7 @@ def test_opposing_labels_cost_penalties_no_more_than_construction(seed):
     assert penalized.score(X, y) > constructed.score(X, y) - 0.02 > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_construction_holds_far_outside_the_data(seed):
     X, y, constraints = random_problem(seed)
@@ -283,6 +284,7 @@ def test_out_of_rounds_the_model_is_constructed_and_says_so(saturating):
     assert "finished by construction" in model.certificate_.to_dict()["notes"][0]
 
 
+@pytest.mark.slow
 def test_a_penalty_is_abandoned_once_its_proofs_have_cost_too_much(monkeypatch):
     X = pd.DataFrame({"x": np.linspace(0, 1, 200)})
     model = MGNAMRegressor(Constraints(["x"]), random_state=0)
@@ -315,6 +317,7 @@ def test_a_weak_pair_in_a_grove_is_strengthened_and_says_so(saturating):
     assert "held as a strong one" in certificate.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("features", [8, 48])
 def test_a_long_chain_is_learnt_and_proved(features):
@@ -381,6 +384,7 @@ def test_a_proof_covers_the_value_that_stands_in_for_a_missing_one():
     assert prove(network_model(X, grove), Constraints(["a", "b"]).bounded_by(X)).status == "unknown"
 
 
+@pytest.mark.filterwarnings("ignore:Training was still improving")
 def test_what_the_prover_cannot_read_is_unknown(saturating):
     X, y, _ = saturating
     falling = Constraints(decreasing=["a"]).bounded_by(X)
