@@ -43,5 +43,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml pins.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint pins.txt --editable ".[lattice,rivals,explain,cluster,dev]"
+	$(BIN)/python -m pip install --constraint pins.txt --editable ".[lattice,rivals,explain,export,cluster,dev]"
 	touch $@
