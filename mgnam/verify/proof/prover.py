@@ -138,10 +138,10 @@ class Prover:
         outcome = search(slope, low, high, goal.tolerance, BUDGET)
         finding = replace(finding, boxes=outcome.boxes)
         self.boxes_left -= outcome.boxes
+        if outcome.proved and covered:
+            return replace(finding, status="proved"), None
         if len(outcome.witnesses) == 0:
-            return replace(
-                finding, status="proved"
-            ) if outcome.proved and covered else finding, None
+            return finding, None
         witnesses = dict(zip(slope.units.axes, outcome.witnesses.T, strict=True))
         step = goal.asked and self._refuter.step_across(goal.asked, witnesses, terms)
         return replace(finding, witnesses=witnesses), step or None
