@@ -225,8 +225,10 @@ class Curve(Derived):
         return np.interp(self.source.values(X), self.knots, self.heights)
 
     def slope(self, step: Step) -> Span:
+        if (slope := self.source.slope(step)) in (STILL, ANYHOW):
+            return slope
         slopes = np.diff(self.heights) / np.diff(self.knots)
-        return scaled(self.source.slope(step), (slopes.min(initial=0), slopes.max(initial=0)))
+        return scaled(slope, (slopes.min(initial=0), slopes.max(initial=0)))
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from mgnam.importers.columns import NoPlainForm, sum_columns
 from mgnam.importers.ebm import read_ebm
 from mgnam.importers.forms import Plain
 from mgnam.importers.inputs import Outside, features_for
+from mgnam.importers.lattice import read_lattice
 from mgnam.importers.lightgbm import load_lightgbm, read_lightgbm
 from mgnam.importers.sklearn import read_sklearn
 from mgnam.importers.xgboost import load_xgboost, read_xgboost
@@ -28,6 +29,7 @@ READERS: dict[str, Reader] = {
     "catboost": read_catboost,
     "interpret": read_ebm,
     "sklearn": read_sklearn,
+    "tf_keras": read_lattice,
 }
 
 

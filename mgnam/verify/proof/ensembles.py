@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -23,7 +24,8 @@ from mgnam.verify.proof.variables import Choices, choices, cuts_of
 MOST_BYTES = 400_000_000  # for each of the tests, the boxes and the stack
 MOST_BOXES = 2_000_000
 WORK_AT_ONCE = 2_000_000  # between looks at the clock: some milliseconds
-FREED_AT_ONCE = 3  # variables, in a search near the best point
+CLIMBS, CLIMBS_FOR_A_VERDICT = 12, 3
+TREES_IN_A_CLIMB = 1_000_000  # walks of a tree: some tens of milliseconds
 
 
 class TooLarge(Exception):
@@ -52,20 +54,18 @@ class TreeSearch:
         if not all(map(len, options.variables)):
             return Gap(0.0, 0.0 if options.complete else math.inf)
         variables, pieces = _variables(options, goal.shortest_steps)
-        floor = goal.floor / pieces
-        try:
+        floor = best = goal.floor / pieces
+        bound, parts = math.inf, 0
+        with suppress(TooLarge):
             nodes = self._nodes(options, splits, differs)
-            boxes = _boxes(roots, len(trees.layers), nodes, variables, floor, goal.deadline)
-        except TooLarge:
-            return Gap()
-        search = _Search(boxes, variables, floor)
-        if len(boxes.forbids):
-            search.run(goal)
-        bound = search.bound * pieces if options.complete else math.inf
-        if search.best <= floor:
-            return Gap(0.0, bound, parts=search.parts)
-        points = options.points(search.point - variables.starts[:-1])
-        return Gap(search.best, bound, points, search.parts)
+            height, point = _climb(roots, nodes, variables, goal)
+            if (best := max(best, height)) <= goal.enough:
+                boxes = _boxes(roots, len(trees.layers), nodes, variables, best, goal.deadline)
+                best, bound, parts = _descend(boxes, variables, best, point, goal)
+        bound = bound * pieces if options.complete else math.inf
+        if best <= floor:
+            return Gap(0.0, bound, parts=parts)
+        return Gap(best, bound, options.points(point - variables.starts[:-1]), parts)
 
     def _nodes(self, options: Choices, splits: np.ndarray, differs: np.ndarray) -> Nodes:
         trees, columns = self.trees, self.plain.columns
@@ -166,59 +166,41 @@ def _empty_boxes(words: np.ndarray, most_read: int, states: int) -> Boxes:
     )
 
 
-class _Search:
-    """The whole space in turns with searches near the best point, which raise the bar sooner."""
+def _climb(
+    roots: np.ndarray, nodes: Nodes, variables: Variables, goal: Goal
+) -> tuple[float, np.ndarray]:
+    """The best of some climbs from random points. It decides most models, and raises the bar."""
+    count, halfway = len(variables.starts) - 1, (time.monotonic() + goal.deadline) / 2
+    best, point = -math.inf, np.zeros(count, np.int64)
+    tries = min(2 * variables.starts[-1], TREES_IN_A_CLIMB // len(roots) + 1)
+    for seed in range(CLIMBS_FOR_A_VERDICT if goal.shortest_steps else CLIMBS):
+        reached = np.zeros(count, np.int64)
+        draws = np.random.default_rng(seed).random((count + tries, 4))
+        if (height := kernels.climb(roots, nodes, variables, draws, reached)) > best:
+            best, point = height, reached
+        if best > goal.enough or time.monotonic() > halfway:
+            break
+    return best, point
 
-    def __init__(self, boxes: Boxes, variables: Variables, floor: float) -> None:
-        self.boxes, self.variables = boxes, variables
-        self.best = self.bound = floor
-        self.parts = 0
-        self.point = np.zeros(len(variables.starts) - 1, np.int64)
-        self._all_boxes = np.packbits(~np.isnan(boxes.falls), bitorder="little").view(np.uint64)
 
-    def run(self, goal: Goal) -> None:
-        whole, near = self._stack(), self._stack()
-        floor, size, rng = self.best, self._start(whole, True), np.random.default_rng(0)
-        turn = luck = 0
-        while 0 < size < len(whole.bounds):
-            before = self.best
-            size = self._descend(whole, size)
-            if self.best > goal.enough or time.monotonic() > goal.deadline:
-                break
-            turn += 1
-            if self.best > floor and size:
-                luck = len(self.point) if self.best > before else int(turn % 4 == 0)
-                while luck and time.monotonic() < goal.deadline:
-                    before = self.best
-                    self._descend(near, self._start(near, self._neighbourhood(rng)))
-                    luck = len(self.point) if self.best > before else luck - 1
-        self.bound = float(whole.bounds[:size].max(initial=self.best))
-
-    def _neighbourhood(self, rng: np.random.Generator) -> np.ndarray:
-        freed = rng.permutation(len(self.point)) < FREED_AT_ONCE
-        freed[: self.variables.ends] = freed[: self.variables.ends].any()
-        states = np.repeat(freed, np.diff(self.variables.starts))
-        states[self.point] = True
-        return states
-
-    def _descend(self, stack: Stack, size: int) -> int:
-        size, self.best, parts = kernels.descend(
-            self.boxes, self.variables, stack, size, self.best, self.point, WORK_AT_ONCE
-        )
-        self.parts += parts
-        return size
-
-    def _stack(self) -> Stack:
-        words, states = self.boxes.forbids.shape
-        depth = min(states + 2, MOST_BYTES // (2 * (states + 8 * words)))
-        return Stack(
-            np.empty((depth, states), bool),
-            np.empty((depth, words), np.uint64),
-            np.empty((depth, len(self.point)), bool),
-            np.empty(depth),
-        )
-
-    def _start(self, stack: Stack, states: np.ndarray | bool) -> int:
-        stack.states[0], stack.live[0] = states, self._all_boxes
-        stack.changed[0], stack.bounds[0] = True, math.inf
-        return 1
+def _descend(
+    boxes: Boxes, variables: Variables, best: float, point: np.ndarray, goal: Goal
+) -> tuple[float, float, int]:
+    """The best fall, whose states replace `point`; a bound on all; and the parts examined."""
+    words, states = boxes.forbids.shape
+    depth = min(states + 2, MOST_BYTES // (2 * (states + 8 * words)))
+    stack = Stack(
+        np.empty((depth, states), bool),
+        np.empty((depth, words), np.uint64),
+        np.empty((depth, len(point)), bool),
+        np.empty(depth),
+    )
+    stack.states[0], stack.changed[0], stack.bounds[0] = True, True, math.inf
+    stack.live[0] = np.packbits(~np.isnan(boxes.falls), bitorder="little").view(np.uint64)
+    size, parts = int(words > 0), 0
+    while size < depth:
+        size, best, more = kernels.descend(boxes, variables, stack, size, best, point, WORK_AT_ONCE)
+        parts += more
+        if not size or best > goal.enough or time.monotonic() > goal.deadline:
+            break
+    return best, float(stack.bounds[:size].max(initial=best)), parts

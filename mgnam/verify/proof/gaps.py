@@ -22,3 +22,4 @@ class Gap:
     bound: float = math.inf
     points: tuple[Point, Point] | None = None  # the lower row and the higher
     parts: int = 0  # of the space, examined
+    final: bool = False  # more time would find no more

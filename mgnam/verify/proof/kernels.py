@@ -78,6 +78,77 @@ def _span(variables: Variables, end: int, own: np.ndarray, spans: np.ndarray) ->
 
 
 @njit(cache=True)
+def climb(
+    roots: np.ndarray, nodes: Nodes, variables: Variables, draws: np.ndarray, point: np.ndarray
+) -> float:
+    """Change one variable at random for each row of `draws`, and keep what does not lose.
+
+    The first rows choose the start. The best fall is returned, with its states in `point`.
+    """
+    starts, count, best = variables.starts, len(point), -np.inf
+    tried, spans = np.zeros(count, np.int64), np.empty((4, 2))
+    step = tried_step = variables.shortest
+    for turn in range(len(draws)):
+        variable = turn if turn < count else int(draws[turn, 0] * count)
+        tried[variable] = starts[variable] + int(
+            draws[turn, 1] * (starts[variable + 1] - starts[variable])
+        )
+        if variable < variables.ends and variable % 2:  # a big end stands for the step's length
+            tried_step = variables.longest * 0.002 ** (draws[turn, 2] ** 2 * (draws[turn, 3] < 0.8))
+            tried_step = np.ceil(tried_step) if variables.whole else tried_step
+        if turn < count - 1:
+            continue
+        fall = (
+            _fall(roots, nodes, starts, tried)
+            if _stepped(variables, tried, tried_step, spans)
+            else -np.inf
+        )
+        if fall >= best:
+            best, step = fall, tried_step
+            for at in range(count):
+                point[at] = tried[at]
+        tried[variable], tried_step = point[variable], step
+    return best
+
+
+@inner
+def _stepped(variables: Variables, point: np.ndarray, step: float, spans: np.ndarray) -> bool:
+    """Put each big end this step beyond its small one, or as far as it goes. Can they all step?"""
+    for small in range(0, variables.ends, 2):
+        big, last = variables.starts[small + 1], variables.starts[small + 2] - 1
+        while big < last and variables.lasts[big] < variables.lasts[point[small]] + step:
+            big += 1
+        point[small + 1] = big
+    for end in range(variables.ends):
+        spans[end, 0], spans[end, 1] = variables.firsts[point[end]], variables.lasts[point[end]]
+    shortest, longest = _step_range(variables, spans)
+    return shortest <= longest
+
+
+@inner
+def _fall(roots: np.ndarray, nodes: Nodes, starts: np.ndarray, point: np.ndarray) -> float:
+    fall = 0.0
+    for root in roots:
+        low, high = root, root
+        while nodes.test[low] >= 0 and (low != high or nodes.moved[low]):
+            together = low == high
+            low = _next(nodes, starts, point, low, 0)
+            high = _next(nodes, starts, point, high, 1) if together else high
+        while nodes.test[high] >= 0 and low != high:
+            high = _next(nodes, starts, point, high, 1)
+        fall += nodes.value[low] - nodes.value[high]
+    return fall
+
+
+@inner
+def _next(nodes: Nodes, starts: np.ndarray, point: np.ndarray, node: int, row: int) -> int:
+    test = nodes.test[node]
+    variable = nodes.variable[row, test]
+    to_left = nodes.goes_left[row, test, point[variable] - starts[variable]]
+    return nodes.left[node] if to_left else nodes.right[node]
+
+
+@njit(cache=True)
 def walk(
     root: int,
     depth: int,
@@ -183,16 +254,16 @@ def descend(
 ) -> tuple[int, float, int]:
     """Search depth first for states with a fall above `best`, and put them in `point`.
 
-    It pauses after so much `work`, or on a find, and returns the stack's size, the best fall and
-    the number of parts examined. No part can fall by more than the sum of its trees' best boxes.
+    It pauses after so much `work`, or on a find, and returns the stack's size, the best fall
+    and the parts examined. No part falls by more than its trees' best boxes.
     """
     starts, count = variables.starts, len(variables.starts) - 1
     left = np.empty(starts[-1], np.int64)  # the states that are left, by variable
     first = np.zeros(count + 1, np.int64)  # where each variable's begin in `left`
     # What the bound loses if a variable keeps only: this state, those up to it, those from it on.
     losses = np.empty((4, starts[-1]))
-    spans, parts = np.empty((4, 2)), 0
-    while size and work > 0 and size < len(stack.bounds):
+    spans, parts, done = np.empty((4, 2)), 0, 0
+    while size and done < work and size < len(stack.bounds):
         size -= 1
         states, live, changed = stack.states[size], stack.live[size], stack.changed[size]
         if stack.bounds[size] <= best or not _reachable(variables, states, changed, spans):
@@ -200,7 +271,7 @@ def descend(
         parts += 1
         _narrow(boxes, starts, states, live, changed, left, first)
         bound, effort = _bound(boxes, live, left, first, losses)
-        work -= effort
+        done += effort
         if bound <= best:
             continue
         stack.bounds[size] = bound

@@ -36,6 +36,7 @@ class _Case:
     counterexample: Counterexample | None = None  # by the library
     parts: int = 0
     seconds: float = 0.0  # given to its last search
+    is_final: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -99,11 +100,12 @@ class PlainProver:
 
     def _share_time(self, cases: list[_Case], shortest_steps: bool | None = None) -> None:
         """Look for any violation, in the shortest steps or not; or given None, for the worst."""
+        cases = [case for case in cases if not case.is_final]
         for done, case in enumerate(cases):
-            search = self._search
+            search = self._search if time.monotonic() < self.deadline else None
             seconds = (self.deadline - time.monotonic()) / (len(cases) - done)
             refines = shortest_steps is None
-            if seconds <= (2 * case.seconds if refines else 0):
+            if not search or seconds <= (2 * case.seconds if refines else 0):
                 continue
             goal = Goal(
                 floor=max(self.slack, case.found),
@@ -114,6 +116,7 @@ class PlainProver:
             moved = self.structure.moved(self.space.step(case.requirement))
             gap = search(self.space.moves(case.requirement), moved, goal)
             case.parts, case.seconds = case.parts + gap.parts, seconds * refines
+            case.is_final = gap.final
             case.bound = min(case.bound, max(gap.bound, case.found))
             if gap.points and gap.found > goal.floor:
                 self._adopt(case, self._rescored(case.requirement, gap), gap.found)

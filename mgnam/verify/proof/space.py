@@ -17,6 +17,7 @@ from mgnam.special import Codes, is_special, without_codes
 
 MOST_COUNT_LEVELS = 50  # a whole-valued feature with so few levels steps by one, as in the audit
 SAMPLED_ROWS = 128
+SPECK = 1e-30  # libraries take numbers that are nearer to 0 for 0, so the domain leaves them out
 
 Point = dict[str, float]  # a row, with a category as its level's position
 Points = Mapping[str, np.ndarray]
@@ -44,11 +45,14 @@ class Range(Domain):
         if self.is_category:
             return (np.arange(self.low, self.high + 1),) * 2
         ends = np.array([*cuts, *around(self.codes), self.high])
+        speck = SPECK if self.room > 1e20 * SPECK else 0.0
+        ends = np.where(np.abs(ends) < speck, 0.0 - speck * (ends < 0), ends)
         ends = np.floor(ends) if self.whole else ends
         lasts = np.unique(ends[(self.low <= ends) & (ends <= self.high)])
         firsts = np.append(
             self.low, lasts[:-1] + 1 if self.whole else np.nextafter(lasts[:-1], np.inf)
         )
+        firsts = np.where(np.abs(firsts) < speck, speck * (firsts > 0), firsts)
         ordinary = ~np.isin(lasts, self.codes)
         return firsts[ordinary], lasts[ordinary]
 

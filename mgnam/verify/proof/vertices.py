@@ -9,14 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mgnam.importers.columns import Clip, Column, Combined, Curve, Fill, Sum
+from mgnam.importers.columns import Blank, Clip, Column, Combined, Curve, Feature, Fill, Level, Sum
 from mgnam.importers.forms import Plain, Weights
+from mgnam.importers.lattice import Logistic
 from mgnam.verify.proof.gaps import Gap, Goal
 from mgnam.verify.proof.space import Moves, Points, Range, Space
 from mgnam.verify.proof.variables import own_cuts
 
 STEPS_AT_ONCE = 4_096
-MOST_ROUNDS = 16  # of so many steps
+MOST_STEPS, SAMPLED_STEPS = 16 * STEPS_AT_ONCE, 3 * STEPS_AT_ONCE
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,8 @@ class VertexSearch:
         lengths = _lengths(knots, moves)
         sizes = [len(lengths), *(2 * len(own) for own in knots)]
         total, rng, best = math.prod(sizes), np.random.default_rng(0), Gap()
-        exact &= total <= STEPS_AT_ONCE * MOST_ROUNDS
-        for start in range(
-            0, total if exact or not total else STEPS_AT_ONCE * MOST_ROUNDS, STEPS_AT_ONCE
-        ):
+        exact &= total <= MOST_STEPS
+        for start in range(0, total if exact or not total else SAMPLED_STEPS, STEPS_AT_ONCE):
             if start and (best.found > goal.enough or time.monotonic() > goal.deadline):
                 return best
             numbers = np.arange(start, min(start + STEPS_AT_ONCE, total))
@@ -66,7 +65,7 @@ class VertexSearch:
             if count and gaps[worst := gaps.argmax()] > max(best.found, goal.floor):
                 low, high = ({name: x[worst] for name, x in row.items()} for row in (lower, higher))
                 best = Gap(float(gaps[worst]), points=(low, high))
-        return Gap(best.found, best.found if exact else math.inf, best.points, total)
+        return Gap(best.found, best.found if exact else math.inf, best.points, total, final=True)
 
     def _anywhere(
         self, name: str, cuts: list[float], count: int, rng: np.random.Generator
@@ -84,7 +83,8 @@ def _bends(part: Column) -> list[float]:
 def _is_separable(column: Column) -> bool:
     if isinstance(column, Sum | Fill):
         return all(map(_is_separable, column.sources))
-    return not any(isinstance(part, Combined) for part in column.walk())
+    bent = [part for part in column.walk() if not isinstance(part, Feature | Level | Blank | Fill)]
+    return len(bent) <= 1 and not any(isinstance(part, Combined | Logistic) for part in bent)
 
 
 def _knots(own: Range, cuts: list[float]) -> np.ndarray:

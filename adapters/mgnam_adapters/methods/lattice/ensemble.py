@@ -13,6 +13,9 @@ import pandas as pd
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
+from mgnam.importers.columns import Column, Curve, Fill
+from mgnam.importers.forms import Plain
+from mgnam.importers.lattice import Lattice, summed
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.methods.lattice.layout import MISSING, Category, Number, calibrated
 from mgnam_adapters.shared.encoding import Encoder
@@ -91,6 +94,22 @@ class EnsembleModel(Model):
         inputs = np.array([_calibrate(*part) for part in parts])
         chunks = np.array_split(inputs, len(X) * self.vertices.size // VERTICES_PER_CALL + 1, 1)
         return self.description.output.score(np.concatenate(list(map(self._outputs, chunks))))
+
+    def plain(self) -> Plain:
+        wiring, output = self.description.wiring, self.description.output
+
+        def column(part: Number | Category, table: np.ndarray) -> Column:
+            if isinstance(part, Category):
+                return part.plain(wiring.encoder, table)
+            knots = np.linspace(0, len(part.keypoints) - 1, len(table) - 1)
+            return Fill(Curve(part.plain(), tuple(knots), tuple(table[:-1])), table[-1])
+
+        inputs = list(map(column, wiring.calibrators, self.tables))
+        lattices = [
+            Lattice(tuple(inputs[at] for at in members), vertices.reshape([2] * len(members)))
+            for members, vertices in zip(wiring.lattices, self.vertices, strict=True)
+        ]
+        return summed(lattices).scaled(output.scale, output.offset)
 
     @property
     def parameters(self) -> int:

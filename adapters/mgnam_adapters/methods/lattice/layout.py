@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from mgnam.constraints import Group
+from mgnam.importers.columns import Column, Curve, Feature, Fill, Level
 from mgnam_adapters.contract import Training, Unsupported
 from mgnam_adapters.methods.lattice.limits import MAX_RANK, Dominance
 from mgnam_adapters.shared.encoding import Encoder
@@ -29,11 +30,13 @@ class Number(BaseModel):
 
     def encode(self, X: pd.DataFrame) -> np.ndarray:
         """The position among the keypoints, so that every calibrator has the same scale."""
-        positions = np.arange(len(self.keypoints))
-        if self.sign < 0:
-            positions = positions[::-1]
-        values = _numbers(X, self.name, self.fill)
-        return np.where(np.isnan(values), MISSING, np.interp(values, self.keypoints, positions))
+        return np.nan_to_num(self.plain().values(X), nan=MISSING)
+
+    def plain(self) -> Column:
+        """What `encode` gives, with NaN for a missing value."""
+        positions = range(len(self.keypoints))[:: -1 if self.sign < 0 else 1]
+        filled = Feature(self.name) if self.fill is None else Fill(Feature(self.name), self.fill)
+        return Curve(filled, tuple(self.keypoints), tuple(positions))
 
 
 class Category(BaseModel):
@@ -43,6 +46,11 @@ class Category(BaseModel):
     def encode(self, X: pd.DataFrame) -> np.ndarray:
         """The level's number. Missing and unseen levels share a last bucket."""
         return _numbers(X, self.name, self.levels)
+
+    def plain(self, encoder: Encoder, table: np.ndarray) -> Column:
+        """The entry of `table` for what `encode` gives."""
+        numbers = dict(zip(encoder.levels[self.name], table.tolist(), strict=False))
+        return Level(self.name, numbers, other=table[-1], missing=table[-1])
 
 
 class Absence(BaseModel):
@@ -77,6 +85,16 @@ class Grid(BaseModel):
     def encode(self, X: pd.DataFrame) -> np.ndarray:
         shifted = [a.sign * (_numbers(X, a.name, a.fill) - a.origin) for a in self.axes]
         return np.clip(np.column_stack(shifted) / self.step, 0, np.array(self.sizes) - 1)
+
+    def plain(self) -> tuple[Column, ...]:
+        """The columns of `encode`."""
+
+        def position(axis: Axis) -> Column:
+            ends = (axis.origin, axis.origin + axis.sign * self.step * (axis.size - 1))
+            filled, heights = Fill(Feature(axis.name), axis.fill), (0, axis.size - 1)
+            return Curve(filled, ends[:: axis.sign], heights[:: axis.sign])
+
+        return tuple(map(position, self.axes))
 
 
 Input = Number | Category | Absence | Grid

@@ -12,10 +12,13 @@ import pandas as pd
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
+from mgnam.importers.columns import Column, Feature, Flag
+from mgnam.importers.forms import Plain
+from mgnam.importers.lattice import Blend, Lattice, Logistic, output_of, summed
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.methods.lattice.descent import descend
-from mgnam_adapters.methods.lattice.layout import Layout
-from mgnam_adapters.methods.lattice.network import Network
+from mgnam_adapters.methods.lattice.layout import Absence, Category, Grid, Input, Layout
+from mgnam_adapters.methods.lattice.network import GRID_KEYPOINTS, Network
 from mgnam_adapters.methods.lattice.runtime import (
     tf,
     use_threads,
@@ -74,6 +77,22 @@ class LatticeModel(Model):
             rows = slice(start, start + ROWS_PER_CALL)
             outputs[rows] = self.network([tf.constant(values[rows]) for values in inputs])
         return self.description.output.score(outputs)
+
+    def plain(self) -> Plain:
+        layout, network, output = self.description.layout, self.network, self.description.output
+
+        def column(position: int, part: Input) -> Column:
+            if isinstance(part, Category):
+                table = network.categories[position].kernel.numpy().astype(np.float64).ravel()
+                return part.plain(layout.encoder, table)
+            if isinstance(part, Grid):
+                vertices = network.grids[position][1].kernel.numpy().reshape(part.sizes)
+                return Blend((Logistic(Lattice(part.plain(), vertices)),), (GRID_KEYPOINTS - 1,))
+            return Flag(Feature(part.of)) if isinstance(part, Absence) else part.plain()
+
+        inputs = [column(*placed) for placed in enumerate(layout.inputs)]
+        premade = summed([output_of(network.premade, inputs)])
+        return premade.scaled(network.gain * output.scale, output.offset)
 
     @property
     def parameters(self) -> int:
