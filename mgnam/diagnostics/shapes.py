@@ -61,7 +61,8 @@ def _spread(model: FittedModel, feature: Feature, most: int) -> np.ndarray:
             knots = knots[2:-2] if len(knots) > 16 else knots
             x = np.interp(np.linspace(0, len(knots) - 1, most), range(len(knots)), knots)
             return np.unique((x.round() if feature.whole else x).clip(feature.low, feature.high))
-    return np.unique(np.linspace(feature.low, feature.high, most))
+    x = np.linspace(feature.low, feature.high, most)
+    return np.unique(x.round() if feature.whole else x)
 
 
 def typical_rows(model: FittedModel, varied: Columns) -> Columns:
