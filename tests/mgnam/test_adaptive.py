@@ -76,7 +76,7 @@ def test_scikit_learn_checks(estimator, check):
         (lambda X: np.floor(5 * X.a) ** 2, "a", 0.99),
         (lambda X: np.sin(6 * np.pi * X.a), "b", 0.99),
         (lambda X: X.a * X.b, "ab", 0.99),
-        (lambda X: 1.0 * ((X.a > 0.5) ^ (X.b > 0.5)), "c", 0.9),
+        (lambda X: 1.0 * ((X.a > 0.5) ^ (X.b > 0.5)), "c", 0.97),
         (lambda X: np.minimum(X.a, X.b) * X.c, "abc", 0.96),
     ],
     ids=["staircase", "sine", "product", "xor", "three-way"],

@@ -14,7 +14,8 @@ from mgnam.model.terms import Names
 from mgnam.training.adaptive.assembly import Assembler
 from mgnam.training.adaptive.bags import Bag, Folds, Problem
 from mgnam.training.adaptive.effects import Tuner
-from mgnam.training.adaptive.growth import Growth, Interaction, Limits
+from mgnam.training.adaptive.growth import Growth, Limits
+from mgnam.training.adaptive.interaction import Interaction
 from mgnam.training.adaptive.scales import Scale, sources_of
 from mgnam.training.rows import Rows
 from mgnam.training.threads import in_parallel, using_threads

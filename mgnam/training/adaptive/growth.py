@@ -8,23 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from mgnam.training.adaptive.bags import Bag, Folds, Problem
-from mgnam.training.adaptive.scales import Cutting
+from mgnam.training.adaptive.bags import Bag, Folds
+from mgnam.training.adaptive.interaction import Interaction
 from mgnam.training.adaptive.scouting import MOST_ROWS, Findings, Key, Scout, nominees, promise
-from mgnam.training.adaptive.trees import Grower, Rules
+from mgnam.training.adaptive.trees import Rules
 from mgnam.training.threads import in_parallel
 
-MOST_CELLS, CELLS_PER_ROW, LONGEST_AXIS = 4096, 4, 64
-DEPTH = 5
-RATE, MOST_RATE = 0.2, 0.6
-BRISK = 6.0  # a table that gains more per cycle is far from the noise, and takes longer steps
 RIDGE = 20.0  # on a leaf, while nothing is explained; it falls with the noise
 LEAST_LEAF_ROWS = 5
-FORCED_SHARE = 0.7  # of the trees begin with a cut at random
 REFIT_EVERY = 2  # cycles, for the main effects
 
 # Gains are in log-likelihood, on the held-out rows.
-PATIENCE = 5
 WORTH_KEEPING = 1.5  # a table that has gained less when it stalls is dropped
 LEAST_GAIN, LEAST_GAIN_PER_ROW = 0.1, 2e-6  # less is no progress
 UNSETTLED_PER_ROW = 5e-4  # a last cycle that gained more had not converged
@@ -42,57 +36,6 @@ class Limits:
     max_interactions: int
     max_iter: int
     groves: Sequence[Key] = ()  # tried first, and kept
-
-
-class Interaction:
-    """A table in each bag, and what the held-out rows have gained by them."""
-
-    def __init__(self, key: Key, problem: Problem, bags: int) -> None:
-        self.key = key
-        self.cuttings = _cuttings(key, problem)
-        self.cells = np.zeros(len(problem.weights), np.uint16)
-        for s, cutting in zip(key, self.cuttings, strict=True):
-            self.cells *= cutting.axis.size
-            self.cells += cutting.cell_of.astype(np.uint16)[problem.scales[s].cells]
-        shape = [cutting.axis.size for cutting in self.cuttings]
-        points = np.indices(shape, np.uint8).reshape(len(key), -1).T.copy()
-        directions = [problem.scales[s].direction for s in key]
-        depth = max(DEPTH, len(key))
-        self._growers = [Grower(points, self.cuttings, directions, depth) for _ in range(bags)]
-        self._points = points
-        self.tables = np.zeros((bags, len(points)))
-        self.gain = self.pace = self._best = 0.0
-        self._stalled = 0
-
-    @property
-    def growing(self) -> bool:
-        return self._stalled < PATIENCE
-
-    def boost(self, number: int, bag: Bag, rules: Rules, lots: Sequence[float]) -> float:
-        """Add a tree in this bag. Returns what its held-out rows gain."""
-        forced = lots[0] / FORCED_SHARE
-        root = int(forced * len(self.key)) if forced < 1 else -1
-        totals = bag.totals(self.cells, self.tables.shape[1])
-        rate = min(RATE * np.sqrt(1 + max(self.pace, 0) / BRISK), MOST_RATE)
-        change = rate * self._growers[number].grow(totals, rules, root, lots[1])
-        self.tables[number] += change
-        return bag.move(self.cells, change)
-
-    def unlearned(self, bag: Bag, rules: Rules) -> np.ndarray:
-        """By cell, roughly what the table has yet to take from the residuals."""
-        free = Grower(self._points, self.cuttings, [0] * len(self.key), DEPTH - 1)
-        totals, change = bag.totals(self.cells, len(self._points)), np.zeros(len(self._points))
-        for root in range(len(self.key)):
-            values = free.grow(totals, rules, root, 0.5)
-            totals[:, 0] -= totals[:, 1] * values
-            change += values
-        return change
-
-    def record(self, gain: float, least: float) -> None:
-        self.gain, self.pace = self.gain + gain, (self.pace + gain) / 2
-        self._stalled += 1
-        if self.gain > self._best + least:
-            self._best, self._stalled = self.gain, 0
 
 
 class Growth:
@@ -165,7 +108,7 @@ class Growth:
 
     def _add(self, keys: Sequence[Key]) -> None:
         self._tried.update(keys)
-        self._latest = in_parallel(lambda k: Interaction(k, self._problem, len(self.bags)), keys)
+        self._latest = in_parallel(lambda k: Interaction(k, self.bags), keys)
         self.interactions += self._latest
 
     def _boost(self, growing: list[Interaction], effects: Sequence[int]) -> None:
@@ -203,14 +146,3 @@ class Growth:
 
 def _spread(bag: Bag) -> float:
     return float(bag.residual @ bag.residual) / len(bag.residual) + 1e-300
-
-
-def _cuttings(key: Key, problem: Problem) -> list[Cutting]:
-    """Share a budget of cells among the axes. What a short one leaves goes to the others."""
-    room = float(min(MOST_CELLS, CELLS_PER_ROW * len(problem.weights)))
-    cuttings = {}
-    for done, s in enumerate(sorted(key, key=lambda s: len(problem.scales[s].mass))):
-        share = room ** (1 / (len(key) - done)) + 1e-9
-        cuttings[s] = problem.scales[s].cut(int(np.clip(share, 3, LONGEST_AXIS)))
-        room /= cuttings[s].axis.size
-    return [cuttings[s] for s in key]

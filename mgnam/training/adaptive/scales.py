@@ -51,15 +51,25 @@ class Scale:
             state_cell = np.minimum(rank, min(room, np.count_nonzero(states)) - 1)
             taken = state_cell.max(initial=-1) + 1
             amount_cell = _merged(self.mass[: self.ordered], max(2, most - taken))
-            ordered = amount_cell.max(initial=-1) + 1
-            cell_of = np.concatenate([amount_cell, ordered + state_cell])
-            axis = replace(
-                self.axis,
-                edges=tuple(self.axis.edges[at] for at in np.flatnonzero(np.diff(amount_cell))),
-                state_cells=tuple(cell_of[list(self.axis.state_cells)].tolist()),
-            )
-            self._cuttings[most] = Cutting(axis, cell_of, int(ordered))
+            self._cuttings[most] = self._cutting(amount_cell, state_cell)
         return self._cuttings[most]
+
+    def recut(self, cutting: Cutting, edge: int) -> Cutting:
+        """With its nearest edge moved to this one of the fine edges."""
+        edges = np.flatnonzero(np.diff(cutting.cell_of[: self.ordered]))
+        edges[np.abs(edges - edge).argmin()] = edge
+        amount_cell = np.searchsorted(edges, np.arange(self.ordered))
+        return self._cutting(amount_cell, cutting.cell_of[self.ordered :] - cutting.ordered)
+
+    def _cutting(self, amount_cell: np.ndarray, state_cell: np.ndarray) -> Cutting:
+        ordered = int(amount_cell.max(initial=-1)) + 1
+        cell_of = np.concatenate([amount_cell, ordered + state_cell])
+        axis = replace(
+            self.axis,
+            edges=tuple(self.axis.edges[at] for at in np.flatnonzero(np.diff(amount_cell))),
+            state_cells=tuple(cell_of[list(self.axis.state_cells)].tolist()),
+        )
+        return Cutting(axis, cell_of, ordered)
 
     @cached_property
     def _cuttings(self) -> dict[int, Cutting]:
