@@ -67,6 +67,14 @@ def test_a_version_2_file_still_gives_its_predictions():
     assert model.certificate_.status == "proved"
 
 
+def test_a_version_2_adaptive_file_still_gives_its_predictions():
+    model = mgnam.load(FIXTURES / "adaptive-format-2.json")
+    rows = pd.read_csv(FIXTURES / "adaptive-format-2-scores.csv")
+    assert model.predict(rows) == pytest.approx(rows["prediction"].to_numpy(), abs=1e-12)
+    assert model.contributions(rows)["rate"].to_numpy() == pytest.approx(rows["of_rate"], abs=1e-12)
+    assert model.certificate_.everywhere
+
+
 def test_other_line_ends_do_no_harm(tmp_path):
     (tmp_path / "model").write_bytes(VERSION_1.read_bytes().replace(b"\n", b"\r\n"))
     assert mgnam.load(tmp_path / "model").model_ == mgnam.load(VERSION_1).model_

@@ -17,6 +17,7 @@ from mgnam.training.adaptive.effects import Tuner
 from mgnam.training.adaptive.growth import Growth, Limits
 from mgnam.training.adaptive.interaction import Interaction
 from mgnam.training.adaptive.scales import Scale, sources_of
+from mgnam.training.adaptive.scouting import Key
 from mgnam.training.rows import Rows
 from mgnam.training.threads import in_parallel, using_threads
 
@@ -140,7 +141,7 @@ def _best_bias(rows: Rows, scores: np.ndarray, bias: float) -> float:
 
 def _limits(settings: AdaptiveSettings, scales: Sequence[Scale]) -> Limits:
     """A declared grove is a table, or a table for each pair if it spans more than `max_order`."""
-    groves = []
+    groves: list[Key] = []
     for names in settings.groves:
         key = tuple(s for s, scale in enumerate(scales) if set(scale.axis.owner) & set(names))
         groves += [key] if 2 <= len(key) <= settings.max_order else combinations(key, 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -87,7 +88,7 @@ def _cuttings(scales: Sequence[Scale], bag: Bag) -> list[Cutting]:
 def _sharpest_edge(scale: Scale, others: Sequence[Scale], bag: Bag) -> int:
     """Where the residuals jump most. Even edges would straddle a threshold, and blur it."""
     coarse = [other.cut(max(2, round(REGIONS ** (1 / len(others))))) for other in others]
-    size = np.prod([cutting.axis.size for cutting in coarse]) * len(scale.mass)
+    size = math.prod(cutting.axis.size for cutting in coarse) * len(scale.mass)
     if size > np.iinfo(np.uint16).max:
         return scale.ordered // 2
     cells = _cells(others, coarse) * np.uint16(len(scale.mass)) + scale.cells

@@ -48,7 +48,7 @@ class Scale:
             states = self.mass[self.ordered :]
             room = max(2, most // 2 if self.ordered > 1 else most - self.ordered)
             rank = np.argsort(np.argsort(-states, kind="stable"))
-            state_cell = np.minimum(rank, min(room, np.count_nonzero(states)) - 1)
+            state_cell = np.minimum(rank, min(room, int(np.count_nonzero(states))) - 1)
             taken = state_cell.max(initial=-1) + 1
             amount_cell = _merged(self.mass[: self.ordered], max(2, most - taken))
             self._cuttings[most] = self._cutting(amount_cell, state_cell)
@@ -127,7 +127,8 @@ class Source:
 def sources_of(rows: Rows, constraints: Constraints) -> list[Source]:
     """In the order of the features. A group stands where its first member does."""
     groups = {name: g for g in constraints.groups if g.pairs for name in g.features}
-    signs, sources, placed = constraints.signs, [], set()
+    signs, sources = constraints.signs, []
+    placed: set[str] = set()
     for feature in rows.features:
         name = feature.name
         if feature.is_category:

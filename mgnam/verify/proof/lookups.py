@@ -90,7 +90,8 @@ def _run(
     if coded and not coded <= {(f.name, code) for f in model.features for code in f.special}:
         return _unreadable(tuple(rates))
     in_order = bool((np.diff(cuts) > 0).all())
-    return _Run(dict(rates), in_order and (steps >= 0).all(), in_order and (steps <= 0).all())
+    never_falls, never_rises = bool((steps >= 0).all()), bool((steps <= 0).all())
+    return _Run(dict(rates), in_order and never_falls, in_order and never_rises)
 
 
 def _unreadable(features: tuple[str, ...]) -> _Run:
