@@ -22,6 +22,7 @@ def blocks(page):
 
 def pages_with(language):
     pages = [page for page in PAGES if language in dict(blocks(page))]
+    pages = [page for page in pages if page.name != "tutorial.md"]  # it has a test of its own
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 

@@ -1,7 +1,4 @@
-import json
 import re
-import shlex
-import shutil
 import tomllib
 from pathlib import Path
 
@@ -11,7 +8,6 @@ import pytest
 from mgnam_bench.datasets.simulated import demo
 from mgnam_bench.study import load_study
 
-GUIDE = Path(__file__).parents[3] / "docs" / "choose-a-model.md"
 LOANS = demo().head(2_500)
 
 
@@ -119,26 +115,36 @@ def test_check_refuses_a_study_that_could_not_run(cli, study, message):
     assert message in result.stderr
 
 
-@pytest.mark.slow
-def test_the_guide_leads_from_a_raw_file_to_scored_rows(cli, shared_file):
-    shutil.copy(shared_file("BROWARD_CLEAN.csv"), ".")
-    guide = GUIDE.read_text()
-    init, *commands = [shlex.split(line) for line in re.findall(r"(?m)^mgnam (.*)", guide)]
-    assert len(commands) == 5
-
-    warnings = cli(*init).stdout
+def test_init_warns_of_an_id_and_a_leak_in_a_raw_file(cli, shared_file):
+    warnings = cli("init", shared_file("BROWARD_CLEAN.csv"), "--target", "two_year_recid").stdout
     assert "'id' looks like an id" in warnings
     assert "'compas_guess' and 'compas_correct' together give away" in warnings
-    edited = re.search(r"(?s)# file: study.toml\n(.*?)```", guide)[1]
-    quicker = "repeats = 2\nexplain = false\nfigures = false"
-    Path("study.toml").write_text(edited.replace("repeats = 10", quicker))
-    for command in commands:
-        result = cli(*command)
-        assert result.returncode == 0, result.stderr
 
-    selection = json.loads(Path("results/broward/selection.json").read_text())["broward_clean"]
-    assert selection["methods"][selection["recommended"]]["accuracy"] > 0.7
-    scored = pd.read_csv("scored.csv")
-    assert scored["id"].tolist() == pd.read_csv("BROWARD_CLEAN.csv")["id"].tolist()
-    assert scored["prediction"].mean() == pytest.approx(scored["two_year_recid"].mean(), abs=0.01)
-    assert scored["reason_1"].notna().any()
+
+def test_a_built_in_is_written_as_the_table_that_studies_see(cli):
+    assert "4,000 rows, with the target 'default'" in cli("dataset", "demo").stdout
+    pd.testing.assert_frame_equal(pd.read_csv("demo.csv"), demo(), check_dtype=False)
+
+
+def test_the_publishers_test_rows_are_written_last(cli, shared_file):
+    test_rows = pd.read_csv(shared_file("auto_test.csv"))
+    assert "The last 78 are" in cli("dataset", "auto-mpg", "--out", "in/cars.csv").stdout
+    written = pd.read_csv("in/cars.csv")
+    assert len(written) == 392
+    assert written["MPG"].tail(78).tolist() == test_rows["MPG"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["hmeqq"], "'hmeq'"),
+        (["demo", "--out", "mine.csv"], "exists"),
+        (["demo", "--out", "demo.xlsx"], "must end in .csv"),
+    ],
+)
+def test_a_dataset_that_cannot_be_written_changes_no_file(cli, arguments, message):
+    Path("mine.csv").write_text("mine")
+    refused = cli("dataset", *arguments)
+    assert refused.returncode == 2
+    assert message in refused.stderr
+    assert {file.name: file.read_text() for file in Path().iterdir()} == {"mine.csv": "mine"}
