@@ -12,6 +12,7 @@ from mgnam.errors import InputError
 
 ROW = "mgnam_row"  # the table's alias
 LONGEST_CASE = 16
+LONGEST_DUCKDB_LIST = 4
 
 Step = dict[str, str]  # the columns that one pass adds, each with its expression
 
@@ -67,6 +68,9 @@ class Dialect:
         column = self.column(feature)
         number = self._to_float.format(x=self.folded(column))
         return f"CASE {self.folded(column)} {self._whens(words)} ELSE {number} END"
+
+    def is_among(self, x: str, members: Sequence[int]) -> str:
+        return f"{x} IN ({', '.join(map(str, members))})"
 
     def lookup(self, position: str, values: Sequence[float]) -> str:
         listed = ", ".join(map(self.number, values))
@@ -126,6 +130,13 @@ class SQLite(Dialect):
 
 class DuckDB(Dialect):
     name = "duckdb"
+
+    def is_among(self, x: str, members: Sequence[int]) -> str:
+        """It plans each long list as a join, so there a digit says whether a level belongs."""
+        if len(members) <= LONGEST_DUCKDB_LIST:
+            return super().is_among(x, members)
+        digits = "".join("01"[at in members] for at in range(max(members) + 1))
+        return f"SUBSTRING('{digits}', CAST({x} AS INTEGER) + 1, 1) = '1'"
 
     def select(self, table: str, steps: list[Step], output: str) -> str:
         """A subquery for each row would become a join, and reorder the rows. So they ride along."""

@@ -4,6 +4,7 @@ import importlib
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from operator import itemgetter
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,7 @@ from mgnam.export.dialects import Dialect, Postgres, SQLite
 Engine = Callable[[pd.DataFrame], np.ndarray]
 
 TABLE = "mgnam_check"  # which the statement must select from
+ORDER = "mgnam_order"
 ONNX_ROWS = 10_000
 
 
@@ -66,14 +68,16 @@ def run_onnx(model: bytes, X: pd.DataFrame) -> np.ndarray:
 
 
 def _run(database: Any, dialect: Dialect, slot: str, sql: str, X: pd.DataFrame) -> np.ndarray:
+    """Rows are numbered, since a table need not give them back in the order of insertion."""
     X = _plain(X)
+    X.insert(0, ORDER, np.arange(len(X), dtype=float))
     kinds = ("FLOAT8" if dtype.kind == "f" else "TEXT" for dtype in X.dtypes)
     columns = ", ".join(f"{dialect.identifier(n)} {kind}" for n, kind in zip(X, kinds, strict=True))
     cursor = database.cursor()
     cursor.execute(f"CREATE TEMPORARY TABLE {TABLE} ({columns})")
     rows = X.astype(object).where(X.notna(), None).to_numpy().tolist()
     cursor.executemany(f"INSERT INTO {TABLE} VALUES ({', '.join([slot] * X.shape[1])})", rows)
-    return _predictions(cursor.execute(sql).fetchall())
+    return _predictions(sorted(cursor.execute(sql).fetchall(), key=itemgetter(0)))
 
 
 def _plain(X: pd.DataFrame) -> pd.DataFrame:

@@ -22,6 +22,7 @@ from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Term
 
 ZERO = f.Sum()
+LARGEST = sys.float_info.max
 
 
 def to_formula(
@@ -158,14 +159,11 @@ class _Forms:
                 return _filled(self.column(source), value)
             case made.Clip(source, low, high):
                 x = self.column(source)
-                clipped = f.Clip(_filled(x, low), max(low, -_LARGEST), min(high, _LARGEST))
+                clipped = f.Clip(_filled(x, low), max(low, -LARGEST), min(high, LARGEST))
                 return f.Switch(x, otherwise=clipped) if x.may_be_missing else clipped
             case made.Sum(parts, signs, decimals):
                 return f.Round(_sum(zip(signs, map(self.column, parts), strict=True)), decimals)
         raise NoPlainForm(f"The preprocessing step {column!r} has no formula.")
-
-
-_LARGEST = sys.float_info.max
 
 
 def _tree(trees: forms.Trees, node: int, columns: list[f.Node]) -> f.Tree:
@@ -173,7 +171,7 @@ def _tree(trees: forms.Trees, node: int, columns: list[f.Node]) -> f.Tree:
         return float(trees.value[node])
     members = trees.members.get(node)
     # A split of the missing values from all others has an infinite threshold, which SQL lacks.
-    threshold = float(np.clip(trees.threshold[node], -_LARGEST, _LARGEST))
+    threshold = float(np.clip(trees.threshold[node], -LARGEST, LARGEST))
     left, right = (_tree(trees, int(side[node]), columns) for side in (trees.left, trees.right))
     test = threshold if members is None else frozenset(map(int, members)) or frozenset([-1])
     return f.Branch(columns[trees.column[node]], test, bool(trees.missing_left[node]), left, right)
@@ -193,10 +191,20 @@ def _lookup(cells: Sequence[f.Node], values: np.ndarray) -> f.Node:
 
 
 def _sum(terms: Iterable[tuple[float, f.Node]], constant: float = 0.0) -> f.Node:
-    kept = tuple((float(weight), node) for weight, node in terms if weight)
+    """Look-ups in one category become one, or a model would have one for each of its levels."""
+    kept: list[tuple[float, f.Node]] = []
+    by_category: dict[f.Node, list[tuple[float, f.Lookup]]] = {}
+    for weight, node in (term for term in terms if term[0]):
+        if isinstance(node, f.Lookup) and isinstance(node.x, f.Category):
+            by_category.setdefault(node.x, []).append((float(weight), node))
+        else:
+            kept.append((float(weight), node))
+    for category, own in by_category.items():
+        merged = np.sum([np.multiply(weight, node.values) for weight, node in own], axis=0)
+        kept += own if len(own) == 1 else [(1.0, f.Lookup(category, tuple(merged.tolist())))]
     if len(kept) == 1 and kept[0][0] == 1 and not constant:
         return kept[0][1]
-    return f.Sum(kept, float(constant))
+    return f.Sum(tuple(kept), float(constant))
 
 
 def _blank(x: f.Node, codes: Sequence[float]) -> f.Node:

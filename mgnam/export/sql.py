@@ -138,7 +138,7 @@ class _Writer:
     def _test(self, branch: f.Branch, left: bool) -> str:
         x = self.sql[branch.x]
         if isinstance(branch.test, frozenset):
-            test = f"{x} {'IN' if left else 'NOT IN'} ({', '.join(map(str, sorted(branch.test)))})"
+            test = "NOT " * (not left) + self.dialect.is_among(x, sorted(branch.test))
         else:
             test = f"{x} {'<=' if left else '>'} {self.dialect.number(branch.test)}"
         takes_missing = branch.missing_left == left and branch.x.may_be_missing

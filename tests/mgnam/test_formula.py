@@ -58,6 +58,10 @@ CASES = {
         np.searchsorted(EDGES, x, "right") / 7,
     ),
     "long sum": (f.Sum(((1.0, TEXT_NODE),) * 1200), 1200 * POSITIONS),
+    "long set": (
+        f.Forest((f.Branch(TEXT_NODE, frozenset({0, 1, 3, 4, 5}), False, 1.0, 0.0),)),
+        np.isin(POSITIONS, (0, 1, 3, 4, 5)),
+    ),
     "deep tree": (f.Forest((comb(120),)), np.ceil(np.nan_to_num(VALUES)).clip(0, 120)),
     "forest": (
         f.Forest(

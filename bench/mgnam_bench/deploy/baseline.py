@@ -79,7 +79,9 @@ def _scorecard(manifest: Manifest, dataset: Dataset, rows: Outcomes) -> Scorecar
     information = loss.information(scores)
     emphasis = weights * np.maximum(information, information.mean() / 1000)
     card = fit_card(X, scores, emphasis, dataset.constraints, dataset.special_values)
-    banded = card.rounded(Scale().step(loss, card)).plain().scores(X)
+    step = Scale().step(loss, card)
+    points = np.round((card.rounded(step).plain().scores(X) - card.base) / step)  # equal totals tie
+    banded = card.base + step * points
     model, own = (measures.accuracy(loss, Outcomes(y, s, weights)) for s in (scores, banded))
     return Scorecard(
         card=card,

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from math import inf
 
+import numpy as np
 import pandas as pd
 
 from mgnam_bench.deploy.manifest import Manifest
@@ -15,6 +16,8 @@ from mgnam_bench.tables.table import Table
 # A unit may have changed if a value is this many times the largest in training, or if among enough
 # rows this share lies outside the middle nine tenths of training.
 TIMES, ENOUGH_ROWS, UNUSUAL_SHARE = 10, 20, 0.8
+
+Problems = Iterator[tuple[str, np.ndarray]]  # each with the rows that have it
 
 
 def largest_expected(manifest: Manifest, name: str) -> float:
@@ -40,11 +43,15 @@ class Cautions:
     def add(self, X: pd.DataFrame, table: Table) -> None:
         """`table` has the cells that the features `X` were read from."""
         for feature in self._manifest.table.features:
-            cells = table.cells[table.find(feature.name, "The model")]
-            for problem, found in self._find(feature, X[feature.name], cells):
-                if len(found):
-                    self._rows[problem] += len(found)
-                    first = f"row {found.index[0]}" if found.hasnans else example(found)
+            column, cells = X[feature.name], table.cells[table.find(feature.name, "The model")]
+            for problem, found in self._find(feature, column, cells):
+                if found.any():
+                    self._rows[problem] += found.sum()
+                    first = (
+                        f"row {column.index[found][0]}"
+                        if column[found].hasnans
+                        else example(cells[found])
+                    )
                     self._first.setdefault(problem, first)
 
     @property
@@ -58,43 +65,44 @@ class Cautions:
             if rows >= ENOUGH_ROWS and self._unusual[problem] > UNUSUAL_SHARE * rows
         ]
 
-    def _find(
-        self, feature: ColumnSchema, column: pd.Series, cells: pd.Series
-    ) -> Iterator[tuple[str, pd.Series]]:
+    def _find(self, feature: ColumnSchema, column: pd.Series, cells: pd.Series) -> Problems:
         manifest, name = self._manifest, feature.name
         if feature.levels is not None:
-            unseen = column.cat.codes >= len(feature.levels)
-            yield f"{name!r} has a level that training never saw", column[unseen]
+            unseen = column.array.codes >= len(feature.levels)
+            yield f"{name!r} has a level that training never saw", unseen
         else:
-            ordinary = column.notna() & ~column.isin(feature.special_values)
-            yield from self._units(feature, column[ordinary], cells[ordinary])
+            values = column.to_numpy()
+            ordinary = np.where(np.isin(values, feature.special_values), np.nan, values)
+            yield from self._signs(feature, ordinary, cells)
+            yield from self._sizes(name, ordinary)
         if self._from_file and name not in manifest.had_missing:
-            yield f"{name!r} is missing, as it never was in training", column[column.isna()]
+            yield f"{name!r} is missing, as it never was in training", column.isna().to_numpy()
         if self._from_file and (bounds := manifest.domain.get(name)):
             low, high = bounds
             problem = f"{name!r} is outside {low:g} to {high:g}, where constraints were enforced"
-            yield problem, column[manifest.is_outside(column)]
+            yield problem, manifest.is_outside(column).to_numpy()
 
-    def _units(
-        self, feature: ColumnSchema, values: pd.Series, cells: pd.Series
-    ) -> Iterator[tuple[str, pd.Series]]:
+    def _signs(self, feature: ColumnSchema, values: np.ndarray, cells: pd.Series) -> Problems:
+        """An amount that has only lost or gained its currency's sign is the same amount."""
         name, before, now = feature.name, feature.unit, unit(cells)
-        # An amount that has only lost or gained its currency sign is the same amount.
         if before not in (None, now) and (self._from_file or is_text(cells)):
             change = f"{name!r} is written {_with(now)}, and was {_with(before)} in training"
             if "%" in (before, now):
-                yield f"{change} (12% is read as 0.12, and 12 as 12)", cells[values != 0]
+                yield f"{change} (12% is read as 0.12, and 12 as 12)", np.abs(values) > 0
             elif before and now:
                 self.other_currencies[name] = now
-                yield change, cells
+                yield change, np.abs(values) > 0
+
+    def _sizes(self, name: str, values: np.ndarray) -> Problems:
         problem = f"{name!r} is over {TIMES} times the largest value in training"
-        yield problem, values[values.abs() > largest_expected(self._manifest, name)]
-        baseline = self._manifest.baseline
-        if baseline and (quantiles := baseline.features[name].quantiles) and values.nunique() > 1:
+        yield problem, np.abs(values) > largest_expected(self._manifest, name)
+        baseline, values = self._manifest.baseline, values[~np.isnan(values)]
+        # Rows that all share a value were chosen for it.
+        if baseline and (quantiles := baseline.features[name].quantiles) and np.diff(values).any():
             low, high = quantiles[5], quantiles[95]
             problem = f"{name!r} is outside {low:g} to {high:g}, where most training rows were"
             self._ordinary[problem] += len(values)
-            self._unusual[problem] += (~values.between(low, high)).sum()
+            self._unusual[problem] += ((values < low) | (values > high)).sum()
 
 
 def _with(sign: str | None) -> str:

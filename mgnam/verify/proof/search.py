@@ -86,6 +86,8 @@ class UnitSpace:
         return (nearest <= self._limits).all(axis=1)
 
     def features(self, centres: np.ndarray) -> np.ndarray:
+        if not len(centres):
+            return np.empty((0, len(self._half)))
         from scipy.optimize import lsq_linear  # slow to import, and seldom needed
 
         found = [lsq_linear(self._generators, at, (-1, 1), method="bvls").x for at in centres]

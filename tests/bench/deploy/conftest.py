@@ -82,3 +82,80 @@ def refusal(cli):
         return message
 
     return run
+
+
+BOOK = """
+audit = { budget = 200, contexts = 4 }
+[[methods]]
+name = "lightgbm"
+use = "lightgbm-pairwise"
+params = { n_estimators = 25, early_stopping_rounds = 0 }
+[[methods]]
+name = "xgboost"
+use = "xgboost-pairwise"
+params = { n_estimators = 25, early_stopping_rounds = 0 }
+[datasets.book]
+path = "book.csv"
+target = "bad"
+drop = ["id", "opened", "age"]
+categorical = ["branch"]
+missing_values = { income = [-1], branch = ["?"] }
+special_values = { late = [98], "rate %" = [-9] }
+labels = { late = "Payments over 90 days late", income = "<b>Income</b>" }
+constraints = { increasing = ["rate %"], decreasing = ["income"], strong = [["late", "slow"]] }
+[datasets.book.fairness]
+favorable = 0
+threshold = 0.4
+groups = { age = "25-61" }
+bands = { age = [25, 62] }
+"""
+
+
+@pytest.fixture(scope="session")
+def draw():
+    """Samples of one population, with codes, gaps, awkward levels and a pair in tenths."""
+
+    def sample(rows, seed):
+        random = np.random.default_rng(seed)
+        table = pd.DataFrame(
+            {
+                "id": np.arange(rows),
+                "opened": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows) % 91, "D"),
+                "age": random.integers(18, 80, rows),
+                "late": random.poisson(2, rows).clip(max=6) / 10,
+                "slow": random.poisson(3, rows).clip(max=8) / 10,
+                "income": random.lognormal(3.5, 0.5, rows).round(),
+                "rate %": random.uniform(5, 25, rows).round(1),
+                "branch": random.choice(["007", "012", "O'Hare", "=A1", "Zürich", "?"], rows),
+            }
+        )
+        risk = 6 * table["late"] + 2 * table["slow"] - table["income"] / 20 + table["rate %"] / 8
+        risk += (table["branch"] == "007") + 8 * table["late"] * (table["rate %"] > 18) - 3.5
+        odd = random.integers(25, size=rows)
+        for at, (name, code) in enumerate([("late", 98), ("rate %", -9), ("income", -1)]):
+            table.loc[odd == at, name] = code
+        table.loc[odd == 3, "slow"] = np.nan
+        return table.assign(bad=(risk + 2 * (odd < 3) + random.logistic(size=rows) > 0).astype(int))
+
+    return sample
+
+
+@pytest.fixture(scope="session")
+def book(cli, draw, tmp_path_factory):
+    """The folder of a method fitted on 1,500 of those rows, made once."""
+    home = tmp_path_factory.mktemp("book")
+    draw(1500, 0).to_csv(home / "book.csv", index=False)
+    (home / "study.toml").write_text(BOOK, encoding="utf-8")
+
+    def folder(method):
+        if not (home / method).exists():
+            done = cli("fit", home / "study.toml", "--method", method, "--out", home / method)
+            assert done.returncode == 0, done.stderr
+        return home / method
+
+    return folder
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,5 +1,7 @@
 import io
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,11 @@ import pytest
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
+from mgnam import InputError
+from mgnam_adapters import Model
 from mgnam_bench.deploy.folder import load_model
 from mgnam_bench.deploy.predict import predict_file
+from mgnam_bench.deploy.saved import SavedModel
 from mgnam_bench.tables import grid
 
 TERMS = {"late_90 + late_30", "income", "home region"}
@@ -197,3 +202,122 @@ def test_standard_output_is_utf_8_in_any_locale(fitted, study, loans, monkeypatc
     predict_file(model, Path("new.csv"))
     stdout.flush()
     assert "\nJosé,".encode() in stdout.buffer.getvalue()
+
+
+def test_a_reason_for_a_letter_names_the_driver_and_its_value(predict, book):
+    usual = {"late": 0.2, "slow": 0.3, "income": 33, "rate %": 15, "branch": "012"}
+    changes = [{"late": 0.6}, {"slow": 0.8}, {"income": -1}, {"branch": "007"}]
+    rows = pd.DataFrame([usual | change for change in changes])
+    scored, warnings = predict(rows, "--reasons", 1, model=book("logistic-pairwise"))
+    assert scored["reason_1"].tolist() == [
+        "Payments over 90 days late: 0.6",
+        "slow: 0.8",
+        "<b>Income</b>: missing",
+        "branch: 007",
+    ]
+    assert scored["reason_1_feature"].tolist() == ["late", "slow", "income", "branch"]
+    assert "favorable" not in warnings
+    in_memory = load_model(book("logistic-pairwise")).reasons(rows[::-1], 1)
+    assert in_memory["reason_1"].sort_index().tolist() == scored["reason_1"].tolist()
+
+
+def test_terms_that_share_a_driver_make_one_reason(fitted):
+    class Interacting(Model):
+        def score(self, X):
+            return self.contributions(X).sum(axis=1).to_numpy()
+
+        def contributions(self, X):
+            late, income = X["late_90"], X["income"]
+            return pd.DataFrame({"late_90": late, "income + late_90": late * income, "bonus": 0.5})
+
+    manifest = load_model(fitted("logistic")).manifest
+    stated = {"term_means": {}, "favorable_stated": True}
+    model = SavedModel(manifest.model_copy(update=stated), Interacting())
+    reasons = model.reasons(manifest.typical | {"late_90": 2}, 3).iloc[0]
+    assert reasons.filter(like="_feature").dropna().tolist() == ["late_90", "bonus"]
+    assert reasons["reason_1"] == "income + late_90"
+    assert reasons["reason_1_effect"] == pytest.approx(2 + 2 * manifest.typical["income"])
+
+
+def test_reasons_warn_where_the_study_never_said_what_is_favorable(predict, loans, fitted):
+    assert "status = Bad is assumed" in predict(loans, "--reasons", 1, model="logistic")[1]
+    with pytest.warns(UserWarning, match="favorable"):
+        load_model(fitted("logistic")).reasons(loans)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("trained", "scored", "warning"),
+    [
+        ("{}%", "{}", "is written bare, and was with % in training"),
+        ("{}", "{}%", "is written with %, and was bare in training"),
+        ("${}", "€{}", "is written with €, and was with $ in training"),
+        ("{}", "{}e3", "over 10 times the largest value in training"),
+        ("{}", "{}e-3", "Has its unit changed?"),
+        ("${}", "{}", None),
+    ],
+)
+def test_a_changed_unit_is_noticed(cli, predict, loans, study, trained, scored, warning):
+    loans.assign(income=loans["income"].map(trained.format)).to_csv("loans.csv", index=False)
+    cli("fit", study, "--method", "logistic-pairwise", "--out", "model")
+    said = predict(loans.assign(income=loans["income"].map(scored.format)), model=Path("model"))[1]
+    assert warning in said if warning else said == ""
+
+
+@pytest.mark.slow
+def test_frames_score_alike_however_they_were_read(cli, loans, study):
+    polars = pytest.importorskip("polars")
+    codes = loans["home region"].map({"NA": "007", "south": "1.50", "west": "012"})
+    loans.assign(**{"home region": codes}).to_csv("loans.csv", index=False)
+    study.write_text(study.read_text().replace("drop =", 'categorical = ["home region"]\ndrop ='))
+    cli("fit", study, "--method", "logistic-pairwise", "--out", "model")
+    model, as_numbers = load_model("model"), pd.read_csv("loans.csv")
+    expected = model.predict(pd.read_csv("loans.csv", dtype=str))
+    others = (
+        as_numbers.astype("category"),
+        as_numbers.convert_dtypes(),
+        polars.read_csv("loans.csv"),
+    )
+    for frame in (as_numbers, *others):
+        np.testing.assert_array_equal(model.predict(frame), expected)
+    with pytest.raises(InputError, match="named columns"):
+        model.predict(as_numbers.to_numpy())
+    with pytest.raises(InputError, match="Two columns"):
+        model.predict(as_numbers.assign(INCOME=0))
+
+
+@pytest.mark.slow
+def test_a_log_link_predicts_for_one_unit_of_exposure(
+    cli, refusal, predict, loans, study, write_study
+):
+    write_study(
+        Path(), dataset='target = "n"\ntask = "regression"\nloss = "poisson"\nexposure = "years"'
+    )
+    years = 1 + loans.index % 4
+    claims = np.random.default_rng(0).poisson(years * np.exp(loans["late_90"] - 2))
+    rows = loans.drop(columns="status").assign(years=years, n=claims)
+    rows.to_csv("loans.csv", index=False)
+    cli("fit", study, "--method", "logistic-pairwise", "--out", "model")
+    scored = predict(rows, model=Path("model"))[0]
+    np.testing.assert_allclose(scored["prediction_total"], scored["prediction"] * years)
+    assert scored["prediction_total"].sum() == pytest.approx(claims.sum(), rel=1e-4)
+    assert load_model("model").predict_one(dict(rows.iloc[0])) == pytest.approx(
+        scored["prediction"][0]
+    )
+    assert "D2" in cli("monitor", "model", "loans.csv").stdout
+    assert cli("export", "model", "--to=scorecard", "--out=card.csv").returncode == 0
+    rows.assign(years=-1).to_csv("new.csv", index=False)
+    assert "Use 0 or more" in refusal("predict", "model", "new.csv")
+
+
+@pytest.mark.slow
+def test_scoring_a_saved_mgnam_imports_no_training_library(book):
+    code = (
+        "import sys; from mgnam_bench import load_model; m = load_model(sys.argv[1]);"
+        "m.predict_one(m.manifest.typical); m.reasons(m.manifest.typical);"
+        "print({'torch', 'sklearn', 'scipy', 'numba'} & set(sys.modules))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code, book("mgnam")], capture_output=True, text=True
+    )
+    assert done.stdout == "set()\n", done.stderr

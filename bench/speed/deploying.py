@@ -1,0 +1,39 @@
+"""Scoring one applicant with a saved MGNAM, on gmsc."""
+
+import tempfile
+import timeit
+from pathlib import Path
+
+from mgnam_bench import fit_model, load_model
+
+from .common import CHECK_ONLY, Benchmark, cpu_ratio, cpu_seconds, fit_lightgbm, split
+
+CALLS = 200  # in each timing, as one is too short for the clock
+
+
+class OneRow(Benchmark):
+    param_names = ("method",)
+    params = (["mgnam", "mgnam-adaptive"],)
+
+    def setup(self, method: str) -> None:
+        training, X, _ = split()
+        study, dataset = ("demo", None) if CHECK_ONLY else ("paper", "gmsc")
+        with tempfile.TemporaryDirectory() as home:
+            fit_model(study, method, Path(home, "model"), dataset=dataset)
+            model = load_model(Path(home, "model"))
+        booster = fit_lightgbm(training).booster_
+        row = X.head(1).to_dict("records")[0]
+        array = X.head(1).apply(lambda c: c.cat.codes if c.dtype == "category" else c).to_numpy()
+        ours = timeit.Timer(lambda: model.predict_one(row))
+        theirs = timeit.Timer(lambda: booster.predict(array, num_threads=1))
+        self.ours, self.theirs = lambda: ours.timeit(CALLS), lambda: theirs.timeit(CALLS)
+
+    def track_microseconds(self, method: str) -> float:
+        return 1e6 * cpu_seconds(self.ours, 5) / CALLS
+
+    def track_time_against_lightgbm(self, method: str) -> float:
+        """Against its own booster of 300 trees, on one NumPy row."""
+        return cpu_ratio(self.ours, self.theirs, rounds=5, calls=3)
+
+    track_microseconds.unit = "microseconds"
+    track_time_against_lightgbm.unit = "ratio"
