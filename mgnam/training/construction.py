@@ -112,8 +112,8 @@ class Construction:
 
     def _order(self, group: Group, positions: dict[str, Tensor]) -> None:
         lesser: dict[str, list[list[int]]] = {name: [] for name in group.features}
-        for greater, below in group.pairs:
-            lesser[greater].append(positions[below].tolist())
+        for greater, under in group.pairs:
+            lesser[greater].append(positions[under].tolist())
         for name in reversed(group.features):
             self.lower[positions[name]] = 0
             for weight, *below in zip(positions[name].tolist(), *lesser[name], strict=True):

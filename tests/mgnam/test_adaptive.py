@@ -215,6 +215,16 @@ def test_it_says_when_it_was_cut_short(loans, model):
     assert model.converged_
 
 
+def test_it_says_when_near_copies_of_a_feature_hold_it_up():
+    X = uniform(0).assign(b=lambda X: X.a + X.b / 8)[["a", "b"]]
+    y = noisy(X.b - X.a)
+    with pytest.warns(ConvergenceWarning):
+        regressor(max_order=1).fit(X, y)
+    patient = regressor(max_order=1, max_iter=1000).fit(X, y)
+    assert patient.converged_
+    assert patient.score(X, y) > 0.9
+
+
 def test_threads_units_and_the_scale_of_weights_change_nothing():
     X = uniform(0, 600)
     y = noisy(X.a * X.b)

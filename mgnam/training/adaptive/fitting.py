@@ -14,7 +14,7 @@ from mgnam.model.terms import Names
 from mgnam.training.adaptive.assembly import Assembler
 from mgnam.training.adaptive.bags import Bag, Folds, Problem
 from mgnam.training.adaptive.effects import Tuner
-from mgnam.training.adaptive.growth import Growth, Limits
+from mgnam.training.adaptive.growth import Growth, Limits, has_settled
 from mgnam.training.adaptive.interaction import Interaction
 from mgnam.training.adaptive.scales import Scale, sources_of
 from mgnam.training.adaptive.scouting import Key
@@ -23,9 +23,8 @@ from mgnam.training.threads import in_parallel, using_threads
 
 SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
 TUNING_SWEEPS = (0, 2, 5, 9)
-MOST_SWEEPS = 40
-SETTLED = 0.05  # the chi-square of a sweep's changes, below which main effects have converged
-SETTLED_PER_ROW = 1e-5
+SWEEPS_PER_ITER = 0.4  # the main effects' share of `max_iter`
+SETTLED, SETTLED_PER_ROW = 0.05, 1e-5  # a sweep whose changes have a lower chi-square is the last
 FIRST_RIDGE = 8.0  # keeps the first features of the first sweep from taking all
 
 
@@ -49,25 +48,29 @@ def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSetting
         every_scale = in_parallel(lambda source: source.scale(rows), sources_of(rows, constraints))
         scales = [scale for scale in every_scale if np.count_nonzero(scale.mass) > 1]
         whole = Bag(Problem(rows, scales))
-        sweeps = _fit_main_effects(whole)
+        sweeps, converged = _fit_main_effects(whole, settings.max_iter)
         limits = _limits(settings, scales)
-        interactions, cycles, converged = [], 0, True
+        interactions, cycles = [], 0
         if folds.stretches and len(scales) > 1 and (limits.groves or limits.max_interactions):
             growth = Growth(whole, folds, limits, random)
             growth.run()
-            interactions, cycles, converged = growth.interactions, growth.cycles, growth.converged
-            if interactions:
+            interactions, cycles = growth.interactions, growth.cycles
+            if interactions:  # their cycles carried the main effects on
+                converged = growth.converged
                 _adopt_mean(whole, growth)
         model = _model(whole, every_scale, interactions, shift, unit)
     return Fit(model, sweeps + cycles, converged=converged)
 
 
-def _fit_main_effects(bag: Bag) -> int:
-    """Backfitting on all rows. Each effect's smoother is chosen on what the others leave."""
+def _fit_main_effects(bag: Bag, max_iter: int) -> tuple[int, bool]:
+    """Backfitting on all rows. Each effect's smoother is chosen on what the others leave.
+
+    Returns the sweeps taken, and whether they converged.
+    """
     scales = bag.problem.scales
     tuners = [Tuner(scale) for scale in scales]
     smoothers = bag.smoothers
-    for sweep in range(MOST_SWEEPS):
+    for sweep in range(max(round(SWEEPS_PER_ITER * max_iter), TUNING_SWEEPS[-1] + 2)):
         moved = 0.0
         for s, scale in enumerate(scales):
             if sweep in TUNING_SWEEPS:
@@ -78,12 +81,10 @@ def _fit_main_effects(bag: Bag) -> int:
                     smoothers[s] = smoothers[s].damped(FIRST_RIDGE, weight)
             moved += bag.refit([s])
         bag.refresh()
-        if (
-            sweep > TUNING_SWEEPS[-1]
-            and moved < (SETTLED + SETTLED_PER_ROW * len(bag.weight)) * bag.noise()
-        ):
+        chi_square, count = moved / bag.noise(), len(bag.weight)
+        if sweep > TUNING_SWEEPS[-1] and chi_square < SETTLED + SETTLED_PER_ROW * count:
             break
-    return sweep + 1
+    return sweep + 1, has_settled(chi_square / 2, count)
 
 
 def _adopt_mean(whole: Bag, growth: Growth) -> None:

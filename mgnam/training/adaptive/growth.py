@@ -21,10 +21,10 @@ REFIT_EVERY = 2  # cycles, for the main effects
 # Gains are in log-likelihood, on the held-out rows.
 WORTH_KEEPING = 1.5  # a table that has gained less when it stalls is dropped
 LEAST_GAIN, LEAST_GAIN_PER_ROW = 0.1, 2e-6  # less is no progress
-UNSETTLED_PER_ROW = 5e-4  # a last cycle that gained more had not converged
+UNSETTLED, UNSETTLED_PER_ROW = 3.0, 5e-4
 
 SEARCH_EVERY, NEW_PER_SEARCH = 6, 8
-MOST_LEARNING = 4
+MOST_LEARNING = 4  # tables whose unlearned part a search leaves out
 PROMISING = 1.5  # as a z-score
 WORTH_A_SEARCH = 3.0  # the gain of its nominees
 MOST_DOUBT = 3  # a vain search adds one, and so does one whose trees mislead
@@ -129,7 +129,7 @@ class Growth:
                 for bag, table in zip(self.bags, found.tables, strict=True):
                     bag.move(found.cells, -table)
         pending = sum(gain for found, gain in zip(growing, gains, strict=True) if found.growing)
-        self.converged = bool(pending < WORTH_A_SEARCH + UNSETTLED_PER_ROW * self._judged)
+        self.converged = has_settled(pending, self._judged)
 
     @staticmethod
     def _refit(bag: Bag, effects: Sequence[int]) -> None:
@@ -142,6 +142,11 @@ class Growth:
 
     def _in_bags(self, work: Callable[[int], Any]) -> list[Any]:
         return in_parallel(work, range(len(self.bags)))
+
+
+def has_settled(gain: float, rows: int) -> bool:
+    """Whether a last cycle that gained so much left nothing that matters."""
+    return bool(gain < UNSETTLED + UNSETTLED_PER_ROW * rows)
 
 
 def _spread(bag: Bag) -> float:
