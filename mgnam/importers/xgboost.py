@@ -115,11 +115,17 @@ def _levels(booster: Any, X: pd.DataFrame) -> Levels:
     if "c" not in (booster.feature_types or ()):
         return {}
     stored = _model(_learner(booster)["gradient_booster"]).get("cats", {}).get("enc", [])
-    return {
-        name: _texts(own, X[name]) if "offsets" in own else own["values"]
-        for name, own in zip(X, stored, strict=False)
-        if own["values"]
-    }
+    found = {name: _own_levels(own, X[name]) for name, own in zip(X, stored, strict=False)}
+    return {name: levels for name, levels in found.items() if levels}
+
+
+def _own_levels(stored: dict[str, list[int]], column: pd.Series) -> list[Any]:
+    if "utf8_bytes" in stored:  # newer versions, which store texts whole
+        data = bytes(stored["utf8_bytes"])
+        return [data[start:end].decode() for start, end in pairwise(stored["offsets"])]
+    if stored["values"] and "offsets" in stored:
+        return _texts(stored, column)
+    return stored["values"]
 
 
 def _texts(stored: dict[str, list[int]], column: pd.Series) -> list[str]:
