@@ -77,8 +77,8 @@ class _Graph:
         match node:
             case f.Switch(_, missing, cases, otherwise):
                 rest = x if otherwise is None else self.names[otherwise]
-                for value, result in cases.items():
-                    rest = add("Where", add("Equal", x, value), result, rest)
+                for case, result in cases.items():
+                    rest = add("Where", add("Equal", x, case), result, rest)
                 return add("Where", add("IsNaN", x), missing, rest)
             case f.Clip(_, low, high):
                 return add("Clip", x, low, high)

@@ -92,7 +92,8 @@ def export_scorecard(saved: SavedModel, out: Path, scale: Scale) -> list[str]:
         f"Add the row {BASE} and one row of each characteristic. {scale.rule(manifest)}",
         _certified(manifest, card),
         f"Banding costs {cost:z.4f} of {metric}: {stored.card_accuracy:.4f} for the card and "
-        f"{stored.model_accuracy:.4f} for the model, on {counted(stored.rows, 'training row')}.",
+        f"{stored.model_accuracy:.4f} for the model, on {counted(stored.rows, 'training row')}. "
+        "That includes the loss of any interaction, which a card cannot show.",
     ]
     if loss.classifies and (doubt := assumed_direction(manifest, "more points are worse")):
         warn(doubt)

@@ -40,12 +40,13 @@ def spread(column: pd.Series, codes: tuple[float, ...] = ()) -> Spread:
 
 def stability(before: np.ndarray, now: np.ndarray) -> tuple[float, float]:
     """The population stability index of two histograms, and the chance of as much by sampling."""
-    from scipy.stats import chi2
+    from scipy.stats import chi2_contingency
 
-    counts = np.array([before, now])[:, before + now > 0] + 0.5  # no share is quite zero
-    old, new = counts / counts.sum(axis=1, keepdims=True)
-    index = float((new - old) @ np.log(new / old))
-    return index, float(chi2.sf(index / (1 / before.sum() + 1 / now.sum()), max(len(old) - 1, 1)))
+    counts = np.array([before, now])[:, before + now > 0]
+    old, new = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)  # no share is quite zero
+    # Unlike Pearson's test, this one is not alarmed by a row or two in a rare bin.
+    test = chi2_contingency(counts, correction=False, lambda_="log-likelihood")
+    return float((new - old) @ np.log(new / old)), float(test.pvalue)
 
 
 def metric_name(loss: Loss) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import hypot, nan, sqrt
 from pathlib import Path
+from statistics import NormalDist
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,9 +25,11 @@ from mgnam_bench.tables.spec import FileFormat
 from mgnam_bench.tables.writing import csv_text
 
 WHOLE = "all"
-# A schedule runs many checks, so each one must seldom fail by chance: this often, or at this z.
-CHANCE, Z = 0.001, 3.09
+# A schedule runs many checks, so each may fail by chance only this often, over all periods.
+CHANCE = 0.001
 LEAST_AIR_FALL = 0.05
+LEAST_OUTSIDE = 5  # rows, below which the test is too rough
+LEAST_ROWS = 30  # to judge accuracy
 
 
 class Limits(Section):
@@ -69,10 +72,12 @@ def monitor_file(
     baseline = manifest.require_baseline()
     batch, notes = read_batch(saved, file, file_format or FileFormat(), timing)
     units = [Check("currency", name, nan, breach=True) for name in batch.other_currencies]
+    periods = list(batch.by_period())
+    parts = [(WHOLE, batch, CHANCE), *((*part, CHANCE / len(periods)) for part in periods)]
     lines = [
         {"period": name, "rows": len(rows.scores), **vars(check)}
-        for name, rows in [(WHOLE, batch), *batch.by_period()]
-        for check in (*units * (rows is batch), *_checks(manifest, rows, limits))
+        for name, rows, chance in parts
+        for check in (*units * (rows is batch), *_checks(manifest, rows, limits, chance))
     ]
     if batch.outcomes and baseline.held_out is None:
         notes.append(
@@ -87,40 +92,45 @@ def monitor_file(
     return checks
 
 
-def _checks(manifest: Manifest, rows: Batch, limits: Limits) -> Iterator[Check]:
-    baseline = manifest.require_baseline()
-    yield _stability("score PSI", "", baseline.score, pd.Series(rows.scores), limits)
+def _checks(manifest: Manifest, rows: Batch, limits: Limits, chance: float) -> Iterator[Check]:
+    baseline, z = manifest.require_baseline(), -NormalDist().inv_cdf(chance)
+    yield _stability("score PSI", "", baseline.score, pd.Series(rows.scores), limits, chance)
     for name, before in baseline.features.items():
-        yield _stability("feature PSI", name, before, rows.X[name], limits)
+        yield _stability("feature PSI", name, before, rows.X[name], limits, chance)
     if manifest.domain:
-        yield _outside(manifest, rows, limits)
-    yield from _accuracy(manifest, rows, limits)
+        yield _outside(manifest, rows, limits, z)
+    yield from _accuracy(manifest, rows, limits, z)
     yield from _fairness(manifest, rows, limits)
 
 
-def _stability(check: str, name: str, before: Spread, now: pd.Series, limits: Limits) -> Check:
+def _stability(
+    check: str, name: str, before: Spread, now: pd.Series, limits: Limits, chance: float
+) -> Check:
     counts = np.bincount(before.bands.cells(now), minlength=len(before.counts))
-    index, chance = measures.stability(np.array(before.counts), counts)
-    breach = index > limits.max_psi and chance < CHANCE
+    index, p_value = measures.stability(np.array(before.counts), counts)
+    breach = index > limits.max_psi and p_value < chance
     return Check(check, name, index, limit=limits.max_psi, breach=breach)
 
 
-def _outside(manifest: Manifest, rows: Batch, limits: Limits) -> Check:
+def _outside(manifest: Manifest, rows: Batch, limits: Limits, z: float) -> Check:
     """A small training table has narrow bounds, which some of any new sample would pass."""
     share, before = manifest.share_outside(rows.X), manifest.require_baseline().outside
     sizes = np.array([len(rows.X), manifest.rows])
     pooled = np.average([share, before], weights=sizes)
-    clear = share - before > Z * sqrt(pooled * (1 - pooled) * (1 / sizes).sum())
-    breach = bool(share > limits.max_outside and clear)
+    clear = share - before > z * sqrt(pooled * (1 - pooled) * (1 / sizes).sum())
+    breach = bool(share > limits.max_outside and clear and share * len(rows.X) >= LEAST_OUTSIDE)
     return Check("outside the domain", "", share, before, limits.max_outside, breach)
 
 
-def _accuracy(manifest: Manifest, rows: Batch, limits: Limits) -> Iterator[Check]:
+def _accuracy(manifest: Manifest, rows: Batch, limits: Limits, z: float) -> Iterator[Check]:
     baseline, loss = manifest.require_baseline(), manifest.objective
     now = rows.outcomes and measures.accuracy(loss, rows.outcomes)
     if now and (before := baseline.held_out or baseline.training):
         fall = before.value - now.value
-        breach = fall > max(limits.max_fall, Z * hypot(before.error, now.error))
+        # A handful of rows can show no spread at all, so theirs is at least what training implies.
+        error = max(now.error, before.error * sqrt(before.rows / now.rows))
+        clear = now.rows >= LEAST_ROWS and fall > z * hypot(before.error, error)
+        breach = fall > limits.max_fall and clear
         limit = before.value - limits.max_fall
         yield Check(measures.metric_name(loss), "", now.value, before.value, limit, breach)
         yield Check("mean prediction", "", now.predicted, before.predicted)

@@ -36,7 +36,8 @@ def reason_columns(
         values = np.full(len(X), "", object)
         for name in X.columns.intersection(names[np.unique(chosen)]):
             own = names[chosen] == name
-            spelled = _spelled(table.cells[table.find(name, "The model")][own])
+            spelled = table.cells[table.find(name, "The model")][own].astype("str")
+            spelled = spelled.str.removesuffix(".0")
             values[own] = np.where(X[name][own].isna(), MISSING, spelled)
         worded = wording[chosen] + np.where(values == "", "", ": " + values)
         reason = pd.DataFrame(
@@ -117,8 +118,3 @@ def _by_driver(
         terms[at] = np.where(effect > largest[at], term, terms[at])
         largest[at] = np.maximum(effect, largest[at])
     return pd.DataFrame(totals, columns=drivers), terms
-
-
-def _spelled(cells: pd.Series) -> pd.Series:
-    text = cells.astype("str")
-    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text

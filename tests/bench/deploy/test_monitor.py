@@ -36,6 +36,11 @@ def test_a_fresh_sample_passes(monitor, draw, rows):
     assert monitor(draw(rows, 1), "--time=opened")[0] == set()
 
 
+@pytest.mark.slow
+def test_periods_of_a_few_rows_raise_no_alarm(monitor, draw):
+    assert monitor(draw(120, 1).eval("day = id // 3"), "--time=day")[0] == set()
+
+
 def test_the_figures_are_those_of_the_file(monitor, draw, book):
     rows = draw(1000, 2)
     checks = monitor(rows)[1].set_index(["check", "subject"])["value"]
