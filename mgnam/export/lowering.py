@@ -47,7 +47,9 @@ class _Terms:
     def __init__(self, model: FittedModel, sources: Mapping[str, f.Node]) -> None:
         self.model, self.sources = model, sources
         self.features = {feature.name: feature for feature in model.features}
-        self.input, self.amount, self.cell = map(cache, (self._input, self._amount, self._cell))
+        self.input = cache(self._input)
+        self.amount = cache(self._amount)
+        self.cell = cache(self._cell)
 
     def score(self) -> f.Node:
         return _sum(((1.0, self._term(term)) for term in self.model.terms), self.model.bias)

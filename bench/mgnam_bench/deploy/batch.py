@@ -60,7 +60,7 @@ class Batch:
     def by_period(self) -> Iterator[tuple[str, "Batch"]]:
         if self.periods is not None and self.periods.nunique() > 1:
             for name, rows in self.periods.groupby(self.periods).indices.items():
-                arrays = (part[rows] for part in (self.scores, self.weights, self.y, self.exposure))
+                arrays = self.scores[rows], self.weights[rows], self.y[rows], self.exposure[rows]
                 yield name, Batch(self.X.take(rows), *arrays, self.groups.take(rows))
 
 

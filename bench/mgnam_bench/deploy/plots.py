@@ -81,7 +81,11 @@ def _curve(saved: SavedModel, term: Term, name: str) -> Axes:
     axes.plot(values, found[: len(values)], color=BLUE, marker=marker, markersize=2.5)
     for at, (label, effect) in enumerate(zip(others, found[len(values) :], strict=True)):
         axes.axhline(effect, color=VERMILION, lw=0.8, ls=":")
-        place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom"}
+        place: dict[str, Any] = {
+            "transform": axes.get_yaxis_transform(),
+            "ha": "right",
+            "va": "bottom",
+        }
         axes.text(1 - 0.3 * (at % 3), effect, label, color=VERMILION, size="small", **place)
     return axes
 

@@ -29,7 +29,7 @@ def reason_columns(
     rows, labels = np.arange(len(X)), manifest.labels
     names = totals.columns.to_numpy(object)
     wording = np.array([labels.get(name, name) for name in names], object)
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for rank in range(count):
         chosen = order[:, min(rank, len(names) - 1)]
         sizes = totals.to_numpy()[rows, chosen]

@@ -120,8 +120,8 @@ def _values(manifest: Manifest, feature: ColumnSchema, breaks: list[float]) -> l
     """The usual values, then each kind of odd one."""
     name = feature.name
     if feature.levels is not None:
-        absent = [None, *map(label, feature.missing_values)]
-        return [np.array(v, object) for v in (feature.levels or [None], [UNSEEN_LEVEL], absent)]
+        absent: list[str | None] = [None, *map(label, feature.missing_values)]
+        return [np.array(v, object) for v in (feature.levels or absent, [UNSEEN_LEVEL], absent)]
     at = np.array([value for value in breaks if abs(value) < MAX_VALUE])
     quantiles = manifest.baseline.features[name].quantiles if manifest.baseline else at
     ends = manifest.constraints["bounds"].get(name, ())
