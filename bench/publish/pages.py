@@ -6,11 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from mgnam_bench import load_results
-from publish import arena, tables
+from publish import arena, proofs, tables
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "results" / "published"
-PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "replication.md"]
+PAGES = [
+    ROOT / "README.md",
+    *(ROOT / "docs" / f"{n}.md" for n in ("results", "replication", "proofs")),
+]
 
 _BLOCK = re.compile(r"<!-- (\w+) (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
@@ -21,7 +24,9 @@ def refreshed(page: Path, published: Path = PUBLISHED) -> str:
     def block(match: re.Match[str]) -> str:
         study, name = match.groups()
         if (folder := published / study).is_dir():
-            text = (getattr(arena, name, None) or getattr(tables, name))(load(folder))
+            text = next(getattr(m, name) for m in (arena, proofs, tables) if hasattr(m, name))(
+                load(folder)
+            )
             text = text.replace(arena.FOLDER, Path(os.path.relpath(folder, page.parent)).as_posix())
         else:
             text = f"Not published yet: `mgnam run {study}` makes these results."

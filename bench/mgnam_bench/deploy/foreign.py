@@ -63,7 +63,10 @@ def _respelled(column: pd.Series, levels: list[Any]) -> pd.Series:
             f"the table {quoted(unseen)}."
         )
     if unseen:
-        warn(f"The model was not fitted on these levels of {name!r}: {quoted(unseen)}.")
+        warn(f"The model's file does not name these levels of {name!r}: {quoted(unseen)}.")
+    texts = () if is_number(column) else given.categories
+    # To the library the table's own spelling is another level, so a proof must cover it too.
+    unseen += [v for v in texts if fold(v) in by_text and v not in map(str, levels)]
     recoded = np.array([*codes, -1])[given.codes]
     return pd.Series(pd.Categorical.from_codes(recoded, [*levels, *unseen]), index=column.index)
 
