@@ -194,7 +194,7 @@ def _renumbered(column: Column, numbers: list[float]) -> Column:
     def new(code: float) -> float:
         return numbers[-1 if np.isnan(code) else int(code)]
 
-    by_level = {level: new(code) for level, code in column.numbers.items()}
+    by_level: Any = {level: new(code) for level, code in column.numbers.items()}
     return replace(column, numbers=by_level, other=new(column.other), missing=new(column.missing))
 
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Column(ABC):
         for source in self.sources:
             yield from source.walk()
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         names = (part.name for part in self.walk() if isinstance(part, Feature | Level))
         return tuple(dict.fromkeys(names))
@@ -257,8 +258,21 @@ class Sum(Combined):
         return np.round(sum(signed, np.zeros(len(X))), self.decimals)
 
     def slope(self, step: Step) -> Span:
-        signed = zip(self.signs, self.parts, strict=True)
-        return added(*(scaled(part.slope(step), (sign, sign)) for sign, part in signed))
+        moved = {at for name in step.rates for at in self._readers.get(name, ())}
+        return added(*(scaled(self.parts[at].slope(step), (self.signs[at],) * 2) for at in moved))
+
+    @cached_property
+    def _readers(self) -> dict[str, list[int]]:
+        return readers(self.parts)
+
+
+def readers(columns: Iterable[Column]) -> dict[str, list[int]]:
+    """By feature, the positions of the columns that read it."""
+    found: dict[str, list[int]] = {}
+    for position, column in enumerate(columns):
+        for name in column.features:
+            found.setdefault(name, []).append(position)
+    return found
 
 
 def scaled(span: Span, factor: Span) -> Span:

@@ -33,9 +33,15 @@ READERS: dict[str, Reader] = {
 }
 
 
+def unwrapped(model: Any, X: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+    """For a loaded model folder, the method's model and the rows as the folder reads them."""
+    is_folder = _is_ours(model) and "manifest" in getattr(model, "__dict__", {})
+    return (model.model, model.features(X)) if is_folder else (model, X)
+
+
 def own_model(model: Any) -> FittedModel | None:
-    """Ours, inside an estimator, a method's model or a loaded model folder."""
-    for holder in ("model", "estimator", "model_"):
+    """Ours, inside an estimator or a method's model."""
+    for holder in ("estimator", "model_"):
         model = getattr(model, "__dict__", {}).get(holder, model) if _is_ours(model) else model
     return model if isinstance(model, FittedModel) else None
 

@@ -143,7 +143,8 @@ def _texts(stored: dict[str, list[int]], column: pd.Series) -> list[str]:
     ]
     if fits and column.dtype == "category":
         return given
-    text, levels = data.decode(errors="ignore"), []
+    text = data.decode(errors="ignore")
+    levels: list[str] = []
     for start, end in spans:
         found = [text[start:end]]
         if len(text) < end:

@@ -8,7 +8,6 @@ from typing import get_args
 
 from mgnam.constraints import Constraints, Kind
 from mgnam_adapters.claims import Guarantee
-from mgnam_adapters.registry import BUILT_IN_METHODS
 from mgnam_bench.analysis.criteria import LABELS, accuracy_metric
 from mgnam_bench.analysis.fairness import MIN_GROUP_ROWS
 from mgnam_bench.analysis.results import Results
@@ -17,6 +16,13 @@ from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.study import SelectSpec
 
 GUARANTEES: tuple[Guarantee, ...] = get_args(Guarantee)  # weakest first
+SIBLINGS = {
+    **dict.fromkeys(("nam", "mnam", "mgnam"), "mgnam-constructed"),
+    **{
+        family: f"{family}-pairwise"
+        for family in ("logistic", "xgboost", "lightgbm", "catboost", "ebm", "lattice")
+    },
+}
 
 
 def declared_kinds(results: Results, dataset: str) -> list[Kind]:
@@ -31,11 +37,8 @@ def declared_kinds(results: Results, dataset: str) -> list[Kind]:
 
 def holding_everywhere(use: str) -> str | None:
     """The built-in method of the same family that holds on all inputs by construction."""
-    family = use.partition("-")[0]
-    sibling = "mgnam-constructed" if family in ("nam", "mnam", "mgnam") else f"{family}-pairwise"
-    return (
-        sibling if use in BUILT_IN_METHODS and sibling in BUILT_IN_METHODS.keys() - {use} else None
-    )
+    sibling = SIBLINGS.get(use.partition("-")[0])
+    return None if sibling == use else sibling
 
 
 def is_judged(group: Disparity) -> bool:

@@ -45,7 +45,8 @@ def _respelled(column: pd.Series, levels: list[Any]) -> pd.Series:
     for code, level in enumerate(levels):
         by_text.setdefault(fold(str(level)), []).append(code)
         by_meaning.setdefault(meaning(level), []).append(code)
-    codes, unseen = [], []
+    codes: list[int] = []
+    unseen: list[str] = []
     for value in given.categories:
         found = [] if is_number(column) else by_text.get(fold(value), [])
         found = found or by_meaning.get(meaning(value), [])
@@ -94,7 +95,7 @@ def for_its_class(
             f"The model scores {other!r}, and the study {positive!r}, so each direction is turned."
         )
         signs = constraints.signs
-        turned = {
+        turned: dict[str, Any] = {
             "increasing": [name for name in signs if signs[name] < 0],
             "decreasing": [name for name in signs if signs[name] > 0],
         }

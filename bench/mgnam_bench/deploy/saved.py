@@ -84,6 +84,16 @@ class SavedModel:
         found = reason_columns(self.manifest, self.model, *self._read(X), count)
         return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
 
+    def features(self, X: Any) -> pd.DataFrame:
+        """The features as the method's own model takes them, which is what `certify` proves on.
+
+        Parameters
+        ----------
+        X
+            As for `score`.
+        """
+        return self._read(X)[0]
+
     def link(self, scores: np.ndarray) -> np.ndarray:
         """Predictions from scores.
 

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any
 
-from mgnam.errors import InputError
 from mgnam.importers.models import own_model
 from mgnam.verify.blackbox.audit import AuditResult
 from mgnam.verify.proof.certify import certify, unproved
@@ -19,13 +18,16 @@ def certificate_of(
     stated = model.certificate
     if not dataset.constraints.signs or (stated and own_model(model)):
         return _as_json(stated), False
-    settings = {"special_values": dataset.special_values, "known": found.counterexamples}
+    settings: dict[str, Any] = {
+        "special_values": dataset.special_values,
+        "known": found.counterexamples,
+    }
     try:
         ours = certify(
             model, dataset.constraints, dataset.X, time_limit, tolerance=tolerance, **settings
         )
-    except InputError as error:  # the scores stand without a proof
-        warnings.warn(f"The model could not be put to the proof: {error}", stacklevel=1)
+    except Exception as error:  # the scores stand without a proof
+        warnings.warn(f"The model could not be put to the proof: {error!r}", stacklevel=1)
         ours = unproved(dataset.constraints, str(error))
     if stated and all(finding.status == "unknown" for finding in ours.findings):
         return _as_json(stated), True

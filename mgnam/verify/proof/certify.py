@@ -11,7 +11,7 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
-from mgnam.importers.models import own_model, read_model
+from mgnam.importers.models import own_model, read_model, unwrapped
 from mgnam.model.fitted import FittedModel
 from mgnam.model.frames import as_pandas
 from mgnam.parameters import check_params, number
@@ -78,6 +78,7 @@ def certify(
             "certify takes a model, its `Constraints` and the features, in that order."
         )
     X = _named(as_pandas(X))
+    model, X = unwrapped(model, X)
     special = codes_by_feature(special_values, X)
     try:
         if fitted := own_model(model):

@@ -6,13 +6,15 @@ falls by a constant from the lower row to the higher. The boxes of a tree are so
 greatest first, and held as bits: `forbids[word, state]` marks the boxes that exclude the state.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.cpython.unsafe import numbers
 from numba.extending import register_jitable
 
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
 inner = register_jitable(_nrt=False)  # allocates nothing, so it need not count references
 
 IMPOSSIBLE = 1e200

@@ -23,6 +23,7 @@ from mgnam.verify.proof.vertices import VertexSearch
 
 Search = Callable[[Moves, list[int], Goal], Gap]
 SAME_GAP = 1e-9  # relative: a bound this near to what was found makes it exact
+LEAST_SECONDS = 2.0  # for the structure, which needs so long only for chains of hundreds
 
 
 @dataclass
@@ -59,7 +60,8 @@ class PlainProver:
     ) -> Certificate:
         """All verdicts come first. The time that remains goes to finding the worst gaps."""
         self.deadline = deadline
-        cases = {own: self._by_structure(own) for own in self._requirements(constraints)}
+        self.structure_deadline = max(deadline, time.monotonic() + LEAST_SECONDS)
+        cases = {case.requirement: case for case in self._cases(constraints)}
         for example in () if self.plain.exponential else known:
             case = cases.get(Requirement(example.kind, example.feature, example.over))
             if case and example.gap > self.slack:
@@ -76,22 +78,23 @@ class PlainProver:
             notes=tuple(self._notes(constraints, list(cases.values()), everywhere)),
         )
 
-    def _requirements(self, constraints: Constraints) -> Iterator[Requirement]:
+    def _cases(self, constraints: Constraints) -> Iterator[_Case]:
         """Structure is transitive, so if it proves the declared pairs, the implied ones follow."""
         self.all_listed = True
         for group in constraints.groups:
             declared, structural = len(group.features) + len(group.pairs), True
             for count, own in enumerate(group.requirements(self.space.ranges)):
-                if count < declared:
-                    structural = structural and not self.structure.worst_drop(self.space.step(own))
-                elif structural:
+                if count >= declared and structural:
                     break
-                yield own
-                if count >= declared and time.monotonic() > self.deadline:
+                if count >= declared and time.monotonic() > self.structure_deadline:
                     self.all_listed = False
                     break
+                yield (case := self._by_structure(own))
+                structural &= case.everywhere
 
     def _by_structure(self, requirement: Requirement) -> _Case:
+        if time.monotonic() > self.structure_deadline:
+            return _Case(requirement, math.inf, everywhere=False)
         step, moves = self.space.step(requirement), self.space.moves(requirement)
         if self.structure.worst_drop(step) <= self.slack:
             return _Case(requirement, 0.0, everywhere=True)
@@ -138,7 +141,8 @@ class PlainProver:
         assert gap.points
         rows = self.space.rows(*gap.points)
         low, high = map(float, self.score(rows))
-        return Counterexample(*requirement, "grid", low - high, *rows.to_dict("records"), low, high)
+        lower, higher = rows.to_dict("records")
+        return Counterexample(*requirement, "grid", low - high, lower, higher, low, high)
 
     def _adopt(self, case: _Case, example: Counterexample, found: float) -> None:
         case.found = max(case.found, found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ SAMPLED_ROWS = 128
 SPECK = 1e-30  # libraries take numbers that are nearer to 0 for 0, so the domain leaves them out
 
 Point = dict[str, float]  # a row, with a category as its level's position
-Points = Mapping[str, np.ndarray]
+Points = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)

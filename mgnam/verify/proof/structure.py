@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mgnam.importers.columns import ANYHOW, Step, added, scaled
+from mgnam.importers.columns import ANYHOW, Step, added, readers, scaled
 from mgnam.importers.forms import LEAF, Plain, Tables, Trees, Weights
 
 EITHER_WAY = 0
@@ -18,10 +18,7 @@ class Structure:
 
     def __init__(self, plain: Plain) -> None:
         self.plain = plain
-        self.readers: dict[str, list[int]] = {}  # by feature: the columns that read it
-        for position, column in enumerate(plain.columns):
-            for name in column.features:
-                self.readers.setdefault(name, []).append(position)
+        self.readers = readers(plain.columns)
         self._drop = cache(self._column_drop)
 
     def moved(self, step: Step) -> list[int]:

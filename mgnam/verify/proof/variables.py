@@ -185,8 +185,10 @@ def _joint(
             for big, r in zip(bigs, moves.ranges, strict=True)
         ]
     )
-    both = ({n: x[inside] for n, x in (rows | row).items()} for row in moves.points(smalls, bigs))
-    return Variable(*both), complete
+    lower, higher = (
+        {n: x[inside] for n, x in (rows | row).items()} for row in moves.points(smalls, bigs)
+    )
+    return Variable(lower, higher), complete
 
 
 def _values(own: Range, cuts: list[float], each_matters: bool) -> tuple[np.ndarray, bool]:

@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mgnam_adapters.registry import Recipe
 from mgnam_bench import load_results, run_study
+from mgnam_bench.analysis.select_gates import SIBLINGS
 from mgnam_bench.report.build import write_report
 from mgnam_bench.store.folder import ResultFolder
 from publish import proofs
@@ -138,6 +140,11 @@ def test_a_proof_on_bounds_that_cover_the_data_beats_a_less_transparent_one(cli,
     assert selection(cli, published)["recommended"] == (
         "boaster" if covers else "lightgbm-pairwise"
     )
+
+
+def test_each_sibling_that_select_names_holds_everywhere():
+    claims = (Recipe.find(name).create().claims for name in SIBLINGS.values())
+    assert {own.guarantee("strong") for own in claims} == {"everywhere"}
 
 
 def test_the_published_table_counts_what_probing_missed(published):

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 import xgboost
 
-from mgnam import Constraints, MGNAMClassifier
+from mgnam import Constraints, MGNAMClassifier, certify
 from mgnam.importers.inputs import meaning
+from mgnam_bench import fit_model, load_model
 from mgnam_bench.deploy.audit import audit_model
 
 pytestmark = pytest.mark.slow
@@ -131,6 +132,17 @@ def test_the_directions_turn_for_a_model_of_the_other_class(cli, write, outcomes
         study = write(X.assign(y=y), f"positive = '{positive}'")
         for model in ("m.json", "folder"):
             assert cli("audit", model, study, "--require-proof").returncode == status
+
+
+@pytest.mark.parametrize("method", ["logistic", "mgnam"])
+def test_a_loaded_folder_is_certified_on_rows_as_it_reads_them(write, outcomes, method):
+    X, y = outcomes
+    X = X.assign(x=X.x.mask(X.index % 9 == 0, 99))
+    fit_model(write(X.assign(y=y), "positive = 'good'\nmissing_values = [99]"), method, "folder")
+    model = load_model("folder")
+    assert model.manifest.certificate["status"] == "proved"
+    refuted = certify(model, Constraints(decreasing=["x"]), X)
+    assert (refuted.status, refuted.domain) == ("refuted", {"x": (0, 9)})
 
 
 def test_a_booster_that_scores_the_other_class_is_refused(cli, refusal, write, outcomes):

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from mgnam.errors import InputError
 from mgnam.importers.complaints import catboost_errors
 from mgnam.model.losses import TWEEDIE_POWER
 from mgnam.parameters import Allowed, number, positive, whole
-from mgnam_adapters.contract import Library
+from mgnam_adapters.contract import Library, Unsupported
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
 from mgnam_adapters.shared.files import read_json, write_json
 
@@ -159,8 +160,13 @@ def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> 
     settings["thread_count"] = settings.pop("n_jobs")
     if signs := problem.settings.get("monotone_constraints"):
         settings["monotone_constraints"] = [*signs, *[0] * len(_marked(problem))]
-    with catboost_errors():
-        return catboost.CatBoost(settings).fit(rows, **options)
+    try:
+        with catboost_errors():
+            return catboost.CatBoost(settings).fit(rows, **options)
+    except InputError as error:
+        if any(words in str(error) for words in NOTHING_TO_LEARN):
+            raise Unsupported(str(error)) from None
+        raise
 
 
 def _marked(problem: Problem) -> list[int]:
