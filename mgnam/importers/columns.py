@@ -254,8 +254,11 @@ class Sum(Combined):
     decimals: int
 
     def values(self, X: pd.DataFrame) -> np.ndarray:
-        signed = (sign * part.values(X) for sign, part in zip(self.signs, self.parts, strict=True))
-        return np.round(sum(signed, np.zeros(len(X))), self.decimals)
+        return self.total(part.values(X) for part in self.parts)
+
+    def total(self, parts: Iterable[np.ndarray]) -> np.ndarray:
+        signed = (sign * values for sign, values in zip(self.signs, parts, strict=True))
+        return np.round(sum(signed, np.float64(0)), self.decimals)
 
     def slope(self, step: Step) -> Span:
         moved = {at for name in step.rates for at in self._readers.get(name, ())}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from mgnam.importers.columns import Column, Feature
+from mgnam.importers.columns import Column, Feature, Sum
 
 if TYPE_CHECKING:
     from mgnam.special import Codes
@@ -214,8 +214,12 @@ class Plain:
 
 def matrix_of(columns: Sequence[Column], X: pd.DataFrame) -> np.ndarray:
     matrix = np.empty((len(X), len(columns)))
+    once = cache(lambda part: part.values(X))  # the sums of a chain share most of their parts
     for position, column in enumerate(columns):
-        matrix[:, position] = column.values(X)
+        if isinstance(column, Sum):
+            matrix[:, position] = column.total(map(once, column.parts))
+        else:
+            matrix[:, position] = column.values(X)
     return matrix
 
 
