@@ -49,3 +49,18 @@ def cli():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def without_workers():
+    """Makes a context in which trials run in this process, as a worker takes seconds to start."""
+    from mgnam_bench.run import local
+    from mgnam_bench.run.trial import run_trial
+
+    class InProcessWorker:
+        run = staticmethod(run_trial)
+
+        def close(self):
+            pass
+
+    return lambda: mock.patch.object(local, "Worker", InProcessWorker)

@@ -26,6 +26,7 @@ def pages_with(language):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
+@pytest.mark.slow
 @pages_with("python")
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 
 
@@ -35,6 +36,18 @@ def from_wheel(tmp_path_factory):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT)
     (wheel,) = folder.glob("*.whl")
     return folder / "site", install(wheel, folder / "site")
+
+
+def test_the_wheel_holds_every_file_of_the_packages(from_wheel):
+    packages = ("mgnam", "adapters/mgnam_adapters", "bench/mgnam_bench")
+    files = {
+        path.relative_to((ROOT / package).parent)
+        for package in packages
+        for path in (ROOT / package).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert Path("mgnam_bench/datasets/catalogue/hmeq.toml") in files
+    assert files == from_wheel[1].keys()
 
 
 def test_the_demo_runs_from_a_wheel(from_wheel, tmp_path):

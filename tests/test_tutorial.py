@@ -27,7 +27,7 @@ def assert_shows(printed, shown):
 
 @pytest.mark.slow
 def test_the_tutorial_leads_from_a_table_to_the_same_scores_in_sql(
-    cli, shared_file, tmp_path, monkeypatch, capsys
+    cli, shared_file, tmp_path, monkeypatch, capsys, without_workers
 ):
     shared_file("hmeq.csv")
     monkeypatch.chdir(tmp_path)
@@ -43,7 +43,8 @@ def test_the_tutorial_leads_from_a_table_to_the_same_scores_in_sql(
             assert re.findall(r"(?m)^ *(\S+)", printed) == re.findall(r"(?m)^ *(\S+)", text)
         elif language == "console":
             for line, shown in re.findall(r"(?ms)^\$ mgnam (.*?)\n(.*?)(?=^\$|\Z)", text):
-                done = cli(*shlex.split(line))
+                with without_workers():
+                    done = cli(*shlex.split(line))
                 assert done.returncode == 0, done.stdout + done.stderr
                 commands.append(line.split()[0])
                 if commands[-1] not in UNCOMPARED:

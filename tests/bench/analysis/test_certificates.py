@@ -48,14 +48,15 @@ constraints.strong = [["late_90", "late_60", "late_30"]]
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def finished(tmp_path_factory, without_workers):
     home, rng = tmp_path_factory.mktemp("proofs"), np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(0, 4, (800, 3)), columns=["late_90", "late_60", "late_30"])
     y = X @ [0.9, 0.5, 0.6] + rng.logistic(size=800) > 3
     X.assign(y=y.astype(int)).to_csv(home / "t.csv", index=False)
     (home / "boaster.py").write_text(BOASTER)
     (home / "s.toml").write_text(STUDY)
-    return run_study(home / "s.toml", home / "out", jobs=1).path
+    with without_workers():
+        return run_study(home / "s.toml", home / "out", jobs=1).path
 
 
 @pytest.fixture

@@ -39,13 +39,15 @@ def edit_lock(folder, change):
     ResultFolder(folder).write_lock(lock)
 
 
-def test_a_rerun_passes_and_a_worsened_model_fails(cli, tmp_path):
+@pytest.mark.slow
+def test_a_rerun_passes_and_a_worsened_model_fails(cli, tmp_path, without_workers):
     for out, trees in (("old", 40), ("rerun", 40), ("worse", 1)):
         (study := tmp_path / "study.toml").write_text(
             "repeats = 2\nexplain = false\nfigures = false\ndatasets.demo = {}\n"
             f'methods = [{{ use = "xgboost-pairwise", params.n_estimators = {trees} }}]'
         )
-        run_study(study, tmp_path / out, jobs=1)
+        with without_workers():
+            run_study(study, tmp_path / out, jobs=1)
     assert (
         cli("compare", tmp_path / "old", tmp_path / "rerun", "--max-slowdown", "inf").returncode
         == 0

@@ -171,7 +171,7 @@ def test_a_regression_is_judged_by_r2(select, result_folder, split_kind):
 
 
 @pytest.fixture(scope="module")
-def real(shared_file, tmp_path_factory):
+def real(shared_file, tmp_path_factory, without_workers):
     shared_file("compas-scores-two-years.csv")
     shared_file("cs-training.csv")
     study = tmp_path_factory.mktemp("real") / "study.toml"
@@ -179,9 +179,11 @@ def real(shared_file, tmp_path_factory):
         "repeats = 2\nexplain = false\nfigures = false\ndatasets = { gmsc = {}, compas = {} }\n"
         'methods = ["logistic", "mgnam"]'
     )
-    return run_study(study, study.parent / "out", jobs=1).path
+    with without_workers():
+        return run_study(study, study.parent / "out", jobs=1).path
 
 
+@pytest.mark.slow
 def test_on_gmsc_no_method_with_violations_is_recommended(select, real):
     counts = pd.read_csv(real / "scores.csv").query("dataset == 'gmsc'")
     counts = counts[counts["metric"].str.endswith("_violations")].groupby("method")["value"].sum()
@@ -189,6 +191,7 @@ def test_on_gmsc_no_method_with_violations_is_recommended(select, real):
     assert counts[select(real, dataset="gmsc")["recommended"]] == 0
 
 
+@pytest.mark.slow
 def test_on_compas_none_reaches_four_fifths(select, real):
     selection = select(real, "--min-air", 0.8, dataset="compas")
     assert selection["recommended"] is None

@@ -2,8 +2,8 @@ import json
 import os
 import shutil
 import time
+from contextlib import nullcontext
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,13 @@ import psutil
 import pytest
 
 from mgnam_bench import run_study
-from mgnam_bench.run import local
-from mgnam_bench.run.trial import run_trial
-from mgnam_bench.run.worker import Worker
 
 
 class ProbeStudy:
     """A small table and a study of `probe_method.Probe`, in a folder of their own."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, without_workers):
+        self.without_workers = without_workers
         self.folder = folder
         self.path = folder / "study.toml"
         self.out = folder / "out"
@@ -51,7 +49,7 @@ class ProbeStudy:
 
     def run(self, **arguments):
         """In this process, unless it is given `jobs` or a scheduler."""
-        with mock.patch.object(local, "Worker", Worker if "jobs" in arguments else InProcessWorker):
+        with nullcontext() if "jobs" in arguments else self.without_workers():
             return run_study(self.path, **{"out": self.out, "jobs": 1} | arguments)
 
     @property
@@ -86,21 +84,12 @@ def wait_until(condition, seconds=180):
         time.sleep(0.01)
 
 
-class InProcessWorker:
-    """For tests that are not about processes, each of which takes a second or two to start."""
-
-    def run(self, trial, dataset):
-        return run_trial(trial, dataset)
-
-    def close(self):
-        pass
+@pytest.fixture
+def in_process(without_workers):
+    with without_workers():
+        yield
 
 
 @pytest.fixture
-def in_process(monkeypatch):
-    monkeypatch.setattr(local, "Worker", InProcessWorker)
-
-
-@pytest.fixture
-def study(tmp_path):
-    return ProbeStudy(tmp_path)
+def study(tmp_path, without_workers):
+    return ProbeStudy(tmp_path, without_workers)
