@@ -29,7 +29,15 @@ from mgnam.importers.columns import (
 )
 from mgnam.importers.complaints import catboost_errors
 from mgnam.importers.forms import LEAF, Plain, Trees, last_rounding_to, matrix_of
-from mgnam.importers.inputs import Levels, Outside, as_number, features_for, meaning, numbered
+from mgnam.importers.inputs import (
+    Levels,
+    Outside,
+    are_names,
+    as_number,
+    features_for,
+    meaning,
+    numbered,
+)
 
 MULTIPLIER = np.uint64(0x4906BA494954CB65)  # of the hash that CatBoost gives a combination
 UNSEEN = "\x01"  # stands for any level that the model was not fitted on
@@ -71,10 +79,14 @@ def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
     """CatBoost finds a level by its text, and stores only hashes."""
     import catboost
 
+    if not isinstance(model, catboost.CatBoost):
+        raise NoPlainForm(f"There is no prover for a {type(model).__name__}.")
     if not model.is_fitted():
         raise InputError(f"This {type(model).__name__} is not fitted yet.")
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise NoPlainForm("The model reads text or embeddings.")
     stored = model.feature_names_
-    named = stored != [str(position) for position in range(len(stored))]
+    named = are_names(stored, X)
     names = features_for(stored if named else None, len(stored), X)
     categories = model.get_cat_feature_indices()
     texts = {at: [*_texts(X[names[at]]), UNSEEN] for at in categories}
@@ -93,7 +105,8 @@ def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
             given[stored[at]] = column.astype(str).astype(object).fillna(UNSEEN)
         with catboost_errors():
             pool = catboost.Pool(given, cat_features=categories, thread_count=1)
-            return model.predict(pool, prediction_type="RawFormulaVal", thread_count=1)
+            # The base class's method, since a ranker's own takes no type of prediction.
+            return catboost.CatBoost.predict(model, pool, "RawFormulaVal", thread_count=1)
 
     return Outside(score, lambda: plain_catboost(model, columns, texts), names, named=named)
 
@@ -120,11 +133,8 @@ def plain_catboost(
     """
     stored = _exported(model, len(columns), texts)
     scale, bias = stored["scale_and_bias"]
-    info = stored["features_info"]
     if len(bias) > 1:
         raise SeveralScores
-    if {"text_features", "embedding_features"} & info.keys():
-        raise NoPlainForm("The model reads text or embeddings.")
     hashes, hashed = _hashes(stored), list(columns)
     for position, own in texts.items():
         hashed[position] = _renumbered(columns[position], [float(hashes[text]) for text in own])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 
 from mgnam.importers.columns import Column, Feature, NoPlainForm, SeveralScores
 from mgnam.importers.forms import Plain, Table, Tables
-from mgnam.importers.inputs import Outside, features_for, numbered
+from mgnam.importers.inputs import Outside, are_names, features_for, numbered
 
 # A number with its cuts, or with None a category whose column gives its bin.
 Binning = tuple[Column, Sequence[float] | None]
@@ -21,7 +20,7 @@ def read_ebm(ebm: Any, X: pd.DataFrame) -> Outside:
     if not hasattr(ebm, "term_scores_"):
         raise NoPlainForm(f"There is no prover for a {type(ebm).__name__}.")
     stored = ebm.feature_names_in_
-    named = not all(re.fullmatch(r"feature_\d+", name) for name in stored)
+    named = are_names(stored, X, r"feature_\d+")
     names = features_for(stored if named else None, len(stored), X)
 
     def binning(position: int, order: int, size: int) -> Binning:
@@ -43,7 +42,7 @@ def read_ebm(ebm: Any, X: pd.DataFrame) -> Outside:
     def score(rows: pd.DataFrame) -> np.ndarray:
         return ebm.eval_terms(rows[names].set_axis(stored, axis=1)).sum(axis=1) + ebm.intercept_
 
-    return Outside(score, plain)
+    return Outside(score, plain, names, named=named)
 
 
 def plain_tables(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,14 @@ class Outside:
     features: list[str] = field(default_factory=list)  # the table's names, in the model's order
     levels: Levels = field(default_factory=dict)  # those that the model stores
     named: bool = True  # if not, the table's columns were taken in their order
+    notes: tuple[str, ...] = ()  # what else was assumed in reading it
+
+
+def are_names(stored: Sequence[str] | None, X: pd.DataFrame, placeholder: str = r"\d+") -> bool:
+    """Libraries make up names for an array's columns. They count only if `X` has them too."""
+    return stored is not None and not (
+        all(re.fullmatch(placeholder, name) for name in stored) and not {*stored} <= {*X}
+    )
 
 
 def features_for(names: Sequence[str] | None, count: int, X: pd.DataFrame) -> list[str]:
@@ -52,17 +60,35 @@ def features_for(names: Sequence[str] | None, count: int, X: pd.DataFrame) -> li
     return found
 
 
-def columns_for(X: pd.DataFrame, levels: Levels) -> list[Column]:
-    """A booster that stores no levels for a pandas category takes its codes as they come."""
+def columns_for(X: pd.DataFrame, levels: Levels, marked: Collection[str] = ()) -> list[Column]:
+    """A booster that stores no levels for a pandas category takes its codes as they come.
+
+    Levels that are numbers may as well be what it was fitted on, unless it has the feature `marked`
+    as a category.
+    """
 
     def column(name: str) -> Column:
         if name in levels:
             return numbered(X[name], {level: code for code, level in enumerate(levels[name])})
         if X[name].dtype == "category":
+            values = list(map(meaning, X[name].cat.categories))
+            are_numbers = all(isinstance(value, float) for value in values)
+            if are_numbers and values != [*range(len(values))] and name not in marked:
+                raise InputError(
+                    f"{name!r} is a category of numbers, and the model does not say whether it was "
+                    "fitted on those or on their codes. Give the column as the numbers that it saw."
+                )
             return coded(name, X[name].cat.categories)
         return as_number(X[name])
 
     return list(map(column, X))
+
+
+def assumed_codes(X: pd.DataFrame, levels: Levels) -> tuple[str, ...]:
+    """A note on the categories that `columns_for` numbers as they come."""
+    names = ", ".join(repr(name) for name in X.select_dtypes("category") if name not in levels)
+    note = f"The model stores no levels of {names}, so they are numbered as their pandas type is."
+    return (note,) if names else ()
 
 
 def as_number(column: pd.Series) -> Column:

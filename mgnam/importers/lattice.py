@@ -27,7 +27,7 @@ from mgnam.importers.columns import (
     scaled,
 )
 from mgnam.importers.forms import Plain, Weights, matrix_of
-from mgnam.importers.inputs import Outside, columns_for, features_for
+from mgnam.importers.inputs import Outside, assumed_codes, columns_for, features_for
 
 INPUT_PREFIX = "tfl_input_"
 
@@ -106,7 +106,7 @@ def read_lattice(model: Any, X: pd.DataFrame) -> Outside:
         is_single = model.outputs[0].dtype.size < 8
         return replace(summed([output]), float32=is_single, special_values=codes)
 
-    return Outside(score, plain)
+    return Outside(score, plain, names, named=named, notes=assumed_codes(X[names], {}))
 
 
 def output_of(model: Any, inputs: Sequence[Column], with_codes: bool = False) -> Column:

@@ -14,11 +14,19 @@ from mgnam.errors import InputError
 from mgnam.importers.columns import Blank, Column, NoPlainForm, SeveralScores
 from mgnam.importers.complaints import lightgbm_errors
 from mgnam.importers.forms import LEAF, Plain, Trees, bits_of, matrix_of
-from mgnam.importers.inputs import Levels, Outside, columns_for, features_for, is_number, meaning
+from mgnam.importers.inputs import (
+    Levels,
+    Outside,
+    are_names,
+    assumed_codes,
+    columns_for,
+    features_for,
+    is_number,
+    meaning,
+)
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this near to 0 for 0
 NOTHING_IS_MISSING, ZERO_IS_MISSING = 0, 1
-UNNAMED = ("Column_{}", "{}")
 MOST_PLACINGS = 1_000
 
 
@@ -35,12 +43,19 @@ def load_lightgbm(path: Path, X: pd.DataFrame) -> Outside:
 
 
 def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
-    booster = getattr(model, "booster_", model)
+    import lightgbm
+
+    booster = model.booster_ if isinstance(model, lightgbm.LGBMModel) else model
+    if not isinstance(booster, lightgbm.Booster):
+        raise NoPlainForm(f"There is no prover for a {type(model).__name__}.")
     stored = booster.feature_name()
-    named = stored not in ([form.format(at) for at in range(len(stored))] for form in UNNAMED)
+    named = are_names(stored, X, r"(Column_)?\d+")
     names = features_for(stored if named else None, len(stored), X)
     levels = _levels(booster, X[names])
     columns = columns_for(X[names], levels)
+    # A random forest's score is the mean of its trees, while the library's raw score is their sum.
+    text = booster.model_to_string()
+    share = 1 / max(text.count("\nTree="), 1) if "\naverage_output\n" in text else 1
 
     def score(rows: pd.DataFrame) -> np.ndarray:
         given = rows[names]
@@ -48,9 +63,12 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
         if not levels or list(given.select_dtypes("category")) != list(levels):
             given = matrix_of(columns, rows)
         with lightgbm_errors():
-            return booster.predict(given, raw_score=True, num_threads=1)
+            return share * booster.predict(given, raw_score=True, num_threads=1)
 
-    return Outside(score, lambda: plain_lightgbm(booster, columns), names, levels, named)
+    def plain() -> Plain:
+        return plain_lightgbm(booster, columns).scaled(share)
+
+    return Outside(score, plain, names, levels, named, assumed_codes(X[names], levels))
 
 
 def plain_lightgbm(booster: Any, columns: Sequence[Column]) -> Plain:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,12 @@ READERS: dict[str, Reader] = {
     "sklearn": read_sklearn,
     "tf_keras": read_lattice,
 }
+OURS = {"mgnam", "mgnam_adapters", "mgnam_bench"}
+KNOWN = {*OURS, *READERS, "tensorflow_lattice"}
+SCORING = re.compile(
+    r"_?(raw_|inplace_)?predict(_proba|_log_proba|_score|_one)?|_?decision_function"
+    r"|_linear_predictor|eval_terms|transform|call|__call__"
+)
 
 
 def unwrapped(model: Any, X: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
@@ -42,8 +50,16 @@ def unwrapped(model: Any, X: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
 def own_model(model: Any) -> FittedModel | None:
     """Ours, inside an estimator or a method's model."""
     for holder in ("estimator", "model_"):
-        model = getattr(model, "__dict__", {}).get(holder, model) if _is_ours(model) else model
+        if _is_ours(model) and not _rewritten(model):
+            model = getattr(model, "__dict__", {}).get(holder, model)
     return model if isinstance(model, FittedModel) else None
+
+
+def as_read(model: Any, X: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+    """For a loaded model folder, the model inside it and the features as it hands them on."""
+    if hasattr(type(model), "__unwrapped__") and not _rewritten(model):
+        return model.__unwrapped__(X)
+    return model, X
 
 
 def read_model(model: Any, X: pd.DataFrame) -> Outside:
@@ -59,6 +75,8 @@ def read_model(model: Any, X: pd.DataFrame) -> Outside:
             f"{model} is not a model file of XGBoost, LightGBM or CatBoost. Load any other model "
             "first, as with `mgnam.load`."
         )
+    if _libraries(model) & KNOWN and not (_is_ours(model) and "plain" in _added(model)):
+        _require_as_shipped(model)
     if _is_ours(model) and hasattr(model, "plain"):
         return Outside(model.score, model.plain)
     if "sklearn" in _libraries(model):
@@ -96,13 +114,40 @@ def _read_pipeline(steps: list[Any], X: pd.DataFrame) -> Outside:
         return read_model(first, X)
     if not (_is_ours(first) and hasattr(first, "plan_")):
         raise NoPlainForm(f"There is no prover for a pipeline with a {type(first).__name__}.")
+    _require_as_shipped(first)
     plan = first.plan_
     if features_for(plan.features, len(plan.features), X) != plan.features:
         raise InputError("Spell the names of the features as the pipeline was fitted on them.")
     inner = _read_pipeline(rest, plan.apply(X))
-    return Outside(
-        lambda rows: inner.score(plan.apply(rows)), lambda: inner.plain().after(sum_columns(plan))
-    )
+
+    def plain() -> Plain:
+        return replace(inner.plain().after(sum_columns(plan)), special_values=plan.codes or {})
+
+    return Outside(lambda rows: inner.score(plan.apply(rows)), plain, notes=inner.notes)
+
+
+def _require_as_shipped(model: Any) -> None:
+    if method := _rewritten(model):
+        raise NoPlainForm(
+            f"There is no prover for a {type(model).__name__}: its `{method}` is code of its own, "
+            "which may change the score in any way."
+        )
+
+
+def _rewritten(model: Any) -> str | None:
+    """A scoring method that no library wrote. Sampled rows could miss what it changes."""
+    added = _added(model)
+    # In scikit-learn, `score` is a measure of accuracy.
+    if "score" in added and "sklearn" not in _libraries(model):
+        return "score"
+    return min(filter(SCORING.fullmatch, added), default=None)
+
+
+def _added(model: Any) -> set[str]:
+    """The methods that a user gave it, in a class or on the object."""
+    kinds = (kind for kind in type(model).__mro__ if kind.__module__.partition(".")[0] not in KNOWN)
+    patched = {name for name, own in getattr(model, "__dict__", {}).items() if callable(own)}
+    return patched.union(*map(vars, kinds))
 
 
 def _require_fitted(model: Any) -> None:
@@ -121,4 +166,4 @@ def _libraries(model: Any) -> set[str]:
 
 
 def _is_ours(model: Any) -> bool:
-    return any(library.startswith("mgnam") for library in _libraries(model))
+    return bool(_libraries(model) & OURS)

@@ -28,7 +28,8 @@ def read_sklearn(model: Any, X: pd.DataFrame) -> Outside:
         given = rows[names].to_numpy() if stored is None else rows[names].set_axis(stored, axis=1)
         return np.asarray(output(given), np.float64).ravel()
 
-    return Outside(score, lambda: (_trees if boosts else _weights)(model, X[names]))
+    form = _trees if boosts else _weights
+    return Outside(score, lambda: form(model, X[names]), names, named=stored is not None)
 
 
 def _weights(model: Any, X: pd.DataFrame) -> Plain:

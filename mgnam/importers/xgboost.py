@@ -14,10 +14,18 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.importers.columns import Blank, Column, Fill, SeveralScores
+from mgnam.importers.columns import Blank, Column, Fill, NoPlainForm, SeveralScores
 from mgnam.importers.complaints import xgboost_errors
 from mgnam.importers.forms import LEAF, Plain, Trees, Weights, last_rounding_to, matrix_of
-from mgnam.importers.inputs import Levels, Outside, columns_for, features_for, is_number
+from mgnam.importers.inputs import (
+    Levels,
+    Outside,
+    are_names,
+    assumed_codes,
+    columns_for,
+    features_for,
+    is_number,
+)
 
 COMPARED_TREES = 20
 
@@ -29,15 +37,16 @@ def load_xgboost(path: Path, X: pd.DataFrame) -> Outside:
     with xgboost_errors():
         booster = xgboost.Booster(model_file=bytearray(content))
     outside = read_xgboost(booster, X, _best_rounds(booster))
-    kinds = zip(outside.features, booster.feature_types or (), strict=False)
-    for name in (name for name, kind in kinds if kind == "c" and b"sorted_idx" not in content):
+    marked = _categories(booster, outside.features)
+    for name in () if b"sorted_idx" in content else marked:
         # Files from before version 3.1 have no levels, and so could take numbers for codes.
         if is_number(X[name]) and not np.isin(range(X[name].nunique()), X[name]).all():
             raise InputError(
                 f"{name!r} is a category, and {path} does not say how its levels were numbered. "
                 "Audit a function that numbers them, or certify with the category's pandas type."
             )
-    _refuse_zero_as_missing(path, booster, columns_for(X[outside.features], outside.levels), X)
+    columns = columns_for(X[outside.features], outside.levels, marked)
+    _refuse_zero_as_missing(path, booster, columns, X)
     return outside
 
 
@@ -46,9 +55,12 @@ def read_xgboost(model: Any, X: pd.DataFrame, rounds: int = 0) -> Outside:
     if hasattr(model, "get_booster"):
         booster = model.get_booster()
         rounds, missing = _best_rounds(booster), np.float32(model.missing).item()
-    names = features_for(booster.feature_names, booster.num_features(), X)
+    if not hasattr(booster, "save_raw"):
+        raise NoPlainForm(f"There is no prover for a {type(model).__name__}.")
+    named = are_names(booster.feature_names, X)
+    names = features_for(booster.feature_names if named else None, booster.num_features(), X)
     levels = _levels(booster, X[names])
-    given = columns = columns_for(X[names], levels)
+    given = columns = columns_for(X[names], levels, _categories(booster, names))
     if not math.isnan(missing):
         within = abs(float(np.spacing(np.float32(missing)))) / 2
         columns = [Blank(column, (missing,), within) for column in columns]
@@ -63,8 +75,11 @@ def read_xgboost(model: Any, X: pd.DataFrame, rounds: int = 0) -> Outside:
         data = rows[names] if is_native else matrix_of(given, rows)
         return margins(booster, data, rounds, missing).astype(np.float64)
 
-    named = booster.feature_names is not None
-    return Outside(score, lambda: plain_xgboost(booster, columns, rounds), names, levels, named)
+    def plain() -> Plain:
+        return plain_xgboost(booster, columns, rounds)
+
+    notes = (*assumed_codes(X[names], levels), *_early_stop(booster, rounds))
+    return Outside(score, plain, names, levels, named, notes)
 
 
 def plain_xgboost(booster: Any, columns: Sequence[Column], rounds: int = 0) -> Plain:
@@ -101,6 +116,27 @@ def margins(booster: Any, data: Any, rounds: int = 0, missing: float = math.nan)
 def _best_rounds(booster: Any) -> int:
     """As XGBoost's scikit-learn models do, leave out the rounds after an early stop."""
     return int(booster.attr("best_iteration") or -1) + 1
+
+
+def _early_stop(booster: Any, rounds: int) -> list[str]:
+    """XGBoost scores such a model in two ways, and a verdict is about one of them."""
+    best, total = _best_rounds(booster), booster.num_boosted_rounds()
+    if not 0 < best < total:
+        return []
+    if rounds:
+        return [
+            f"This is about the first {best} of {total} rounds, up to the early stop, as XGBoost's "
+            "estimators score. `Booster.predict` uses all: to cover that, certify the `Booster`."
+        ]
+    return [
+        f"This is about all {total} rounds, as `Booster.predict` scores. To cover those up to the "
+        f"early stop, certify `booster[:{best}]`."
+    ]
+
+
+def _categories(booster: Any, names: list[str]) -> list[str]:
+    kinds = zip(names, booster.feature_types or (), strict=False)
+    return [name for name, kind in kinds if kind == "c"]
 
 
 def _learner(booster: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.forms import LEAF, Plain, Tables, Trees
 from mgnam.verify.proof.space import SAMPLED_ROWS, Space
@@ -36,7 +37,13 @@ def agreed_scores(plain: Plain, score: Score, space: Space, cuts: Cuts) -> np.nd
             edges[rng.random(len(edges)) < 0.1] = own.extras[-1]
         points[name] = np.append(own.sample, edges)
     rows = space.frame(points)
-    theirs, ours = score(rows), plain.sums(rows)
+    try:
+        theirs, ours = score(rows), plain.sums(rows)
+    except InputError:
+        raise
+    except ValueError as error:
+        complaint = str(error).partition("\n")[0]
+        raise NoPlainForm(f"The model cannot score rows like those given: {complaint}") from None
     size = abs(plain.intercept) + np.abs(ours - plain.intercept).max()
     summands = len(plain.body.roots if isinstance(plain.body, Trees) else plain.columns)
     rounding = size * (1e-6 * np.sqrt(summands + 1) if plain.float32 else 1e-9)

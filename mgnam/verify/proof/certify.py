@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,8 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
-from mgnam.importers.models import own_model, read_model, unwrapped
+from mgnam.importers.inputs import Outside
+from mgnam.importers.models import as_read, own_model, read_model, unwrapped
 from mgnam.model.fitted import FittedModel
 from mgnam.model.frames import as_pandas
 from mgnam.parameters import check_params, number
@@ -41,7 +43,8 @@ def certify(
         A booster of XGBoost, LightGBM or CatBoost or the path of its file, a histogram booster or
         linear model of scikit-learn, an EBM, a TensorFlow Lattice model, a pipeline of
         `DominanceSums` and one of those, one of our estimators, a method's fitted model or a
-        loaded model folder. Any other is "unknown", with the reason in the certificate's notes.
+        loaded model folder. Any other is "unknown", with the reason in the certificate's notes. So
+        is a subclass that scores in its own way.
     constraints
         They bind the score before the link: for a classifier, the log-odds of its second class.
     X
@@ -77,7 +80,7 @@ def certify(
         raise InputError(
             "certify takes a model, its `Constraints` and the features, in that order."
         )
-    X = _named(as_pandas(X))
+    model, X = as_read(model, _named(as_pandas(X)))
     model, X = unwrapped(model, X)
     special = codes_by_feature(special_values, X)
     try:
@@ -89,7 +92,25 @@ def certify(
         prover = PlainProver(plain, outside.score, space, tolerance)
     except NoPlainForm as reason:
         return unproved(Space.of(X, constraints, special).bounding(constraints), str(reason))
-    return prover.certify(constraints, started + time_limit, known)
+    certificate = prover.certify(constraints, started + time_limit, known)
+    notes = (*_assumed(outside), *_left_out(certificate, constraints, space), *certificate.notes)
+    return replace(certificate, notes=notes)
+
+
+def _assumed(outside: Outside) -> Iterator[str]:
+    if not outside.named and outside.features != _numbered(len(outside.features)):
+        yield f"The model names no features. They are taken as {', '.join(outside.features)}."
+    yield from outside.notes
+
+
+def _left_out(certificate: Certificate, constraints: Constraints, space: Space) -> Iterator[str]:
+    """What the domain alone does not tell a reader."""
+    if codes := {name: own for name in constraints.signs if (own := space.special.get(name))}:
+        listed = (f"{name} ({', '.join(f'{c:g}' for c in own)})" for name, own in codes.items())
+        yield f"No step starts from or lands on a special value: {', '.join(listed)}."
+    constant = [name for name in constraints.signs if not space.ranges[name].room]
+    if constant and not certificate.everywhere:
+        yield f"There is one value of {', '.join(constant)}, and so no step. State wider bounds."
 
 
 def _of_our_own(
@@ -107,13 +128,26 @@ def _of_our_own(
     if any(name in features and {*own} - {*known.get(name, ())} for name, own in special.items()):
         raise NoPlainForm("The model was fitted with other special values.")
     space = Space.of(X, constraints, {name: own for name, own in known.items() if name in X})
-    return prove(model, space.bounding(constraints), deadline=deadline)
+    certificate = prove(model, space.bounding(constraints), deadline=deadline)
+    notes = [*_left_out(certificate, constraints, space), *certificate.notes]
+    if any(finding.status == "unknown" for finding in certificate.findings):
+        notes.append(
+            "The time limit ended the search."
+            if time.monotonic() > deadline
+            else "The model's terms do not show what it was not fitted to obey. Try `mgnam.audit`."
+        )
+    return replace(certificate, notes=tuple(notes))
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"x{at}" for at in range(count)]
 
 
 def _named(X: Any) -> pd.DataFrame:
-    frame = (
-        X.rename(columns=str) if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
-    )
+    """As in the audit, a column whose label is not text is called by its position."""
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects()
+    labels = zip(frame.columns, _numbered(frame.shape[1]), strict=True)
+    frame = frame.set_axis([own if isinstance(own, str) else x for own, x in labels], axis=1)
     if frame.empty:
         raise InputError("A proof needs at least one row of features.")
     if frame.columns.has_duplicates:
