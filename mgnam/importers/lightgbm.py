@@ -63,7 +63,7 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
         if not levels or list(given.select_dtypes("category")) != list(levels):
             given = matrix_of(columns, rows)
         with lightgbm_errors():
-            return share * booster.predict(given, raw_score=True, num_threads=1)
+            return share * np.asarray(booster.predict(given, raw_score=True, num_threads=1))
 
     def plain() -> Plain:
         return plain_lightgbm(booster, columns).scaled(share)
