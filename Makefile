@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# Tests start many processes. Without cached bytecode, each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-quick lint install speed speed-check publish api
 
 run: $(INSTALLED)

@@ -32,6 +32,7 @@ def test_winning_three_in_four_is_worth_191_points():
     assert (found.mean_rank.tolist(), found.win_rate.tolist()) == ([1.25, 1.75], [0.75, 0.25])
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # older scikit-learn has no other name
 def test_elo_is_a_logistic_regression_on_the_games_and_tied_ranks_are_shared():
     table = (np.random.default_rng(0).normal(size=(12, 4)) + np.arange(4) / 2).round()
     found = board(frame(**dict(zip("abcd", table.T, strict=True)))).sort_index()
