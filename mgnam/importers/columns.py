@@ -258,7 +258,7 @@ class Sum(Combined):
 
     def total(self, parts: Iterable[np.ndarray]) -> np.ndarray:
         signed = (sign * values for sign, values in zip(self.signs, parts, strict=True))
-        return np.round(sum(signed, np.float64(0)), self.decimals)
+        return np.asarray(np.round(sum(signed, np.float64(0)), self.decimals))
 
     def slope(self, step: Step) -> Span:
         moved = {at for name in step.rates for at in self._readers.get(name, ())}

@@ -57,8 +57,8 @@ def own_model(model: Any) -> FittedModel | None:
 
 def as_read(model: Any, X: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
     """For a loaded model folder, the model inside it and the features as it hands them on."""
-    if hasattr(type(model), "__unwrapped__") and not _rewritten(model):
-        return model.__unwrapped__(X)
+    if _is_ours(model) and hasattr(model, "manifest") and not _rewritten(model):
+        return model.model, model._read(X)[0]
     return model, X
 
 
