@@ -10,7 +10,7 @@ import pytest
 
 TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-QUICKER = "repeats = 2\nexplain = false\nfigures = false"
+QUICKER = "repeats = 3\nexplain = false\nfigures = false"
 # What these print depends on the repeats, so their results are checked instead.
 UNCOMPARED = ("run", "select")
 

@@ -37,6 +37,7 @@ def violations(adapter, training):
     return audit(adapter.fit(training).score, training.X, training.constraints).violations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "params"),
     [

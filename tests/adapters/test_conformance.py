@@ -7,6 +7,7 @@ from mgnam_adapters import Adapter, Claims, Encoder, Enforcement, Model, Unsuppo
 from mgnam_adapters.registry import BUILT_IN_METHODS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN_METHODS)
 def test_every_built_in_method_keeps_the_whole_contract(name, quick):
     assert check_adapter(quick(name)) == {}

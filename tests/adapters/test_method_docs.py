@@ -35,12 +35,15 @@ def test_the_page_states_each_methods_claims_defaults_and_search_space(name):
 
 
 @pytest.mark.slow
-def test_the_example_of_adding_a_method_runs_from_an_empty_folder(cli, tmp_path, monkeypatch):
+def test_the_example_of_adding_a_method_runs_from_an_empty_folder(
+    cli, tmp_path, monkeypatch, without_workers
+):
     page = (DOCS / "adding-a-method.md").read_text()
     monkeypatch.chdir(tmp_path)
     for name, content in re.findall(r"^# file: (\S+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         Path(name).write_text(content)
-    done = cli(*re.search(r"^mgnam (run .*)", page, re.MULTILINE)[1].split(), "--jobs", 1)
+    with without_workers():
+        done = cli(*re.search(r"^mgnam (run .*)", page, re.MULTILINE)[1].split(), "--jobs", 1)
     assert done.returncode == 0, done.stdout + done.stderr
 
     scores = pd.read_csv("out/scores.csv").pivot_table("value", "method", "metric")

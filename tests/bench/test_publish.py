@@ -14,6 +14,7 @@ METHODS = {
 }
 
 
+@pytest.mark.slow
 def test_a_finished_folder_is_published_and_fills_the_results_page(
     result_folder, tmp_path, monkeypatch
 ):

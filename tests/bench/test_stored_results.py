@@ -15,6 +15,7 @@ def folder(tmp_path):
     return shutil.copytree(STORED, tmp_path / "results")
 
 
+@pytest.mark.slow
 def test_report_scores_and_draws_it(folder, cli):
     finished = cli("report", folder)
     assert finished.returncode == 0

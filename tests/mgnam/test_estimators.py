@@ -273,6 +273,7 @@ def test_the_grove_table_holds_score_differences(loans, model):
         model.grove_table(levels=range(1000))
 
 
+@pytest.mark.slow
 def test_shapes_and_their_plot(loans, model, tmp_path):
     shapes = model.shapes().set_index("term")
     assert shapes.loc["income", "value"].is_monotonic_decreasing

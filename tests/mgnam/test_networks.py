@@ -53,6 +53,7 @@ def separate_case(width):
     return penalty, 3 * network.size, partials, reference.h2, LAMBDAS[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [grove_case, separate_case])
 @pytest.mark.parametrize("width", [1, 2, 5])
 @pytest.mark.parametrize("seed", [0, 2, 3])

@@ -97,6 +97,7 @@ def added(model):
     return [set(term.features) for term in model.model_.terms if getattr(term, "added", False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_additive_data_get_no_interaction(seed):
     X, f, noise = additive(seed)
@@ -111,6 +112,7 @@ def test_a_planted_interaction_is_found():
     assert added(model.fit(X, f + X["p"] * X["s"] + noise > 0)) == [{"p", "s"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("enforcement", ["penalty", "construction"])
 def test_an_interaction_with_the_lesser_feature_cannot_overturn_the_pair(enforcement):
     X, f, noise = additive(0)

@@ -32,7 +32,6 @@ def test_winning_three_in_four_is_worth_191_points():
     assert (found.mean_rank.tolist(), found.win_rate.tolist()) == ([1.25, 1.75], [0.75, 0.25])
 
 
-@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # older scikit-learn has no other name
 def test_elo_is_a_logistic_regression_on_the_games_and_tied_ranks_are_shared():
     table = (np.random.default_rng(0).normal(size=(12, 4)) + np.arange(4) / 2).round()
     found = board(frame(**dict(zip("abcd", table.T, strict=True)))).sort_index()
@@ -41,8 +40,8 @@ def test_elo_is_a_logistic_regression_on_the_games_and_tied_ranks_are_shared():
     pairs = [(i, j) for i in range(4) for j in range(4) if i != j]
     X = np.array([np.eye(4)[i] - np.eye(4)[j] for i, j in pairs])
     wins = [(np.sign(table[:, i] - table[:, j]) + 1).sum() / 2 for i, j in pairs]
-    fit = LogisticRegression(C=1e9, fit_intercept=False, tol=1e-10)
-    fit.fit([*X, *-X], np.repeat([1, 0], len(X)), wins * 2)
+    fit = LogisticRegression(fit_intercept=False, tol=1e-10)
+    fit.fit([*X, *-X], np.repeat([1, 0], len(X)), 1e9 * np.tile(wins, 2))  # drowns the ridge
     assert found.elo.tolist() == pytest.approx(1000 + 400 / np.log(10) * fit.coef_[0], abs=0.01)
 
 

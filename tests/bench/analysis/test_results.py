@@ -129,6 +129,7 @@ def test_a_close_method_ties_and_a_poor_one_is_worse(result_folder, task, split_
     assert found["blunt"].verdict == "worse"
 
 
+@pytest.mark.slow
 def test_the_best_of_many_equal_methods_is_seldom_said_to_beat_one(result_folder):
     """Repeats are as correlated as the correction assumes, and the best is picked afterwards."""
     lock = load_results(result_folder(methods={name: {} for name in "abcdef"}, rows=40)).lock
@@ -169,6 +170,7 @@ def test_the_rows_probe_alone_can_break_a_promise(result_folder):
     assert not found["weak"].found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups_last", [False, True], ids=["today's order", "the first order"])
 def test_without_trials_a_file_cut_anywhere_is_refused(result_folder, groups_last):
     path = result_folder(methods={"a": {}, "b": {}}, repeats=1, groups=("g", "x", "y", "z"))

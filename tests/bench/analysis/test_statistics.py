@@ -78,6 +78,7 @@ def equally_good_methods(rng):
     return np.transpose(aucs)
 
 
+@pytest.mark.slow
 def test_equally_good_methods_are_called_different_about_five_percent_of_the_time():
     rng = np.random.default_rng(0)
     studies = [equally_good_methods(rng) for _ in range(1000)]
@@ -102,6 +103,7 @@ def auc_difference(y, scores):
     return (one - other).estimate()
 
 
+@pytest.mark.slow
 def test_the_bootstrap_agrees_with_scipys_on_scikit_learns_auc():
     rng = np.random.default_rng(0)
     y = 1.0 * (rng.random(300) < 0.3)

@@ -66,6 +66,7 @@ def test_an_estimators_own_file_is_read(cli, rows, study):
     assert cli("audit", "network", study).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["model.json", "model.ubj", "model.txt"])
 def test_a_boosters_counterexamples_rescore_in_its_own_library(rows, study, file):
     X, y = rows

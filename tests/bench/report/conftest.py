@@ -18,6 +18,12 @@ HOSTILE = (
 PAIR = ("<i>felonies</i> $", "mis_$demeanors$ & 5%")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_itemcollected(item):
+    if "crowded" in item.fixturenames:  # its figures take seconds to draw
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def hostile_names():
     return HOSTILE

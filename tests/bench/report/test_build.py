@@ -26,6 +26,7 @@ STUDIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", STUDIES)
 def test_any_study_gets_every_output(result_folder, capsys, study):
     plan, expected = STUDIES[study]

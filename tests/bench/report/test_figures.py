@@ -65,6 +65,7 @@ def test_no_label_is_clipped_or_overlaps_another(crowded):
             assert not layout_faults(drawing.sheet.finish()), drawing.name
 
 
+@pytest.mark.slow
 def test_nor_is_any_in_the_leaderboards_figures(arena):
     pens = Pens(sections(arena), arena.lock.methods)
     with house_style():

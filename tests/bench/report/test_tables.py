@@ -66,6 +66,7 @@ def test_every_table_shows_that_a_method_has_missing_repeats(crowded, printed):
     assert all(r"method-5 {\scriptsize (2/3)}" in table for table in tables)
 
 
+@pytest.mark.slow
 def test_printing_imports_nothing_heavy(result_folder):
     path = write_report(result_folder(), figures=False).path
     script = (

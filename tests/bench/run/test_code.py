@@ -29,6 +29,7 @@ def rerun_after(monkeypatch):
     return edit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "methods"),
     [

@@ -34,6 +34,7 @@ def enter(study, cli, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_only_the_new_method_runs_and_its_twin_ties_with_it(study, enter):
     published = {file: file.read_bytes() for file in study.out.glob("*.*")}
     for _ in range(2):
@@ -46,6 +47,7 @@ def test_only_the_new_method_runs_and_its_twin_ties_with_it(study, enter):
     assert {file: file.read_bytes() for file in published} == published
 
 
+@pytest.mark.slow
 def test_nothing_runs_on_other_data_or_splits_or_over_other_results(study, enter, monkeypatch):
     def refusal(*options):
         finished = enter(*options)

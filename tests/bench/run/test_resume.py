@@ -15,6 +15,7 @@ def keys(study):
     return {entry.key for entry in plan_study(load_study(study.path)).lock.trials}
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_is_run(study):
     first = study.run()
     assert len(study.fits) == 2
