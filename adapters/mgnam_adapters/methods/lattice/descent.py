@@ -5,7 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mgnam_adapters.methods.lattice.runtime import DTYPE, tf, tf_keras, unoptimized_graphs
+from mgnam_adapters.methods.lattice.runtime import (
+    DTYPE,
+    tf,
+    tf_keras,
+    unoptimized_graphs,
+    without_autograph,
+)
 from mgnam_adapters.shared.descent import Objective, batches, count_steps
 
 
@@ -40,6 +46,7 @@ def descend(
         optimizer._create_all_weights(own)
 
     @tf.function(autograph=False)
+    @without_autograph
     def step(batch: list[Any], rows: Any) -> None:
         with tf.GradientTape() as tape:
             loss = _batch_loss(objective, rows, network(batch)) + network.penalty()

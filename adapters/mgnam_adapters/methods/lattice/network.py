@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mgnam_adapters.methods.lattice.layout import MISSING, Category, Grid, Input, Layout, Number
-from mgnam_adapters.methods.lattice.runtime import DTYPE, float64_layers, tf, tfl
+from mgnam_adapters.methods.lattice.runtime import DTYPE, float64_layers, tf, tfl, without_autograph
 
 GRID_KEYPOINTS = 5
 
@@ -62,6 +62,7 @@ class Network:
         return largest
 
 
+@without_autograph
 def _premade(layout: Layout, smoothing: float) -> Any:
     # Positions stand in for names, which TensorFlow restricts to a few characters.
     features = [_feature(str(position), part) for position, part in enumerate(layout.inputs)]

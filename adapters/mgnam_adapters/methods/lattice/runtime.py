@@ -12,9 +12,12 @@ import tensorflow as tf
 import tensorflow_lattice as tfl
 import tf_keras  # the library's layers do not work with `tf.keras`
 
-__all__ = ["DTYPE", "float64_layers", "tf", "tf_keras", "tfl", "unoptimized_graphs", "use_threads"]
+__all__ = ["tf", "tf_keras", "tfl"]
 
 DTYPE = "float64"  # float32 rounding alone shows up as violations
+
+# Keras would rewrite each layer's source before tracing it, for seconds. No layer here needs that.
+without_autograph = tf.autograph.experimental.do_not_convert
 
 
 def use_threads(threads: int) -> None:
