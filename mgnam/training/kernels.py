@@ -70,9 +70,6 @@ def _add_rows(
 
 @cache
 def _compiled(loop: Callable[..., None]) -> Any:
-    import numba
+    from mgnam.compiling import compiled
 
-    try:
-        return numba.njit(loop, cache=True, nogil=True)
-    except RuntimeError:  # no folder can hold the cache
-        return numba.njit(loop, nogil=True)
+    return compiled(loop, nogil=True)

@@ -8,8 +8,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
+
+from mgnam.compiling import compiled
 
 BLOCK = 512
 TAYLOR = tuple(1 / math.factorial(n) for n in range(10, -1, -1))
@@ -189,7 +190,4 @@ def _add_by_w(
                 by_w[k + i // 4, j + i % 4] += totals[i]
 
 
-try:
-    _compiled = njit(_value_and_gradient, cache=True, nogil=True, **OPTIONS)
-except RuntimeError:  # no folder can hold the cache
-    _compiled = njit(_value_and_gradient, nogil=True, **OPTIONS)
+_compiled = compiled(_value_and_gradient, nogil=True, **OPTIONS)

@@ -5,10 +5,15 @@ rows from `start` to `stop` are held out. Kernels fill arrays that they are give
 inside them would double the time that they take to compile.
 """
 
-import numpy as np
-from numba import njit
+from functools import partial
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+import numpy as np
+
+from mgnam import compiling
+
+compiled = partial(
+    compiling.compiled, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
+)
 
 
 @compiled

@@ -4,14 +4,17 @@ A *variable* has a few *states*, such as the stretches between a feature's thres
 states are numbered in one run. A *box* is a set of states for each variable, on which one tree
 falls by a constant from the lower row to the higher. The boxes of a tree are sorted by that fall,
 greatest first, and held as bits: `forbids[word, state]` marks the boxes that exclude the state.
+
+The loops share one file, since numba's cache does not notice a change to a helper in another.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe import numbers
 from numba.extending import register_jitable
+
+from mgnam.compiling import compiled
 
 leading_zeros: Any = numbers.leading_zeros
 trailing_zeros: Any = numbers.trailing_zeros
@@ -79,7 +82,7 @@ def _span(variables: Variables, end: int, own: np.ndarray, spans: np.ndarray) ->
             spans[end, 1] = variables.lasts[start + state]
 
 
-@njit(cache=True)
+@compiled
 def climb(
     roots: np.ndarray, nodes: Nodes, variables: Variables, draws: np.ndarray, point: np.ndarray
 ) -> float:
@@ -150,7 +153,7 @@ def _next(nodes: Nodes, starts: np.ndarray, point: np.ndarray, node: int, row: i
     return nodes.left[node] if to_left else nodes.right[node]
 
 
-@njit(cache=True)
+@compiled
 def walk(
     root: int,
     depth: int,
@@ -244,7 +247,7 @@ def _write(
                 own[state] |= np.uint64(not allowed[state]) << shift
 
 
-@njit(cache=True)
+@compiled
 def descend(
     boxes: Boxes,
     variables: Variables,
