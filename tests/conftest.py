@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import os
 import subprocess
@@ -12,6 +13,12 @@ os.environ["MGNAM_OFFLINE"] = "1"
 # Tests run side by side, and spinning thread pools would starve each other.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# The libraries hold millions of objects, and sweeping them often costs a tenth of the run.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

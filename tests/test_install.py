@@ -57,7 +57,9 @@ def test_the_demo_runs_from_a_wheel(from_wheel, tmp_path):
     where = "import mgnam, mgnam_adapters as a, mgnam_bench as b; print(mgnam, a, b)"
     assert run(sys.executable, "-c", where, **options).count(str(site)) == 3
 
-    assert "mgnam" in run(site / "bin" / "mgnam", "run", "demo", "--repeats", "2", **options)
+    # One worker, since each would compile the new copy's loops for itself.
+    command = (site / "bin" / "mgnam", "run", "demo", "--repeats", "2", "--jobs", "1")
+    assert "mgnam" in run(*command, **options)
 
     out = tmp_path / "results" / "demo"
     scores = pd.read_csv(out / "scores.csv").groupby(["metric", "method"])["value"].mean()

@@ -52,6 +52,7 @@ def test_the_labels_make_a_monotone_booster_break_the_pairs(opposed, quick):
     assert min(found["weak"], found["strong"]) > 100
 
 
+@pytest.mark.slow
 def test_no_violation_on_opposing_labels_even_far_above_the_training_range(model, opposed):
     assert roc_auc_score(opposed.y, model.score(opposed.X)) > 0.7  # a constant breaks nothing
     far = Constraints(**CONSTRAINTS.to_dict() | {"bounds": dict.fromkeys("abcd", (0, 40))})

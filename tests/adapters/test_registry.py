@@ -111,6 +111,7 @@ def test_a_recipe_works_where_its_file_is_absent(folder):
     np.testing.assert_allclose(model.score(X), model.estimator.decision_function(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "params", "declined"),
     [

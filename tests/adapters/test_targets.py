@@ -37,6 +37,7 @@ def estimator(source):
     return Recipe("mine.py:mine", source=f"from sklearn.linear_model import {source} as mine")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", RATES)
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_log_link_scores_the_log_of_the_mean_and_keeps_the_direction(name, loss, quick):

@@ -70,6 +70,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("truth", "increasing", "least"),
     [
@@ -164,6 +165,7 @@ def test_main_effects_are_separated_from_interactions():
     assert (np.diff(parts.a[X.a.argsort()]) >= -1e-12).all()
 
 
+@pytest.mark.slow
 def test_the_user_can_trade_accuracy_for_simplicity():
     X = uniform(0, 1000)
     y = noisy(X.a * X.b * X.c + X.d * X.e / 2)
@@ -183,6 +185,7 @@ def test_each_special_value_keeps_its_own_risk():
     assert predicted == pytest.approx(list(rates.values()), abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
 def test_log_link_losses_recover_the_mean(loss):
     X, random = uniform(0, 4000), np.random.default_rng(1)
@@ -251,6 +254,7 @@ def test_every_term_is_plotted(model):
     assert set(model.shapes().term) == {"rate", "income", "kind"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "column",
     [[0.0], [np.nan], [1.0, np.nan], [1.0, 1 + 2**-52], [-1e100, 0, 1e100], ["a"], ["a", None]],

@@ -52,6 +52,7 @@ def model(loans):
     return MGNAMRegressor(CONSTRAINTS, random_state=0).fit(*loans[:2])
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [MGNAMClassifier(), MGNAMRegressor(max_iter=30), NAMClassifier(max_iter=30)]
 )
@@ -68,6 +69,7 @@ def test_the_truth_is_recovered(loans, model):
     assert model.terms_ == ["late_90 + late_30", "income", "region"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "labels", [("good", "risky"), (False, True), (-1, 7), (0.5, 1.5), (1, "many")]
 )

@@ -45,6 +45,7 @@ def test_a_grove_learns_any_weights_that_the_order_allows():
     assert loss() < 0.005 * y.var()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", "meta"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.float16])
 def test_both_keep_the_device_and_type(device, dtype):

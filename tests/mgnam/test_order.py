@@ -65,6 +65,7 @@ def comparisons(kind, names, domains, cells):
             yield np.eye(len(cells))[[cells[ends[0]], cells[ends[1]]]].T @ [1, -1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_no_table_obeys_the_listed_pairs_and_breaks_an_implied_one(seed):
     """A linear program searches all functions on the grid. Infinity stands for a missing value."""

@@ -58,6 +58,7 @@ def test_a_rerun_passes_and_a_worsened_model_fails(cli, tmp_path, without_worker
     assert "changed its params" in worse.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "change", "regression"),
     [

@@ -67,6 +67,7 @@ def test_more_repeats_do_not_narrow_an_interval():
     pd.testing.assert_frame_equal(board(frame(**values)), board(frame(20, **values)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["repeat == 0", "repeat >= 0"])
 @pytest.mark.parametrize("as_nan", [False, True])
 def test_losing_a_trial_never_helps(lost, as_nan):
@@ -96,6 +97,7 @@ def test_equal_methods_are_seldom_separated(methods, datasets):
     assert by_ranks < 0.075  # five straight wins or losses come 6.25% of the time
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("datasets", [5, 7, 8, 12, 19])
 def test_the_intervals_of_two_equal_methods_are_seldom_apart(datasets):
     """Exactly: every number of wins, by its binomial chance."""

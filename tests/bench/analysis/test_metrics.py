@@ -57,6 +57,7 @@ def test_a_confident_mistake_has_a_finite_loss():
     assert (found["log_loss"], found["auc"]) == (400, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("loss", "metric"), [("log", "auc"), ("log", "ks"), ("squared", "r2"), ("poisson", "d2")]

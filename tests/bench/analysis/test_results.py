@@ -101,6 +101,7 @@ def test_skips_are_not_failures(result_folder):
     assert results.scores.empty
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [

@@ -84,6 +84,7 @@ def test_with_one_repeat_the_mean_decides(select, published):
     assert "one repeat is too few" in selection["printed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options", "reason"),
     [

@@ -40,6 +40,7 @@ def rows(loans, study):
     return X.astype({"home region": levels}), loans["status"] == "Bad"
 
 
+@pytest.mark.slow
 def test_a_model_folder_passes_or_fails(cli, fitted, study):
     passed, failed = (cli("audit", fitted(f"quick-{f}"), study) for f in ("pairwise", "monotone"))
     assert (passed.returncode, failed.returncode) == (0, 1)
@@ -118,6 +119,7 @@ def test_a_category_of_numbers_reaches_a_booster_as_numbers(rows, write_study, t
     np.testing.assert_allclose(booster.predict(lower), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "message"),
     [

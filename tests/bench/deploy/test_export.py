@@ -47,6 +47,7 @@ def in_sqlite(sql, rows):
     return pd.read_sql(sql, database)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_sql_onnx_and_one_row_give_the_models_predictions(cli, book, rows, method):
     model = load_model(book(method))

@@ -29,6 +29,7 @@ def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+@pytest.mark.slow
 def test_the_folder_holds_the_schema_constraints_audit_and_certificate(fitted):
     manifest = json.loads((fitted("mgnam") / "manifest.json").read_text())
     assert (manifest["format"], manifest["rows"], manifest["positive"]) == (1, 400, "Bad")
@@ -53,6 +54,7 @@ def test_the_studys_tuning_is_applied_and_recorded(cli, write_study, tmp_path):
     assert manifest.params == manifest.tuned
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*training never saw")
 @pytest.mark.parametrize("folder", sorted(VERSION_1.glob("*/")), ids=lambda folder: folder.name)
 def test_version_1_folders_still_score_as_they_did(folder):

@@ -88,6 +88,7 @@ def test_rows_unlike_the_training_rows_are_scored_and_counted(predict, loans):
     assert "'late_90' is outside 0 to 2" in warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["mgnam", "logistic-pairwise", "quick-pairwise"])
 def test_reasons_are_the_adverse_terms_in_the_users_features(predict, loans, method):
     worst = pd.DataFrame({"late_90": [2], "late_30": 3, "income": 1, "home region": "west"})

@@ -25,6 +25,7 @@ def test_a_sound_table_gets_no_warning(load):
     assert check_dataset(load(LOANS, **SOUND), 0.25) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "settings", "warning"),
     [

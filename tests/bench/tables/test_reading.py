@@ -109,11 +109,13 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(load, content):
     assert_is_clean_table(load(content))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "settings"),
     [

@@ -30,6 +30,7 @@ def test_numbers_and_missing_values_stay_as_they_are():
     assert csv_text(frame) == "text,number\n-5,-0.1\n,2\n+1.5e3,\n"
 
 
+@pytest.mark.slow
 @given(st.text("'=-+@\t 1a", max_size=5))
 @settings(derandomize=True, deadline=None, database=None)
 def test_guarding_can_be_undone(text):
