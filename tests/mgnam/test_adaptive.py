@@ -83,7 +83,7 @@ def test_scikit_learn_checks(estimator, check):
     ids=["staircase", "sine", "product", "xor", "three-way"],
 )
 def test_shapes_that_two_units_miss_are_learned(truth, increasing, least):
-    X, new = uniform(0), uniform(1)
+    X, new = uniform(0, rows=4000), uniform(1)  # with half, passing depends on the seed
     fitted = regressor(Constraints(list(increasing))).fit(X, noisy(truth(X)))
     assert r2_score(truth(new), fitted.predict(new)) > least
 
