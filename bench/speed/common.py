@@ -39,7 +39,8 @@ def split(name: str = "gmsc") -> tuple[Training, pd.DataFrame, np.ndarray]:
     except DatasetUnavailable as error:
         raise SkipNotImplemented(str(error)) from None
     rows = np.arange(600 if CHECK_ONLY else len(dataset.y))
-    train, test = train_test_split(rows, test_size=0.25, stratify=dataset.y[rows], random_state=0)
+    classes = dataset.y[rows] if dataset.task == "classification" else None
+    train, test = train_test_split(rows, test_size=0.25, stratify=classes, random_state=0)
     return dataset.training(train, seed=0), dataset.X.iloc[test], dataset.y[test]
 
 
