@@ -12,8 +12,8 @@ from numba.extending import register_jitable
 
 from mgnam.compiling import compiled
 
-BLOCK = 512
-TAYLOR = tuple(1 / math.factorial(n) for n in range(10, -1, -1))
+BLOCK = 960  # not a power of two, whose rows would compete for the same lines of the cache
+LOW_BITS = 2.0**52  # adding it leaves a whole number in a float's last bits
 # Sums may be regrouped, but NaN stays NaN.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 FAR = 700.0  # exp(-FAR) is near the least normal float
@@ -116,16 +116,20 @@ def _unit_sums(w: np.ndarray, points: np.ndarray, start: int, stop: int, z: np.n
 def _logistic_slopes(size: int, first: np.ndarray, second: np.ndarray, zero: np.ndarray) -> None:
     for k in range(len(first)):
         for n in range(size):
-            # exp(-|z|) to about 12 digits. The library's `exp` would not be vectorized.
+            # The library's `exp` would not be vectorized. Here exp(-|z|) is `above / below`, a
+            # Pade approximant good to 14 digits, whose division the logistic needs anyway.
             z = first[k, n]
             distance = FAR if abs(z) > FAR else abs(z)
-            halvings = np.int32(distance * (1 / math.log(2)) + 0.5)
-            rest, series = halvings * math.log(2) - distance, 0.0
-            for coefficient in TAYLOR:
-                series = series * rest + coefficient
-            decay = series * np.int64((1023 - halvings) << 52).view(np.float64)
-            s = 1 / (1 + decay)
-            slope = decay * s * s
+            halvings = np.rint(distance * (1 / math.log(2)))
+            rest = halvings * math.log(2) - distance
+            square = rest * rest
+            even = 1 + square * (1 / 9 + square * (1 / 1008))
+            odd = rest * (1 / 2 + square * (1 / 72 + square * (1 / 30240)))
+            exponent = np.float64(LOW_BITS + 1023 - halvings).view(np.int64)
+            above, below = (even + odd) * np.int64(exponent << 52).view(np.float64), even - odd
+            share = 1 / (above + below)
+            s = below * share
+            slope = above * share * s
             first[k, n], second[k, n], zero[k, n] = slope, slope * math.copysign(2 * s - 1, -z), 0
 
 
