@@ -17,12 +17,14 @@ from mgnam.training.adaptive import kernels
 from mgnam.training.adaptive.effects import LONGEST_STEP, Smoother
 from mgnam.training.adaptive.scales import Scale
 from mgnam.training.rows import Rows
+from mgnam.training.threads import in_parallel
 
 BAGS = 4
 LEAST_ROWS = 100  # fewer can show no interaction
 MANY_ROWS = 400_000  # with more, a bag trains on one fold, and the bags' mean still sees them all
 OUTLYING = 3.0  # standard deviations, beyond which a residual is no further evidence
 LEAST_NOISE = 1e-8
+CHUNK_ROWS = 32_768  # whose intermediate arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,15 @@ class Bag:
         """Take the loss's quadratic form at these scores."""
         loss, own = self.problem.loss, self.stretch.rows
         y, weights = self.problem.rows.y[own], self.problem.weights[own]
-        self.residual = -weights * loss.gradient(y, scores)
-        self.weight = weights * np.maximum(loss.curvature(y, scores), 1e-6)
-        self._at_rest = scores + self.residual / self.weight
+        self.residual, self.weight, self._at_rest = (np.empty(len(y)) for _ in range(3))
+
+        def chunk(start: int) -> None:
+            at = slice(start, start + CHUNK_ROWS)
+            self.residual[at] = -weights[at] * loss.gradient(y[at], scores[at])
+            self.weight[at] = weights[at] * np.maximum(loss.curvature(y[at], scores[at]), 1e-6)
+            self._at_rest[at] = scores[at] + self.residual[at] / self.weight[at]
+
+        in_parallel(chunk, range(0, len(y), CHUNK_ROWS))
 
     def refresh(self) -> None:
         if self.problem.loss.link != "identity":

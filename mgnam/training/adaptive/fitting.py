@@ -113,9 +113,10 @@ def _model(
     for value in in_parallel(lambda term: term(rows.columns), terms):
         scores += value
         means.append(float(rows.shares @ value))
-    for interaction in sorted(found, key=lambda interaction: -interaction.gain):
+    found = sorted(found, key=lambda interaction: -interaction.gain)
+    masses = in_parallel(lambda i: np.bincount(i.cells, rows.shares, i.tables.shape[1]), found)
+    for interaction, mass in zip(found, masses, strict=True):
         table = interaction.tables.mean(0)
-        mass = np.bincount(interaction.cells, rows.shares, len(table))
         terms.append(assembler.interaction([c.axis for c in interaction.cuttings], table, mass))
         stored = assembler.stored(table)
         scores += stored[interaction.cells]
