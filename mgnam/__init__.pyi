@@ -1,7 +1,4 @@
 from .constraints import Constraints as Constraints
-from .diagnostics.diminishing import DiminishingEffects as DiminishingEffects
-from .diagnostics.diminishing import diminishing_effects as diminishing_effects
-from .diagnostics.separation import separability as separability
 from .errors import InputError as InputError
 from .estimators.loading import load as load
 from .estimators.networks import FCNNClassifier as FCNNClassifier
@@ -12,10 +9,13 @@ from .estimators.networks import MNAMClassifier as MNAMClassifier
 from .estimators.networks import MNAMRegressor as MNAMRegressor
 from .estimators.networks import NAMClassifier as NAMClassifier
 from .estimators.networks import NAMRegressor as NAMRegressor
+from .explain.diminishing import DiminishingEffects as DiminishingEffects
+from .explain.diminishing import diminishing_effects as diminishing_effects
 from .sums import DominanceSums as DominanceSums
-from .verify.blackbox.audit import AuditResult as AuditResult
-from .verify.blackbox.audit import audit as audit
+from .training.networks.separation import separability as separability
+from .verify.audit.auditing import AuditResult as AuditResult
+from .verify.audit.auditing import audit as audit
+from .verify.certificate import Certificate as Certificate
+from .verify.certificate import OutsideDomainWarning as OutsideDomainWarning
+from .verify.certify import certify as certify
 from .verify.counterexample import Counterexample as Counterexample
-from .verify.proof.certificate import Certificate as Certificate
-from .verify.proof.certificate import OutsideDomainWarning as OutsideDomainWarning
-from .verify.proof.certify import certify as certify

@@ -19,8 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mgnam.constraints import Constraints, Group
 from mgnam.errors import InputError
-from mgnam.model.frames import as_pandas
-from mgnam.special import Codes, SpecialValues, codes_by_feature, is_special, without_codes
+from mgnam.schema.frames import as_pandas
+from mgnam.schema.special import Codes, SpecialValues, codes_by_feature, is_special, without_codes
 
 # (a + d) + b and a + (b + d) can differ in the last digit, and a tree turns that into a jump.
 # Rounding each sum to this many digits of its largest size makes them equal again.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mgnam_bench.study import Study
+from mgnam_bench.study.file import Study
 from publish import api
 from publish import pages as publish
 

@@ -7,4 +7,4 @@ from .contract import Model as Model
 from .contract import Training as Training
 from .contract import Unsupported as Unsupported
 from .shared.encoding import Encoder as Encoder
-from .shared.on_sums import pairwise as pairwise
+from .wrappers.on_sums import pairwise as pairwise

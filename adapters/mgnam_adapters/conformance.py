@@ -12,11 +12,11 @@ import pandas as pd
 
 from mgnam.constraints import KINDS, Constraints
 from mgnam.model.losses import loss_named
-from mgnam.verify.blackbox.audit import audit
+from mgnam.verify.audit.auditing import audit
 from mgnam_adapters.contract import Adapter, Model, Task, Training, Unsupported
 from mgnam_adapters.methods.estimator import EstimatorAdapter
 from mgnam_adapters.registry import Recipe
-from mgnam_adapters.shared.prepared import Prepared
+from mgnam_adapters.wrappers.prepared import Prepared
 
 ROWS = 400
 SIGNAL = "signal [x<1], y:z"  # some libraries reject these characters in a name

@@ -184,7 +184,7 @@ class TermModel(Model):
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
         import pandas as pd
 
-        from mgnam.diagnostics.shapes import part_names
+        from mgnam.explain.shapes import part_names
 
         if (terms := self.terms(X)) is None:
             return None

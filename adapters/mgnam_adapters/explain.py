@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.diagnostics.diminishing import diminishing_effects
-from mgnam.diagnostics.shapes import part_names
-from mgnam.special import codes_by_feature, without_codes
+from mgnam.explain.diminishing import diminishing_effects
+from mgnam.explain.shapes import part_names
+from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.grove_cells import grove_cells

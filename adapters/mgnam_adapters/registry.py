@@ -12,9 +12,9 @@ from typing import Any
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam_adapters.contract import Adapter
-from mgnam_adapters.shared.on_sums import pairwise
-from mgnam_adapters.shared.prepared import Prepared
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
+from mgnam_adapters.wrappers.on_sums import pairwise
+from mgnam_adapters.wrappers.prepared import Prepared
 
 ENTRY_POINT_GROUP = "mgnam.methods"
 

@@ -15,9 +15,9 @@ from typing import Any
 PAGE = Path(__file__).parents[2] / "docs" / "python-api.md"
 # By package, the types that its functions return but that nobody needs to import.
 PACKAGES = {
-    "mgnam": ["mgnam.verify.proof.certificate:Finding"],
+    "mgnam": ["mgnam.verify.certificate:Finding"],
     "mgnam.nn": [],
-    "mgnam_bench": ["mgnam_bench.deploy.saved:SavedModel"],
+    "mgnam_bench": ["mgnam_bench.model_folder.saved:SavedModel"],
     "mgnam_adapters": [],
 }
 OPENING = """\

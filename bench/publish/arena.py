@@ -3,7 +3,7 @@
 from statistics import fmean, geometric_mean
 
 from mgnam_bench import Results
-from mgnam_bench.analysis.ranking import Ranking
+from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report import overall
 from mgnam_bench.report.markdown import escape, markdown_table
 from mgnam_bench.report.section import ranking_of, sections

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mgnam.constraints import KINDS
 from mgnam_bench import Results
-from mgnam_bench.analysis.standings import Standing, Violations, standings
+from mgnam_bench.statistics.standings import Standing, Violations, standings
 from publish import papers
 
 EMPHASIS = {"best": "**", "tie": "*"}

@@ -8,7 +8,7 @@ import numpy as np
 
 from mgnam_adapters import Training
 from mgnam_adapters.registry import Recipe
-from mgnam_bench.study import load_study
+from mgnam_bench.study.file import load_study
 
 from .common import CHECK_ONLY, Benchmark, cpu_ratio, split
 from .scaling import ROWS, _resampled

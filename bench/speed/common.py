@@ -16,9 +16,9 @@ from sklearn.model_selection import train_test_split
 
 from mgnam import MGNAMClassifier
 from mgnam_adapters import Training
+from mgnam_bench.datasets.dataset import DatasetUnavailable
 from mgnam_bench.datasets.load import load_dataset
-from mgnam_bench.tables.dataset import DatasetUnavailable
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.study.spec import DatasetSpec
 
 # `make speed-check` shows that each benchmark still runs, on a few simulated rows.
 CHECK_ONLY = os.environ.get("MGNAM_SPEED_CHECK") == "1"

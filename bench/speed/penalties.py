@@ -7,8 +7,8 @@ import torch
 from torch.nn.functional import linear
 
 from mgnam.constraints import KINDS, Kind
-from mgnam.training.network import Network
-from mgnam.training.penalties import MARGIN, Part, Penalty
+from mgnam.training.networks.network import Network
+from mgnam.training.networks.penalties import MARGIN, Part, Penalty
 
 from .common import Benchmark, cpu_ratio
 

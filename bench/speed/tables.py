@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.load import load_dataset
-from mgnam_bench.tables.checks import check_dataset
-from mgnam_bench.tables.spec import ConstraintsSpec, DatasetSpec
+from mgnam_bench.study.spec import ConstraintsSpec, DatasetSpec
 
 from .common import CHECK_ONLY, Benchmark, cpu_ratio
 

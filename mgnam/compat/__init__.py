@@ -24,12 +24,15 @@ _MOVED = {
     "nn.groves": ("mgnam.compat.models", ["Groves"]),
     "nn.network": ("mgnam.compat.models", ["Network"]),
     "inputs": ("mgnam.model.inputs", ["Curve", "Level", "Line", "Missing"]),
-    "schema": ("mgnam.model.schema", ["Feature"]),
-    "verify.certificate": ("mgnam.verify.proof.certificate", ["Certificate", "Finding"]),
+    "schema": ("mgnam.schema.features", ["Feature"]),
+    "model.schema": ("mgnam.schema.features", ["Feature"]),
+    "verify.proof.certificate": ("mgnam.verify.certificate", ["Certificate", "Finding"]),
+    "verify.blackbox.audit": ("mgnam", ["AuditResult"]),
+    "diagnostics.diminishing": ("mgnam", ["DiminishingEffects"]),
     "verify.audit": ("mgnam", ["AuditResult"]),
     "diminishing": ("mgnam", ["DiminishingEffects"]),
 }
-_NOW_FOLDERS = ("estimators", "model")
+_NOW_FOLDERS = ("estimators", "model", "schema", "verify.audit")
 
 
 def register_old_modules() -> None:

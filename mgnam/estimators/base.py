@@ -23,14 +23,14 @@ from mgnam.estimators import model_file
 from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
 from mgnam.estimators.settings import ESTIMATORS, SETTINGS
 from mgnam.model.fitted import Fit, FittedModel
-from mgnam.model.frames import as_pandas
 from mgnam.model.losses import Loss, loss_named
-from mgnam.model.reading import has_names, labels_of
 from mgnam.parameters import check_params
-from mgnam.special import SpecialValues
-from mgnam.training.layout import Architecture
+from mgnam.schema.frames import as_pandas
+from mgnam.schema.reading import has_names, labels_of
+from mgnam.schema.special import SpecialValues
+from mgnam.training.networks.layout import Architecture
+from mgnam.training.networks.settings import SolverSettings
 from mgnam.training.rows import Rows
-from mgnam.training.settings import SolverSettings
 from mgnam.training.threads import using_threads
 
 
@@ -113,9 +113,9 @@ class NetworkEstimator(Predictor, BaseEstimator):
 
     def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
         """From checked rows, and constraints with their bounds, to a model."""
-        from mgnam.training.fitting import fit_model
-        from mgnam.training.interactions import find_interactions
-        from mgnam.training.trainer import computing
+        from mgnam.training.networks.fitting import fit_model
+        from mgnam.training.networks.interactions import find_interactions
+        from mgnam.training.networks.trainer import computing
 
         architecture, start = self._architecture(rows, constraints), None
         solver = SolverSettings(self.ridge, self.max_iter, getattr(self, "max_rounds", 0), seed)

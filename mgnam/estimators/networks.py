@@ -12,7 +12,7 @@ from mgnam.estimators.base import Classifier, NetworkEstimator, Regressor
 from mgnam.estimators.settings import ESTIMATORS
 from mgnam.model.fitted import Fit
 from mgnam.model.terms import Names
-from mgnam.training.layout import Architecture
+from mgnam.training.networks.layout import Architecture
 from mgnam.training.rows import Rows
 
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.diagnostics import shapes
+from mgnam.explain import shapes
 from mgnam.model.fitted import Fit, FittedModel
-from mgnam.model.reading import matched, read
-from mgnam.model.schema import Columns
-from mgnam.special import is_special
-from mgnam.verify.proof.certificate import OutsideDomainWarning
+from mgnam.schema.features import Columns
+from mgnam.schema.reading import matched, read
+from mgnam.schema.special import is_special
+from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam.verify.proof.models import prove
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Predictor:
 
     def plot_shapes(self) -> Figure:
         """A matplotlib figure with a panel for each term."""
-        from mgnam.diagnostics.plots import plot_shapes
+        from mgnam.explain.plots import plot_shapes
 
         return plot_shapes(self._fitted())
 

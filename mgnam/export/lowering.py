@@ -17,9 +17,9 @@ from mgnam.model.fitted import FittedModel
 from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import Link
 from mgnam.model.networks import NetworkTerm
-from mgnam.model.schema import UNSEEN
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Term
+from mgnam.schema.features import UNSEEN
 
 ZERO = f.Sum()
 LARGEST = sys.float_info.max

@@ -17,7 +17,7 @@ from mgnam.constraints import Constraints
 from mgnam.export.bands import Bands
 from mgnam.importers import columns as made
 from mgnam.importers.forms import Plain, Table, Tables
-from mgnam.special import Codes, without_codes
+from mgnam.schema.special import Codes, without_codes
 
 FINE_QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 66)[1:-1])) / 2  # denser in the tails
 MOST_BANDS = 12

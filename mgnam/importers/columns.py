@@ -19,7 +19,7 @@ import pandas as pd
 from mgnam.errors import InputError
 
 if TYPE_CHECKING:
-    from mgnam.special import Codes
+    from mgnam.schema.special import Codes
     from mgnam.sums import SumPlan
 
 Span = tuple[float, float]  # the least and the most

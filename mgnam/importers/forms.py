@@ -13,7 +13,7 @@ import pandas as pd
 from mgnam.importers.columns import Column, Feature, Sum
 
 if TYPE_CHECKING:
-    from mgnam.special import Codes
+    from mgnam.schema.special import Codes
 
 LEAF = -1
 NODES_AT_ONCE = 1 << 20

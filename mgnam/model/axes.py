@@ -14,8 +14,8 @@ from typing import Literal
 
 import numpy as np
 
-from mgnam.model.schema import UNSEEN, Columns, Row
 from mgnam.model.terms import Names
+from mgnam.schema.features import UNSEEN, Columns, Row
 
 ORDINARY = -1  # the state of a row that has an amount
 MISSING = 0

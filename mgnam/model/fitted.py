@@ -10,9 +10,9 @@ import numpy as np
 from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import Loss, LossName, loss_named
 from mgnam.model.networks import NetworkTerm
-from mgnam.model.schema import Columns, Feature, Row, take
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Names, Term
+from mgnam.schema.features import Columns, Feature, Row, take
 
 StoredTerm = NetworkTerm | LevelTerm | ShapeTerm | TableTerm  # the kinds that a model file may hold
 CHUNK_ROWS = 16_384  # a chunk's activations stay in the cache

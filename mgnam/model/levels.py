@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from mgnam.model.schema import UNSEEN, Columns, Row
 from mgnam.model.terms import Names, Term
+from mgnam.schema.features import UNSEEN, Columns, Row
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import numpy as np
 
 from mgnam.model.inputs import Curve, Input, Numeric
 from mgnam.model.losses import logistic
-from mgnam.model.schema import Columns, Row, ordinary
 from mgnam.model.terms import Names, Term
-from mgnam.special import Codes
+from mgnam.schema.features import Columns, Row, ordinary
+from mgnam.schema.special import Codes
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights with a row for each unit, and biases
 

@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 
 from mgnam.model.axes import ORDINARY, Axis, Number, Total
-from mgnam.model.schema import Columns, Row
 from mgnam.model.terms import Names, Term
+from mgnam.schema.features import Columns, Row
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mgnam.model.schema import Columns, Row
+from mgnam.schema.features import Columns, Row
 
 Names = tuple[str, ...]
 

@@ -2,7 +2,7 @@
 
 `df` holds the `partials` of a function: a row for each point, and a column for each feature.
 Integrals are means over the points. Our own training uses the closed forms in
-`mgnam.training.penalties`, which tests and benchmarks hold against these.
+`mgnam.training.networks.penalties`, which tests and benchmarks hold against these.
 """
 
 from collections.abc import Callable, Sequence

@@ -13,12 +13,12 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError, did_you_mean
 from mgnam.folds import blocked_fold
-from mgnam.model.frames import aligned
 from mgnam.model.inputs import Distribution
 from mgnam.model.losses import Loss
-from mgnam.model.reading import NUMBERS, as_frame, describe, has_names, labels_of
-from mgnam.model.schema import Columns, Feature, ordinary, take
-from mgnam.special import SpecialValues, codes_by_feature
+from mgnam.schema.features import Columns, Feature, ordinary, take
+from mgnam.schema.frames import aligned
+from mgnam.schema.reading import NUMBERS, as_frame, describe, has_names, labels_of
+from mgnam.schema.special import SpecialValues, codes_by_feature
 from mgnam.training import targets
 from mgnam.training.threads import in_parallel
 

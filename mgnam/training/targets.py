@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from mgnam.errors import InputError
 from mgnam.model.losses import Loss
-from mgnam.model.schema import LARGEST
+from mgnam.schema.features import LARGEST
 
 MOST_REPEATS = 1e8  # of larger multiples, rounding could not tell whether they are whole
 

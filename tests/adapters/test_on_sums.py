@@ -12,7 +12,7 @@ from mgnam_adapters.methods.linear import Linear
 from mgnam_adapters.registry import ON_SUMS, Recipe
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.splits import draw_split
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.study.spec import DatasetSpec
 
 # A diamond of counts, a pair of decimals with opposite directions, and a decreasing weak pair.
 CONSTRAINTS = Constraints(

@@ -19,7 +19,7 @@ from mgnam_adapters.shared.targets import OutputScale
 from mgnam_adapters.shared.torch_model import Scale
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.datasets.simulated import friedman_signal
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.study.spec import DatasetSpec
 
 needs_extra = pytest.mark.skipif(
     any(library.version is None for library in LMN.libraries + MonotoneEBM.libraries),

@@ -10,7 +10,7 @@ from mgnam.constraints import KINDS, Constraints
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_bench.store import records
 from mgnam_bench.store.folder import ResultFolder, parquet_bytes
-from mgnam_bench.study import AuditSpec, SelectSpec, TuningSpec
+from mgnam_bench.study.file import AuditSpec, SelectSpec, TuningSpec
 
 
 @dataclass

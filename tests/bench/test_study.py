@@ -3,7 +3,7 @@ import pytest
 from mgnam import InputError
 from mgnam_adapters.registry import BUILT_IN_METHODS
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS
-from mgnam_bench.study import load_study
+from mgnam_bench.study.file import load_study
 
 
 @pytest.fixture

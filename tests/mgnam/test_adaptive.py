@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mgnam
 from mgnam import Constraints, MGNAMClassifier, MGNAMRegressor, audit
-from mgnam.model.schema import read_row
 from mgnam.model.tables import ShapeTerm, TableTerm
+from mgnam.schema.features import read_row
 from mgnam.training.adaptive.bags import Folds
 from mgnam.training.rows import Rows
 from mgnam.verify.proof.models import prove

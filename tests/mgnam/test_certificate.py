@@ -24,13 +24,13 @@ from mgnam.model.fitted import FittedModel
 from mgnam.model.inputs import Curve, Line
 from mgnam.model.losses import loss_named
 from mgnam.model.networks import NetworkTerm
-from mgnam.model.reading import read
-from mgnam.training.algorithm import algorithm_1
-from mgnam.training.groves import Groves
-from mgnam.training.layout import Architecture, lay_out
+from mgnam.schema.reading import read
+from mgnam.training.networks.algorithm import algorithm_1
+from mgnam.training.networks.groves import Groves
+from mgnam.training.networks.layout import Architecture, lay_out
+from mgnam.training.networks.settings import SolverSettings
+from mgnam.training.networks.trainer import Trainer
 from mgnam.training.rows import Rows
-from mgnam.training.settings import SolverSettings
-from mgnam.training.trainer import Trainer
 from mgnam.verify.proof.models import prove
 from mgnam.verify.proof.search import FeatureSpace, UnitSpace, search
 from mgnam.verify.proof.slopes import Slope, Units
@@ -290,7 +290,7 @@ def test_a_penalty_is_abandoned_once_its_proofs_have_cost_too_much(monkeypatch):
     model = MGNAMRegressor(Constraints(["x"]), random_state=0)
     y = np.sin(4 * X["x"])
     assert any(finding.boxes for finding in model.fit(X, y).certificate_.findings)
-    monkeypatch.setattr("mgnam.training.fitting.PROOF_BOXES", 0)
+    monkeypatch.setattr("mgnam.training.networks.fitting.PROOF_BOXES", 0)
     with pytest.warns(ConvergenceWarning, match="finished by construction"):
         assert model.fit(X, y).certificate_.everywhere
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from mgnam import Constraints, InputError, MGNAMClassifier, MGNAMRegressor, NAMRegressor, load
-from mgnam.model.schema import read_row
+from mgnam.schema.features import read_row
 
 PAIR = Constraints(strong=[("a", "b")])
 

@@ -25,8 +25,8 @@ from mgnam import (
     audit,
 )
 from mgnam.estimators import networks as estimators
-from mgnam.training import fitting
-from mgnam.training.curvature import MAX_DENSE_STEPS
+from mgnam.training.networks import fitting
+from mgnam.training.networks.curvature import MAX_DENSE_STEPS
 
 CONSTRAINTS = Constraints(decreasing=["income"], strong=[("late_90", "late_30")])
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from mgnam import InputError
-from mgnam.model.frames import aligned, as_pandas
+from mgnam.schema.frames import aligned, as_pandas
 
 
 def column(index):

@@ -9,13 +9,13 @@ from mgnam import Constraints
 from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import loss_named
 from mgnam.nn import reference
-from mgnam.training.grids import MAX_POINTS, unit_points
-from mgnam.training.layout import Architecture, lay_out
-from mgnam.training.network import Network
-from mgnam.training.penalties import MARGIN, Part, Penalty
+from mgnam.training.networks.grids import MAX_POINTS, unit_points
+from mgnam.training.networks.layout import Architecture, lay_out
+from mgnam.training.networks.network import Network
+from mgnam.training.networks.penalties import MARGIN, Part, Penalty
+from mgnam.training.networks.settings import SolverSettings
+from mgnam.training.networks.trainer import Trainer
 from mgnam.training.rows import Rows
-from mgnam.training.settings import SolverSettings
-from mgnam.training.trainer import Trainer
 
 LAMBDAS = torch.tensor([0.7, 3.0, 11.0], dtype=torch.float64)
 PAIRS = [(0, 1), (1, 2)]
@@ -75,7 +75,7 @@ def test_penalties_and_their_gradients_equal_autograd(case, width, seed):
 @pytest.mark.parametrize(("width", "size"), [(1, 1), (2, 1), (5, 0.01), (5, 30), (3, 1e3)])
 def test_the_compiled_penalty_equals_the_plain_one(case, width, size, monkeypatch):
     """With more points than fill a block, and units from nearly linear to saturated."""
-    monkeypatch.setattr("mgnam.training.penalties.COMPILED_FROM", 0)
+    monkeypatch.setattr("mgnam.training.networks.penalties.COMPILED_FROM", 0)
     penalty, weights, *_ = case(width)
     penalty.value_and_gradient(normal(weights), LAMBDAS)
     penalty.add_points(normal(3 if case is grove_case else 1, 333, seed=4))

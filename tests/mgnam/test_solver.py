@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mgnam import Constraints, FCNNRegressor, MGNAMClassifier, MGNAMRegressor, NAMRegressor
 from mgnam.model.losses import loss_named
-from mgnam.training import construction, curvature, design, kernels, layout
-from mgnam.training.layout import Architecture, lay_out
+from mgnam.training.networks import construction, curvature, design, kernels, layout
+from mgnam.training.networks.layout import Architecture, lay_out
+from mgnam.training.networks.settings import SolverSettings
+from mgnam.training.networks.trainer import Trainer
 from mgnam.training.rows import Rows
-from mgnam.training.settings import SolverSettings
-from mgnam.training.trainer import Trainer
 
 MIXED = Constraints(strong=[("a", "b"), ("a", "c")], weak=[("d", "e")])
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from mgnam import InputError
-from mgnam.special import codes_by_feature, without_codes
+from mgnam.schema.special import codes_by_feature, without_codes
 
 X = pd.DataFrame({"late": [0, 98], "rate": [-9.0, 1.5], "owner": [True, False], "town": ["a", "b"]})
 

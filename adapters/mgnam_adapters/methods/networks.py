@@ -81,7 +81,7 @@ class _Network(Adapter):
         import numpy as np
         import pandas as pd
 
-        from mgnam.training.kernels import load_kernels
+        from mgnam.training.networks.kernels import load_kernels
 
         X = pd.DataFrame(np.indices((5, 5, 5)).reshape(3, -1).T, columns=["a", "b", "c"])
         y = (X["b"] > X["a"]).to_numpy(dtype=float)

@@ -11,7 +11,7 @@ from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam_adapters.registry import Recipe, method_names
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, declaration
-from mgnam_bench.study import BUILT_IN_STUDIES, load_study
+from mgnam_bench.study.file import BUILT_IN_STUDIES, load_study
 
 PIPED_WIDTH = 200  # a row to a line, for grep
 

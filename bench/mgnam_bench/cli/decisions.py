@@ -28,9 +28,9 @@ def compare(
     ] = 1.5,
 ) -> None:
     """Exit 1 if a run is worse than an earlier one on the same splits. Prints Markdown."""
-    from mgnam_bench.analysis.compare import Tolerances, compare_runs
-    from mgnam_bench.analysis.results import load_results
     from mgnam_bench.cli.verdicts import comparison_markdown
+    from mgnam_bench.decisions.compare import Tolerances, compare_runs
+    from mgnam_bench.statistics.results import load_results
 
     tolerances = Tolerances(max_accuracy_drop, max_fairness_drop, max_slowdown)
     comparison = compare_runs(load_results(old), load_results(new), tolerances)
@@ -69,11 +69,11 @@ def select(
 ) -> None:
     """Recommend a method for each dataset. Options replace the study's [select] settings."""
     from mgnam.files import write_atomically
-    from mgnam_bench.analysis.results import load_results
-    from mgnam_bench.analysis.select import SELECTION_FILE, select_method
     from mgnam_bench.cli.options import with_options
     from mgnam_bench.cli.verdicts import selection_text
+    from mgnam_bench.decisions.select import SELECTION_FILE, select_method
     from mgnam_bench.report.text import printable
+    from mgnam_bench.statistics.results import load_results
 
     results = load_results(folder)
     spec = with_options(

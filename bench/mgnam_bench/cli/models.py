@@ -39,8 +39,8 @@ def fit(
     offline: OfflineOption = False,
 ) -> None:
     """Fit one method on all rows, audit it, and save the model."""
-    from mgnam_bench.deploy.findings import fit_lines
-    from mgnam_bench.deploy.fit import fit_model
+    from mgnam_bench.model_folder.findings import fit_lines
+    from mgnam_bench.model_folder.fit import fit_model
 
     saved = fit_model(study, method, out, dataset=dataset, offline=offline)
     print(*fit_lines(saved.manifest, out), sep="\n")
@@ -64,9 +64,9 @@ def predict(
 ) -> None:
     """Score a table. It is read as the training table was, unless an option says otherwise."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.deploy.predict import predict_file
+    from mgnam_bench.model_folder.predict import predict_file
     from mgnam_bench.report.text import counted, printable
-    from mgnam_bench.tables.spec import FileFormat
+    from mgnam_bench.study.spec import FileFormat
 
     stated = with_options(
         FileFormat(),
@@ -101,8 +101,8 @@ def audit(
 
     Exits 1 if it finds a violation.
     """
-    from mgnam_bench.deploy.audit import audit_model
-    from mgnam_bench.deploy.findings import audit_lines, proof_lines
+    from mgnam_bench.model_folder.audit import audit_model
+    from mgnam_bench.model_folder.findings import audit_lines, proof_lines
 
     found = audit_model(
         model, study, dataset=dataset, trust=trust, offline=offline, time_limit=time_limit

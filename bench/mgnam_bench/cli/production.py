@@ -40,9 +40,9 @@ def export(
     """Write a model as SQL, ONNX or a scorecard, once that has been checked against the model."""
     from mgnam.errors import InputError
     from mgnam_bench.cli.options import with_options
-    from mgnam_bench.deploy import export as exporter
-    from mgnam_bench.deploy.folder import load_model, require_writable
-    from mgnam_bench.deploy.points import Scale
+    from mgnam_bench.model_folder import export as exporter
+    from mgnam_bench.model_folder.folder import load_model, require_writable
+    from mgnam_bench.model_folder.points import Scale
     from mgnam_bench.report.text import printable
 
     scale = with_options(Scale(), base_score=base_score, base_odds=base_odds, pdo=pdo)
@@ -68,7 +68,7 @@ def document(
     trust: TrustOption = False,
 ) -> None:
     """Describe a model for its validator, on one page that needs no network."""
-    from mgnam_bench.deploy.document import write_document
+    from mgnam_bench.model_folder.document import write_document
     from mgnam_bench.report.text import printable
 
     write_document(folder, out, trust=trust)
@@ -104,9 +104,9 @@ def monitor(
 ) -> None:
     """Compare later rows with the training rows. Exits 1 past a limit."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.deploy.batch import Timing
-    from mgnam_bench.deploy.monitor import Limits, monitor_file, monitor_lines
-    from mgnam_bench.tables.spec import FileFormat
+    from mgnam_bench.model_folder.batch import Timing
+    from mgnam_bench.model_folder.monitor import Limits, monitor_file, monitor_lines
+    from mgnam_bench.study.spec import FileFormat
 
     limits = with_options(
         Limits(), max_psi=max_psi, max_fall=max_fall, max_outside=max_outside, min_air=min_air

@@ -10,8 +10,8 @@ import typer
 from mgnam.errors import InputError
 
 if TYPE_CHECKING:
-    from mgnam_bench.study import Study
-    from mgnam_bench.tables.dataset import Dataset
+    from mgnam_bench.datasets.dataset import Dataset
+    from mgnam_bench.study.file import Study
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ def write_dataset(
     from mgnam.files import write_atomically
     from mgnam_bench.datasets.declarations import declaration
     from mgnam_bench.datasets.load import built_in_tables
-    from mgnam_bench.tables.writing import csv_text
+    from mgnam_bench.files.writing import csv_text
 
     out = out or Path(f"{name}.csv")
     _require_new(out)
@@ -63,10 +63,10 @@ def init(
 ) -> None:
     """Write a commented study file for your own table."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.study import PROPOSED_METHODS, load_study
-    from mgnam_bench.tables.reading import read_table
-    from mgnam_bench.tables.spec import DatasetSpec, FileFormat
-    from mgnam_bench.tables.template import dataset_name, settle_target, study_text
+    from mgnam_bench.datasets.template import dataset_name, settle_target, study_text
+    from mgnam_bench.files.reading import read_table
+    from mgnam_bench.study.file import PROPOSED_METHODS, load_study
+    from mgnam_bench.study.spec import DatasetSpec, FileFormat
 
     _require_new(out)
     spec = with_options(
@@ -108,7 +108,7 @@ def check(
 ) -> None:
     """Validate a study and its data, with no training."""
     from mgnam_adapters.registry import Recipe
-    from mgnam_bench.study import load_study
+    from mgnam_bench.study.file import load_study
 
     loaded = load_study(study)
     skips = []
@@ -124,7 +124,7 @@ def check(
 
 
 def _require_new(out: Path) -> None:
-    from mgnam_bench.tables.writing import existing_parent
+    from mgnam_bench.files.writing import existing_parent
 
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
@@ -132,10 +132,10 @@ def _require_new(out: Path) -> None:
 
 
 def _check_datasets(study: "Study", *, offline: bool = False) -> None:
+    from mgnam_bench.datasets.checks import check_dataset
+    from mgnam_bench.datasets.dataset import DatasetUnavailable
     from mgnam_bench.datasets.load import load_dataset
     from mgnam_bench.run.splits import draw_split, repeat_seed
-    from mgnam_bench.tables.checks import check_dataset
-    from mgnam_bench.tables.dataset import DatasetUnavailable
 
     unavailable = []
     for name, spec in study.datasets.items():

@@ -4,9 +4,9 @@ import math
 import textwrap
 from collections.abc import Iterator
 
-from mgnam_bench.analysis.compare import IGNORED_SECONDS, Change, MethodChange, RunComparison
-from mgnam_bench.analysis.criteria import LABELS
-from mgnam_bench.analysis.select import Selection
+from mgnam_bench.decisions.compare import IGNORED_SECONDS, Change, MethodChange, RunComparison
+from mgnam_bench.decisions.criteria import LABELS
+from mgnam_bench.decisions.select import Selection
 from mgnam_bench.report.markdown import escape, markdown_table
 from mgnam_bench.report.tables import Cell, Table
 from mgnam_bench.report.text import NO_VALUE, counted, number, printable

@@ -1,1 +1,1 @@
-"""The catalogue of built-in datasets, and their sources."""
+"""From a user's table or a built-in name to a checked dataset."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam_adapters.usercode import is_file_reference
-from mgnam_bench.tables.sections import read_toml
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.study.sections import read_toml
+from mgnam_bench.study.spec import DatasetSpec
 
 BUILT_IN_DATASETS = {
     path.stem: path for path in sorted(Path(__file__).with_name("catalogue").glob("*.toml"))

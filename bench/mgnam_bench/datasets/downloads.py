@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mgnam_bench.tables.spec import Copy
+from mgnam_bench.study.spec import Copy
 
 CONNECT_SECONDS, READ_SECONDS, PIP_SECONDS = 15, 60, 300
 PAUSES = (1.0, 3.0)  # seconds before each further attempt

@@ -9,18 +9,18 @@ from pathlib import Path
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam.model.frames import as_pandas
+from mgnam.schema.frames import as_pandas
 from mgnam_adapters import usercode
 from mgnam_bench.datasets import sources
+from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declaration, declared_in
-from mgnam_bench.tables.cells import is_text
-from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
-from mgnam_bench.tables.grid import column_names
-from mgnam_bench.tables.limits import require_shape
-from mgnam_bench.tables.prepare import prepare_dataset
-from mgnam_bench.tables.reading import read_table
-from mgnam_bench.tables.spec import DatasetSpec, Source
-from mgnam_bench.tables.table import Table
+from mgnam_bench.datasets.prepare import prepare_dataset
+from mgnam_bench.files.cells import is_text
+from mgnam_bench.files.grid import column_names
+from mgnam_bench.files.limits import require_shape
+from mgnam_bench.files.reading import read_table
+from mgnam_bench.files.table import Table
+from mgnam_bench.study.spec import DatasetSpec, Source
 
 
 def load_dataset(name: str, spec: DatasetSpec, folder: Path, *, offline: bool = False) -> Dataset:

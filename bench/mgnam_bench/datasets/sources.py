@@ -22,8 +22,8 @@ import pyarrow.csv
 
 from mgnam.files import write_atomically
 from mgnam_bench.datasets import downloads
-from mgnam_bench.tables.dataset import DatasetUnavailable
-from mgnam_bench.tables.spec import Copy, PublishedFile, Source
+from mgnam_bench.datasets.dataset import DatasetUnavailable
+from mgnam_bench.study.spec import Copy, PublishedFile, Source
 
 _UNUSABLE = (
     OSError,

@@ -7,17 +7,17 @@ from itertools import chain, tee
 from pathlib import Path
 
 from mgnam.files import write_atomically
-from mgnam_bench.analysis.certificates import CERTIFICATES_FILE
-from mgnam_bench.analysis.results import Results, load_results
-from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
+from mgnam_bench.files.writing import csv_text
 from mgnam_bench.report import overall, tables
 from mgnam_bench.report.evidence import gather
 from mgnam_bench.report.latex import latex_table, wide_latex_table
 from mgnam_bench.report.markdown import summary
 from mgnam_bench.report.section import Section, ranking_of, sections
 from mgnam_bench.report.text import slug
+from mgnam_bench.statistics.certificates import CERTIFICATES_FILE
+from mgnam_bench.statistics.results import Results, load_results
+from mgnam_bench.statistics.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.store.folder import ResultFolder
-from mgnam_bench.tables.writing import csv_text
 
 PAGE_FILE = "report.html"
 FILES = (PAGE_FILE, "summary.md", SCORES_FILE, CERTIFICATES_FILE)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mgnam_adapters.claims import Enforcement
-from mgnam_bench.analysis.standings import Disparity, Standing, Violations
-from mgnam_bench.analysis.statistics import Estimate
 from mgnam_bench.report import text
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import NO_VALUE, number
+from mgnam_bench.statistics.intervals import Estimate
+from mgnam_bench.statistics.standings import Disparity, Standing, Violations
 
 Mark = Literal["", "best", "tie", "alert", "faint"]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from mgnam_bench.analysis.curves import Curves, curves
-from mgnam_bench.analysis.predictions import Outcomes
-from mgnam_bench.analysis.results import Results
 from mgnam_bench.report.section import Section
+from mgnam_bench.statistics.curves import Curves, curves
+from mgnam_bench.statistics.predictions import Outcomes
+from mgnam_bench.statistics.results import Results
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.records import TrialRecord
 

@@ -8,9 +8,9 @@ from itertools import product
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam_bench.analysis.groves import Levels, violations
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.text import decimals_for, number
+from mgnam_bench.statistics.groves import Levels, violations
 
 MAX_COLUMNS = 16
 MAX_ROWS = 36

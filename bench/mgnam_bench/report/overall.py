@@ -6,14 +6,14 @@ from statistics import median
 
 import pandas as pd
 
-from mgnam_bench.analysis.ranking import Ranking
-from mgnam_bench.analysis.results import Results
-from mgnam_bench.analysis.statistics import Estimate
+from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report import cells, text
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import METRIC_LABELS, counted, listed, number
+from mgnam_bench.statistics.intervals import Estimate
+from mgnam_bench.statistics.results import Results
 
 # Of their files. Each leaderboard is a CSV file too.
 EVERYONE, KEEPERS = "leaderboard", "leaderboard-constrained"

@@ -11,13 +11,13 @@ from markupsafe import Markup
 
 from mgnam.constraints import Constraints
 from mgnam.verify.counterexample import Counterexample
-from mgnam_bench.analysis.results import Results
 from mgnam_bench.report import overall, tables, text
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.gallery import Picture
 from mgnam_bench.report.findings import findings
 from mgnam_bench.report.grove_tables import GroveTable, grove_tables
 from mgnam_bench.report.section import Section, problems, ranking_of, warnings
+from mgnam_bench.statistics.results import Results
 
 _OPEN_GROVE_CELLS = 400
 _OPEN_GROVES = 12

@@ -2,10 +2,10 @@
 
 import math
 
-from mgnam_bench.analysis.certificates import Proof
-from mgnam_bench.analysis.standings import Violations
 from mgnam_bench.report import text
 from mgnam_bench.report.cells import Cell
+from mgnam_bench.statistics.certificates import Proof
+from mgnam_bench.statistics.standings import Violations
 
 HEADER = ["Claimed", "Proof", "Probing found", "Probed gap", "Worst gap"]
 NOTES = [

@@ -8,12 +8,12 @@ from functools import cached_property, lru_cache
 from statistics import fmean
 
 from mgnam.constraints import KINDS, Kind
-from mgnam_bench.analysis.fairness import FOUR_FIFTHS
-from mgnam_bench.analysis.metrics import HIGHER_IS_BETTER, Metrics, metrics_of
-from mgnam_bench.analysis.ranking import Ranking, rank
-from mgnam_bench.analysis.results import Results
-from mgnam_bench.analysis.standings import Disparity, Standing, standings
+from mgnam_bench.decisions.ranking import Ranking, rank
 from mgnam_bench.report.text import counted, listed, sentence
+from mgnam_bench.statistics.fairness import FOUR_FIFTHS
+from mgnam_bench.statistics.metrics import HIGHER_IS_BETTER, Metrics, metrics_of
+from mgnam_bench.statistics.results import Results
+from mgnam_bench.statistics.standings import Disparity, Standing, standings
 from mgnam_bench.store.records import DatasetRecord, TrialEntry
 
 MAX_GROUPS = 12

@@ -8,13 +8,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from mgnam_bench.analysis.results import Results
 from mgnam_bench.report import overall, tables
 from mgnam_bench.report.build import FILES, RANKING_FILES
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.section import Section, problems, ranking_of, sections, warnings
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import printable
+from mgnam_bench.statistics.results import Results
 
 _GAP = "  "
 _STYLES = {"best": "bold", "alert": "yellow", "faint": "dim"}

@@ -21,7 +21,7 @@ _TRIAL = "mgnam_bench.run.trial"
 _REGISTRY = "mgnam_adapters.registry"
 _METHODS = "mgnam_adapters.methods"
 # The rest of the harness prepares data, splits and settings, which a key holds by their values.
-_HARNESS = (_TRIAL, "mgnam_bench.store.findings", "mgnam_bench.tables.dataset")
+_HARNESS = (_TRIAL, "mgnam_bench.store.findings", "mgnam_bench.datasets.dataset")
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,18 @@ import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam.files import write_atomically
-from mgnam_bench.analysis.certificates import CERTIFICATES_FILE
-from mgnam_bench.analysis.results import Results, load_results
-from mgnam_bench.analysis.scores_file import SCORES_FILE, write_scores
+from mgnam_bench.files.writing import csv_text
 from mgnam_bench.report.build import OUTPUTS, remove_outputs, write_report
 from mgnam_bench.report.text import listed, slug
 from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.run.runner import complete
+from mgnam_bench.statistics.certificates import CERTIFICATES_FILE
+from mgnam_bench.statistics.results import Results, load_results
+from mgnam_bench.statistics.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
 from mgnam_bench.store.records import StudyLock
-from mgnam_bench.study import BUILT_IN_STUDIES, MethodSpec, Study, load_study
-from mgnam_bench.tables.writing import csv_text
+from mgnam_bench.study.file import BUILT_IN_STUDIES, MethodSpec, Study, load_study
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from queue import SimpleQueue
 import loky
 
 from mgnam.errors import InputError
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.run.worker import Worker, start_processes
 from mgnam_bench.store.provenance import Versions, versions
-from mgnam_bench.tables.dataset import Dataset
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,10 @@ import pandas as pd
 
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
-from mgnam.special import without_codes
+from mgnam.schema.special import without_codes
 from mgnam_adapters.registry import Recipe
+from mgnam_bench.datasets.checks import check_dataset
+from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.code import code_digest
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
@@ -27,10 +29,8 @@ from mgnam_bench.store.records import (
     StudyLock,
     TrialEntry,
 )
-from mgnam_bench.study import MethodSpec, Study
-from mgnam_bench.tables.checks import check_dataset
-from mgnam_bench.tables.dataset import Dataset, DatasetUnavailable
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.study.file import MethodSpec, Study
+from mgnam_bench.study.spec import DatasetSpec
 
 logger = logging.getLogger(__name__)
 

@@ -8,19 +8,19 @@ from typing import Protocol
 
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Library
-from mgnam_bench.analysis.results import Results
-from mgnam_bench.analysis.select import SELECTION_FILE
+from mgnam_bench.datasets.dataset import Dataset
+from mgnam_bench.decisions.select import SELECTION_FILE
 from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, has_page, remove_outputs, write_report
 from mgnam_bench.report.text import counted
 from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import Plan, plan_study
 from mgnam_bench.run.progress import progress
 from mgnam_bench.run.trial import Outcome, Trial
+from mgnam_bench.statistics.results import Results
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.provenance import Versions
 from mgnam_bench.store.records import StudyLock, TrialRecord
-from mgnam_bench.study import load_study
-from mgnam_bench.tables.dataset import Dataset
+from mgnam_bench.study.file import load_study
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mgnam.errors import InputError
 from mgnam.model.losses import loss_named
-from mgnam_bench.tables.dataset import Dataset
+from mgnam_bench.datasets.dataset import Dataset
 
 GROUP_DRAWS = 100
 

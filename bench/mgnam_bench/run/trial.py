@@ -16,18 +16,18 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from mgnam.verify.blackbox.audit import audit
+from mgnam.verify.audit.auditing import audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.scores import base_rate_cutoff, finite_scores
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.run.splits import Split
 from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
 from mgnam_bench.store.provenance import Versions, versions
 from mgnam_bench.store.proving import certificate_of
 from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
-from mgnam_bench.study import AuditSpec, ProofSpec
-from mgnam_bench.tables.dataset import Dataset
+from mgnam_bench.study.file import AuditSpec, ProofSpec
 
 FIRST_CALL_ROWS = 100
 

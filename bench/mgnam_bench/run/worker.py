@@ -16,9 +16,9 @@ import loky
 from loky.process_executor import BrokenProcessPool, ShutdownExecutorError
 
 from mgnam.errors import InputError
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.run.lifeline import end_with
 from mgnam_bench.run.trial import Outcome, Trial, run_trial, warm_up
-from mgnam_bench.tables.dataset import Dataset
 
 LOG_FILE = "log.txt"
 LOG_BYTES = 100_000  # of its end

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mgnam.verify.blackbox.audit import AuditResult
+from mgnam.verify.audit.auditing import AuditResult
 from mgnam_bench.store.records import AuditLine, Counterexample
 
 STORED_COUNTEREXAMPLES = 20

@@ -16,8 +16,8 @@ import psutil
 import mgnam
 import mgnam_adapters
 from mgnam_adapters.contract import Library
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.store.files import sha256
-from mgnam_bench.tables.dataset import Dataset
 
 Versions = dict[str, str | None]  # None: not installed
 

@@ -4,11 +4,11 @@ import warnings
 from typing import Any
 
 from mgnam.importers.models import own_model
-from mgnam.verify.blackbox.audit import AuditResult
-from mgnam.verify.proof.certify import certify, unproved
+from mgnam.verify.audit.auditing import AuditResult
+from mgnam.verify.certify import certify, unproved
 from mgnam_adapters.contract import Model
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.store.findings import storable
-from mgnam_bench.tables.dataset import Dataset
 
 
 def certificate_of(

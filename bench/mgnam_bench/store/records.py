@@ -12,7 +12,7 @@ from mgnam.constraints import Kind
 from mgnam.model.losses import Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
-from mgnam_bench.study import AuditSpec, ProofSpec, SelectSpec, TuningSpec
+from mgnam_bench.study.file import AuditSpec, ProofSpec, SelectSpec, TuningSpec
 
 FORMAT = 1
 

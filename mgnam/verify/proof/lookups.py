@@ -19,7 +19,7 @@ from mgnam.model.axes import Number, Quantity, Total
 from mgnam.model.fitted import FittedModel
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Term
-from mgnam.verify.proof.certificate import Certificate, Finding
+from mgnam.verify.certificate import Certificate, Finding
 
 
 @dataclass(frozen=True, eq=False)

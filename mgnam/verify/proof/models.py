@@ -6,7 +6,7 @@ from dataclasses import replace
 from mgnam.constraints import Constraints
 from mgnam.model.fitted import FittedModel
 from mgnam.model.tables import ShapeTerm, TableTerm
-from mgnam.verify.proof.certificate import Certificate, Finding
+from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.proof.lookups import prove_lookups
 from mgnam.verify.proof.prover import Prover
 

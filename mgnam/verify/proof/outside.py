@@ -12,10 +12,10 @@ import numpy as np
 
 from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.forms import Plain, Tables, Weights
+from mgnam.verify.certificate import Certificate, Finding, Status
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.proof.agreement import Score, agreed_scores, all_cuts
 from mgnam.verify.proof.as_trees import as_trees
-from mgnam.verify.proof.certificate import Certificate, Finding, Status
 from mgnam.verify.proof.gaps import Gap, Goal
 from mgnam.verify.proof.space import Moves, Space
 from mgnam.verify.proof.structure import Structure

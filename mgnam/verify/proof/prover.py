@@ -15,7 +15,7 @@ from mgnam.model.inputs import Curve, Level, Numeric
 from mgnam.model.networks import NetworkTerm
 from mgnam.model.terms import Term
 from mgnam.order import Domain, Order
-from mgnam.verify.proof.certificate import Certificate, Finding
+from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.proof.refuting import Refuter, Step, longest_step, ranges
 from mgnam.verify.proof.search import search
 from mgnam.verify.proof.slopes import Slope, Units

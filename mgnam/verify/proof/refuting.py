@@ -9,9 +9,9 @@ import numpy as np
 
 from mgnam.constraints import Bounds, Constraints, Requirement
 from mgnam.model.fitted import FittedModel
-from mgnam.model.schema import Columns
 from mgnam.model.terms import Term
-from mgnam.special import is_special
+from mgnam.schema.features import Columns
+from mgnam.schema.special import is_special
 from mgnam.verify.counterexample import Counterexample
 
 STEP_SHARES = 0.5 ** np.arange(24)  # of a range: the steps tried

@@ -13,7 +13,7 @@ import pandas as pd
 from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.columns import Step
 from mgnam.order import Domain, takes_whole_steps
-from mgnam.special import Codes, is_special, without_codes
+from mgnam.schema.special import Codes, is_special, without_codes
 
 MOST_COUNT_LEVELS = 50  # a whole-valued feature with so few levels steps by one, as in the audit
 SAMPLED_ROWS = 128

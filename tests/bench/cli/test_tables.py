@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mgnam_bench.datasets.simulated import demo
-from mgnam_bench.study import load_study
+from mgnam_bench.study.file import load_study
 
 LOANS = demo().head(2_500)
 

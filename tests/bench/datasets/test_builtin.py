@@ -10,8 +10,8 @@ from mgnam_bench.datasets import simulated
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, declaration
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.datasets.sources import fingerprint
-from mgnam_bench.study import load_study
-from mgnam_bench.tables.spec import DatasetSpec
+from mgnam_bench.study.file import load_study
+from mgnam_bench.study.spec import DatasetSpec
 
 
 def built_in(name, **settings):

@@ -15,10 +15,10 @@ import pytest
 
 from mgnam import InputError
 from mgnam_bench.datasets import downloads, sources
+from mgnam_bench.datasets.dataset import DatasetUnavailable
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.datasets.sources import fingerprint
-from mgnam_bench.tables.dataset import DatasetUnavailable
-from mgnam_bench.tables.spec import Copy, DatasetSpec, PublishedFile, Source
+from mgnam_bench.study.spec import Copy, DatasetSpec, PublishedFile, Source
 
 CSV = b"name,count,kind\nAnn Example,1,a\nBob Example,2.5,\n"
 REDUCED = pd.DataFrame({"count": [1, 2.5], "kind": ["a", ""]})

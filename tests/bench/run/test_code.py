@@ -37,12 +37,12 @@ def rerun_after(monkeypatch):
         ("mgnam_adapters.methods.boosters.boosting", {"xgboost", "lightgbm-pairwise"}),
         ("mgnam_adapters.methods.lattice.network", set()),
         ("mgnam_adapters.methods.estimator", {"mine"}),
-        ("mgnam.training.penalties", {"mgnam", "mine"}),
-        ("mgnam.verify.blackbox.probes", EVERY_METHOD),
+        ("mgnam.training.networks.penalties", {"mgnam", "mine"}),
+        ("mgnam.verify.audit.probes", EVERY_METHOD),
         ("mgnam_adapters.tuning", EVERY_METHOD),
         ("mgnam_bench.run.trial", EVERY_METHOD),
         ("mgnam_bench.report.page", set()),
-        ("mgnam_bench.study", set()),
+        ("mgnam_bench.study.file", set()),
     ],
 )
 def test_new_code_reruns_the_methods_that_run_it(rerun_after, module, methods):

@@ -16,7 +16,7 @@ from mgnam_bench.run.local import LocalExecutor
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.run.trial import run_trial
 from mgnam_bench.store.folder import ResultFolder
-from mgnam_bench.study import load_study
+from mgnam_bench.study.file import load_study
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from mgnam import InputError
 from mgnam_bench.run import trial
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.store import provenance
-from mgnam_bench.study import load_study
+from mgnam_bench.study.file import load_study
 
 
 def keys(study):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from mgnam import Constraints, InputError
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.run.splits import draw_split, repeat_seed
-from mgnam_bench.tables.dataset import Dataset
 
 
 def dataset(y, kind="random", values=None, task="classification"):

@@ -9,7 +9,7 @@ from optbinning import ContinuousOptimalBinning, OptimalBinning
 from scipy.optimize import isotonic_regression
 
 from mgnam.model.losses import loss_named
-from mgnam.special import codes_by_feature, without_codes
+from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Training
 from mgnam_adapters.methods.scorecard.model import Card, Characteristic
 from mgnam_adapters.shared.glm import fit_glm

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from mgnam.importers.columns import Blank, Column, Feature, Flag, Level
 from mgnam.importers.forms import Plain, Table, Tables
-from mgnam.special import is_special
+from mgnam.schema.special import is_special
 from mgnam_adapters.contract import TermModel
 from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.terms import Terms

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from mgnam_bench.analysis.ranking import Ranking
+from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures import explanations, groves, leaderboard, predictions, scores
 from mgnam_bench.report.figures.pens import Pens

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mgnam_bench.analysis.ranking import Ranking
+from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import (
     GREY,

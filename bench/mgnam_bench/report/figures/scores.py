@@ -5,9 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 
-from mgnam_bench.analysis.fairness import FOUR_FIFTHS
-from mgnam_bench.analysis.standings import Standing, Violations
-from mgnam_bench.analysis.statistics import Estimate
 from mgnam_bench.report import cells
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import (
@@ -25,6 +22,9 @@ from mgnam_bench.report.figures.sheet import (
 )
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS
+from mgnam_bench.statistics.fairness import FOUR_FIFTHS
+from mgnam_bench.statistics.intervals import Estimate
+from mgnam_bench.statistics.standings import Standing, Violations
 
 _GAP = 0.25
 _FULL_BAR = 0.25  # at least this share, so that a rare violation does not look like a common one

@@ -1,0 +1,1 @@
+"""Methods made from other methods, such as one that is fitted on dominance sums."""

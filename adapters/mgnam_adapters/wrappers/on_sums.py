@@ -1,0 +1,91 @@
+"""Pairwise guarantees for any monotone method, by fitting it on dominance sums."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mgnam_adapters.claims import Claims, Enforcement
+from mgnam_adapters.contract import Adapter, Model, Training
+from mgnam_adapters.shared.files import read_json
+from mgnam_adapters.wrappers.derived import INNER_FOLDER, DerivedModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mgnam.importers.forms import Plain
+    from mgnam.sums import SumPlan  # noqa: F401
+
+SUMS_FILE = "sums.json"
+
+
+def pairwise(monotone: type[Adapter]) -> type[Adapter]:
+    """The method that fits `monotone` on dominance sums, and so keeps pairs too.
+
+    Parameters
+    ----------
+    monotone
+        An adapter's class. The result takes the same parameters, and claims pairs only if this
+        one is individually monotone on all inputs.
+    """
+
+    class Pairwise(OnSums):
+        inner_type = monotone
+        defaults = monotone.defaults
+        search_space = monotone.search_space
+
+    Pairwise.__name__ = Pairwise.__qualname__ = f"Pairwise{monotone.__name__}"
+    return Pairwise
+
+
+class OnSums(Adapter):
+    inner_type: ClassVar[type[Adapter]]
+
+    def __init__(self, **params: Any) -> None:
+        self.inner = self.inner_type(**params)
+        self.params = self.inner.params
+        self.libraries = self.inner.libraries
+        self.losses = self.inner.losses
+        self.transparency = self.inner.transparency
+        # The sums only pass on a guarantee that the inner method really has.
+        if self.inner.claims.guarantee("individual") == "everywhere":
+            built = Enforcement.CONSTRUCTION
+            # Between linear terms a weak pair is already a strong one.
+            weak = built if self.transparency == "linear" else Enforcement.STRENGTHENED
+            self.claims = Claims(individual=built, weak=weak, strong=built)
+
+    def warm_up(self) -> None:
+        import mgnam.sums  # noqa: F401
+
+        self.inner.warm_up()
+
+    def fit(self, training: Training) -> Model:
+        from mgnam.sums import SumPlan
+
+        plan = SumPlan.learn(training.X, training.constraints)
+        summed = replace(training, X=plan.apply(training.X), constraints=plan.constraints)
+        return ModelOnSums(plan, self.inner.fit(summed))
+
+    def load(self, folder: Path) -> Model:
+        from mgnam.sums import SumPlan
+
+        plan = SumPlan.from_dict(read_json(folder / SUMS_FILE))
+        return ModelOnSums(plan, self.inner.load(folder / INNER_FOLDER))
+
+
+class ModelOnSums(DerivedModel["SumPlan"]):
+    """A group's sums mix its features, so together they make one term."""
+
+    plan_file = SUMS_FILE
+
+    def plain(self) -> Plain:
+        from mgnam.importers.columns import sum_columns
+
+        return self.inner.plain().after(sum_columns(self.plan))
+
+    def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """The inner model's parts, with each sum named by its formula."""
+        formulas = {total.name: total.formula for total in self.plan.sums}
+        renamed = {"term": formulas, "feature": formulas}
+        return {name: frame.replace(renamed) for name, frame in super().internals(X).items()}

@@ -1,1 +1,0 @@
-"""From stored trials to scores, statistics and decisions. Frames in, frames out."""

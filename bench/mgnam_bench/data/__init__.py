@@ -1,1 +1,0 @@
-"""Documented names whose code lives in `mgnam_bench.datasets`."""

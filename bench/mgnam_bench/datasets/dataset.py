@@ -1,0 +1,86 @@
+"""A checked table, ready to split and train on."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from mgnam.constraints import Constraints
+from mgnam.errors import InputError
+from mgnam.model.losses import LossName, default_loss, loss_named
+from mgnam.schema.special import Codes
+from mgnam_adapters.contract import Task, Training
+from mgnam_bench.files.schema import TableSchema
+
+SplitKind = Literal["random", "group", "time", "fixed"]
+
+
+class DatasetUnavailable(InputError):
+    """A built-in dataset cannot be had. The message names the file and where to put it."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    task: Task
+    X: pd.DataFrame  # float64 and category columns, rows numbered from 0
+    y: np.ndarray  # float64; 0 or 1 for classification, and not divided by the exposure
+    constraints: Constraints  # bounded by the whole table
+    target: str
+    positive: str | None = None  # the label coded as 1
+    weights: np.ndarray | None = None
+    loss: LossName = "log"  # A regression that names none has "squared".
+    exposure: np.ndarray | None = None  # above 0
+    special_values: Codes = field(default_factory=dict)  # `X` holds the codes as they are
+
+    groups: pd.DataFrame = field(default_factory=pd.DataFrame)  # text; missing where unknown
+    references: dict[str, str] = field(default_factory=dict)  # by column of `groups`
+    favorable: Literal[0, 1] = 0
+    favorable_stated: bool = False  # Otherwise it was assumed.
+    threshold: float | Literal["base-rate"] = 0.5
+
+    split_kind: SplitKind = "random"
+    # Per row: its group's number, its time's rank (equal times share one), or 1 in the test file.
+    split_values: np.ndarray | None = None
+
+    labels: dict[str, str] = field(default_factory=dict)  # wording for people, by column
+    rationale: dict[str, str] = field(default_factory=dict)  # for constraints, by feature
+    notes: tuple[str, ...] = ()  # credit and caveats that a reader of the results must see
+    warnings: tuple[str, ...] = ()  # what loading left out; `check_dataset` passes them on
+    schema: TableSchema = field(default_factory=TableSchema)  # to read new rows as these were
+
+    def __post_init__(self) -> None:
+        usual = default_loss(self.task)
+        if loss_named(self.loss).classifies != usual.classifies:
+            object.__setattr__(self, "loss", usual.name)
+
+    @property
+    def rates(self) -> np.ndarray:
+        """The target for one unit of exposure, which is what a model predicts."""
+        return self.y if self.exposure is None else self.y / self.exposure
+
+    @property
+    def rate_weights(self) -> np.ndarray | None:
+        """What each of the `rates` counts for."""
+        if self.exposure is None:
+            return self.weights
+        return self.exposure if self.weights is None else self.weights * self.exposure
+
+    def training(self, rows: np.ndarray | slice, seed: int, threads: int = 1) -> Training:
+        """What a method may see of these rows."""
+        weights = self.rate_weights
+        blocks = None if self.split_values is None else self.split_values[rows]
+        return Training(
+            X=self.X.iloc[rows].reset_index(drop=True),
+            y=self.rates[rows],
+            constraints=self.constraints,
+            task=self.task,
+            weights=None if weights is None else weights[rows],
+            seed=seed,
+            threads=threads,
+            loss=self.loss,
+            special_values=self.special_values,
+            groups=blocks if self.split_kind == "group" else None,
+            times=blocks if self.split_kind == "time" else None,
+        )

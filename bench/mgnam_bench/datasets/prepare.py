@@ -1,0 +1,224 @@
+"""From a table's cells and a study's settings to a dataset."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.errors import InputError
+from mgnam.schema.special import Codes, codes_by_feature, without_codes
+from mgnam_bench.datasets.dataset import Dataset, SplitKind
+from mgnam_bench.datasets.groups import band_names, reference_group
+from mgnam_bench.datasets.roles import Roles, assign_roles
+from mgnam_bench.datasets.target import loss_of, read_target
+from mgnam_bench.files import cells
+from mgnam_bench.files.dates import time_ranks
+from mgnam_bench.files.limits import MAX_LEVELS, require_within
+from mgnam_bench.files.schema import ColumnSchema, TableSchema
+from mgnam_bench.files.table import Table
+from mgnam_bench.study.spec import DatasetSpec
+
+
+def prepare_dataset(
+    name: str, table: Table, spec: DatasetSpec, test_table: Table | None = None
+) -> Dataset:
+    roles = assign_roles(table, spec)
+    table.require_values(roles.columns)
+    warnings = [*table.warnings, *roles.warnings]
+    in_test = np.zeros(len(table.cells), dtype=np.int64)
+    if test_table is not None:
+        table = _with_test_rows(table, test_table, roles)
+        in_test = np.append(in_test, np.ones(len(test_table.cells), dtype=np.int64))
+
+    y, classes = read_target(table, roles.target, spec, roles.missing[roles.target])
+    if not (labelled := ~np.isnan(y)).all():
+        warnings = [
+            *warnings,
+            f"{(~labelled).sum():,} of {len(y):,} rows have no {roles.target!r} and are left out, "
+            f"the first being row {table.cells.index[~labelled][0]}.",
+        ]
+        table, y, in_test = (
+            replace(table, cells=table.cells[labelled]),
+            y[labelled],
+            in_test[labelled],
+        )
+
+    X = pd.DataFrame({name: _feature(table, name, roles) for name in roles.features}, copy=False)
+    special = _special_values(X, spec, roles)
+    warnings += _about_codes(table, X, spec, roles)
+    schema = _schema(table, X, special, classes, spec, roles)
+    groups = {c.name: c.read(table.cells[c.name], table.decimal) for c in schema.groups}
+    split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
+    return Dataset(
+        name=name,
+        task=spec.task,
+        X=X.reset_index(drop=True),
+        y=y,
+        constraints=roles.constraints.bounded_by(without_codes(X, special)),
+        target=roles.target,
+        positive=None if classes is None else classes[1],
+        weights=_multiplier(table, schema.weight, "weight", allow_zero=True),
+        loss=loss_of(spec).name,
+        exposure=_multiplier(table, schema.exposure, "exposure", allow_zero=False),
+        special_values=special,
+        groups=pd.DataFrame({name: labels.astype("str").array for name, labels in groups.items()}),
+        references={
+            name: reference_group(groups[name], wanted, roles.bands.get(name, []))
+            for name, wanted in roles.references.items()
+        },
+        favorable=spec.fairness.favorable,
+        favorable_stated="favorable" in spec.fairness.model_fields_set,
+        threshold=spec.fairness.threshold,
+        split_kind=split_kind,
+        split_values=split_values,
+        labels=roles.labels,
+        rationale=roles.rationale,
+        notes=tuple(spec.notes),
+        warnings=tuple(warnings),
+        schema=schema,
+    )
+
+
+def _feature(table: Table, name: str, roles: Roles) -> pd.Series:
+    column, missing = table.cells[name], roles.missing[name]
+    if name not in roles.categorical and cells.holds_numbers(column, table.decimal, missing):
+        return cells.to_numbers(column, table.decimal, missing, roles.special[name])
+    return _labels(table, name, roles)
+
+
+def _labels(table: Table, name: str, roles: Roles) -> pd.Series:
+    column = table.cells[name]
+    require_within(
+        MAX_LEVELS,
+        column.nunique(),
+        f"Column {name!r}, with values such as {cells.quoted(column.dropna().head(1))},",
+        "categories",
+        "List it in `drop` if it is an id, a date or free text; otherwise merge its rare values.",
+    )
+    return cells.to_labels(column, table.decimal, roles.missing[name])
+
+
+def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
+    stated = spec.special_values
+    codes = codes_by_feature(
+        stated if isinstance(stated, list) else {name: roles.special[name] for name in X}, X
+    )
+    for name, own in codes.items():
+        if both := set(map(cells.label, own)) & set(map(cells.label, roles.missing[name])):
+            raise InputError(
+                f"Column {name!r} has {min(both)} in both `missing_values` and `special_values`. "
+                "Keep it in one."
+            )
+    return codes
+
+
+def _about_codes(table: Table, X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Iterator[str]:
+    """What shows only in a column's cells and settings, and no longer in its numbers."""
+    for name in X.select_dtypes("float64"):
+        column, codes = table.cells[name], roles.special[name]
+        if cells.is_text(column) and (padded := column.str.fullmatch("0[0-9]+")).any():
+            yield (
+                f"Column {name!r} has {cells.example(column[padded])}, written like a code, yet is "
+                "read as an amount. If its order means nothing, list it in `categorical`."
+            )
+        if codes and isinstance(spec.special_values, dict) and not X[name].isin(codes).any():
+            yield f"Column {name!r} holds none of its `special_values`, so their risk is unknown."
+
+
+def _multiplier(
+    table: Table, column: ColumnSchema | None, role: str, *, allow_zero: bool
+) -> np.ndarray | None:
+    if column is None:
+        return None
+    values = column.read(table.cells[column.name], table.decimal)
+    if len(bad := values[~(values >= 0 if allow_zero else values > 0)]):
+        problem = "missing" if bad.isna().iloc[0] else "negative" if bad.iloc[0] else "zero"
+        remedy = (
+            "Use 0 or more." if allow_zero else "Correct or remove rows where it is not above 0."
+        )
+        raise InputError(f"The {role} {column.name!r} is {problem} in row {bad.index[0]}. {remedy}")
+    return values.to_numpy()
+
+
+def _split(
+    table: Table, roles: Roles, spec: DatasetSpec, in_test: np.ndarray | None
+) -> tuple[SplitKind, np.ndarray | None]:
+    if roles.split is None:
+        return ("random", None) if in_test is None else ("fixed", in_test)
+    column = table.cells[roles.split]
+    labels = cells.to_labels(column, table.decimal, roles.missing[roles.split])
+    if len(unknown := labels[labels.isna()]):
+        raise InputError(
+            f"Rows are split by {roles.split!r}, which is missing in {len(unknown):,} of them, "
+            f"the first being row {unknown.index[0]}. Fill it in, or delete those rows."
+        )
+    if spec.split_by_time is not None:
+        return "time", time_ranks(column, table.decimal, spec.date_order)
+    return "group", pd.factorize(labels)[0]
+
+
+def _with_test_rows(table: Table, test: Table, roles: Roles) -> Table:
+    """Both files as one table, so that a column has one type and one set of levels."""
+    test.require_values(test.find_all(roles.columns, "The study"))
+    joined = {}
+    for name in roles.columns:
+        parts = [(table, table.cells[name]), (test, test.cells[test.find(name, "The study")])]
+        columns = [column for _, column in parts]
+        if table.decimal != test.decimal or len({cells.is_text(c) for c in columns}) > 1:
+            columns = [_with_decimal_point(part, column) for part, column in parts]
+        joined[name] = pd.concat(columns, ignore_index=True)
+    rows = [f"{row} of {part.source}" for part in (table, test) for row in part.cells.index]
+    decimal = table.decimal if table.decimal == test.decimal else "."
+    return Table(pd.DataFrame(joined).set_axis(rows), table.source, decimal)
+
+
+def _with_decimal_point(table: Table, column: pd.Series) -> pd.Series:
+    if cells.is_text(column) and table.decimal == ".":
+        return column
+    numbers, _ = cells.parse_numbers(column, table.decimal)
+    text = column.astype("str")
+    return text.mask(numbers.notna() & text.str.contains("[.,]"), numbers.astype("str"))
+
+
+def _schema(
+    table: Table,
+    X: pd.DataFrame,
+    special: Codes,
+    classes: list[str] | None,
+    spec: DatasetSpec,
+    roles: Roles,
+) -> TableSchema:
+    def column(name: str, levels: list[str] | None = None, **rest: Any) -> ColumnSchema:
+        return ColumnSchema(
+            name=name,
+            levels=levels,
+            missing_values=roles.missing[name],
+            unit=cells.unit(table.cells[name]) if levels is None else None,
+            label=roles.labels.get(name),
+            **rest,
+        )
+
+    def feature(name: str) -> ColumnSchema:
+        levels = list(X[name].cat.categories) if X[name].dtype == "category" else None
+        return column(name, levels, special_values=special.get(name, []))
+
+    def group(name: str) -> ColumnSchema:
+        if (cuts := roles.bands.get(name)) is None:
+            return column(name, list(_labels(table, name, roles).cat.categories))
+        values = column(name).read(table.cells[name], table.decimal)
+        return column(
+            name, band_names(cuts, values), bands=cuts, special_values=roles.special[name]
+        )
+
+    return TableSchema(
+        file_format=spec.file_format,
+        features=list(map(feature, X)),
+        target=column(roles.target, classes),
+        weight=column(roles.weight) if roles.weight else None,
+        exposure=column(roles.exposure) if roles.exposure else None,
+        time=column(roles.split) if roles.split and spec.split_by_time else None,
+        date_order=spec.date_order,
+        groups=list(map(group, roles.references)),
+    )

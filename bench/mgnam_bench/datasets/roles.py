@@ -1,0 +1,136 @@
+"""Which column does what: a study's settings, matched to a table's own names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from mgnam.constraints import Constraints
+from mgnam.errors import InputError
+from mgnam_bench.files.table import UNNAMED, Table
+from mgnam_bench.study.spec import Cell, DatasetSpec
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    weight: str | None
+    exposure: str | None
+    split: str | None
+    references: dict[str, Cell | None]  # by group column; None for the largest group
+    bands: dict[str, list[float]]
+    features: list[str]
+    categorical: list[str]
+    missing: dict[str, list[Cell]]  # for every column
+    special: dict[str, list[float]]  # for every column
+    labels: dict[str, str]
+    constraints: Constraints
+    rationale: dict[str, str]
+    warnings: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that is used."""
+        used = (
+            self.target,
+            self.weight,
+            self.exposure,
+            self.split,
+            *self.references,
+            *self.features,
+        )
+        return [name for name in dict.fromkeys(used) if name is not None]
+
+
+def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
+    def find(key: str) -> str | None:
+        name = getattr(spec, key)
+        return None if name is None else table.find(name, f"`{key}`")
+
+    if (target := find("target")) is None:
+        raise InputError("`target` is missing. Set it to the column to predict.")
+    weight, split = find("weight"), find("split_by_group") or find("split_by_time")
+    exposure = find("exposure")
+    bands = _by_column(table, spec.fairness.bands, "fairness.bands")
+    named = _by_column(table, spec.fairness.groups, "fairness.groups")
+    references = {name: named.get(name) for name in (*named, *bands)}
+    if target in (with_roles := (weight, exposure, split, *references)):
+        raise InputError(
+            f"The target {target!r} cannot also be a weight, an exposure, a group or a split."
+        )
+    if exposure is not None and exposure == weight:
+        raise InputError(f"`exposure` weights each row by {exposure!r} already. Remove `weight`.")
+
+    reasons = dict.fromkeys(table.find_all(spec.drop, "`drop`"), "is listed in `drop`")
+    reasons[target] = "is the target"
+    warnings = []
+    if spec.features is None:
+        listed = list(table.cells.columns)
+        has_role = "is a weight, exposure, group or split column, and no `features` list names it"
+        reasons |= {n: has_role for n in with_roles if n and n not in reasons}
+        unusable = {n: why for n in listed if n not in reasons and (why := _unusable(table, n))}
+        warnings = [f"Column {name!r} {why}, and is left out." for name, why in unusable.items()]
+        reasons |= unusable
+    elif target in (listed := table.find_all(spec.features, "`features`")):
+        raise InputError(f"`features` lists the target {target!r}. Remove it.")
+    features = [name for name in dict.fromkeys(listed) if name not in reasons]
+    if not features:
+        raise InputError(f"No column of {table.source} is left to be a feature.")
+
+    is_feature = set(features)
+
+    def constrained(name: str) -> str:
+        if (found := table.find(name, "A constraint")) in is_feature:
+            return found
+        why = reasons.get(found, "is not listed in `features`")
+        raise InputError(f"A constraint names {found!r}, which is not a feature: it {why}.")
+
+    constraints = _constraints(spec, constrained)
+    signs = constraints.signs
+    rationale = _by_column(table, spec.constraints.rationale, "constraints.rationale")
+    return Roles(
+        target=target,
+        weight=weight,
+        exposure=exposure,
+        split=split,
+        references=references,
+        bands={name: sorted(set(cuts)) for name, cuts in bands.items()},
+        features=features,
+        categorical=table.find_all(spec.categorical, "`categorical`"),
+        missing=_codes(table, spec.missing_values, "missing_values"),
+        special=_codes(table, spec.special_values, "special_values"),
+        labels=_by_column(table, spec.labels, "labels"),
+        constraints=constraints,
+        rationale={name: why for name, why in rationale.items() if name in signs},
+        warnings=warnings,
+    )
+
+
+def _unusable(table: Table, name: str) -> str | None:
+    if name.startswith(UNNAMED):
+        return "has no name in the header, like a row number or an id"
+    return "is empty" if table.cells[name].isna().all() else None
+
+
+def _by_column(table: Table, stated: dict[str, Value], key: str) -> dict[str, Value]:
+    return {table.find(name, f"`{key}`"): value for name, value in stated.items()}
+
+
+def _codes(
+    table: Table, stated: list[Value] | dict[str, list[Value]], key: str
+) -> dict[str, list[Value]]:
+    if isinstance(stated, list):
+        return dict.fromkeys(table.cells.columns, stated)
+    return {name: [] for name in table.cells.columns} | _by_column(table, stated, key)
+
+
+def _constraints(spec: DatasetSpec, find: Callable[[str], str]) -> Constraints:
+    stated = spec.constraints
+    return Constraints(
+        increasing=map(find, stated.increasing),
+        decreasing=map(find, stated.decreasing),
+        weak=[list(map(find, chain)) for chain in stated.weak],
+        strong=[list(map(find, chain)) for chain in stated.strong],
+        bounds={find(name): ends for name, ends in stated.bounds.items()},
+    )

@@ -1,0 +1,88 @@
+"""The column to predict, and the loss that it is fitted with."""
+
+import numpy as np
+import pandas as pd
+
+from mgnam.errors import InputError
+from mgnam.model.losses import Loss, default_loss, loss_named
+from mgnam_bench.files import cells
+from mgnam_bench.files.limits import MAX_LEVELS
+from mgnam_bench.files.table import Table
+from mgnam_bench.study.spec import Cell, DatasetSpec
+
+
+def loss_of(spec: DatasetSpec) -> Loss:
+    usual = default_loss(spec.task)
+    loss = usual if spec.loss is None else loss_named(spec.loss)
+    if loss.classifies != usual.classifies:
+        raise InputError(f"The {loss.name} `loss` is not for a {spec.task}. Change it, or `task`.")
+    if loss.classifies and spec.exposure is not None:
+        raise InputError('`exposure` is for counts and amounts. Set a `loss`, such as "poisson".')
+    return loss
+
+
+def read_target(
+    table: Table, name: str, spec: DatasetSpec, missing: list[Cell]
+) -> tuple[np.ndarray, list[str] | None]:
+    """The target as numbers, NaN where it is unknown, and any labels that 0 and 1 stand for."""
+    table.require_values([name])
+    column = table.cells[name]
+    if column.isna().all():
+        raise InputError(f"The target {name!r} has no values.")
+    if not (loss := loss_of(spec)).classifies:
+        if spec.positive is not None:
+            raise InputError("A regression has no `positive` label. Remove it, or change `task`.")
+        amounts = cells.to_numbers(column, table.decimal, missing)
+        _require_valid(amounts.dropna(), loss)
+        return amounts.to_numpy(), None
+
+    numeric = cells.holds_numbers(column, table.decimal, missing)
+    if (distinct := column.nunique()) > MAX_LEVELS:
+        raise InputError(
+            f"The target {name!r} has {distinct:,} values, and a classifier takes two. "
+            'For an amount, set `task = "regression"`.'
+        )
+    labels = cells.to_labels(column, table.decimal, missing)
+    if numeric or len(labels.cat.categories) > 2:
+        labels = cells.to_labels(column, table.decimal, [*missing, *cells.NOT_AVAILABLE])
+    _require_two_classes(labels, numeric)
+    wanted = _usual_positive(labels) if spec.positive is None else spec.positive
+    positive = cells.find_level(labels, wanted, "The `positive` label")
+    (negative,) = labels.cat.categories.drop(positive)
+    return np.where(labels.isna(), np.nan, labels == positive), [negative, positive]
+
+
+def _require_valid(amounts: pd.Series, loss: Loss) -> None:
+    if len(invalid := amounts[~loss.accepts(amounts.to_numpy())]):
+        raise InputError(
+            f"The target {amounts.name!r} must be {loss.targets} for the {loss.name} loss, but is "
+            f"{invalid.iloc[0]:g} in row {invalid.index[0]} ({len(invalid):,} in all). "
+            "Correct or remove such rows, or choose another `loss`."
+        )
+
+
+def _require_two_classes(labels: pd.Series, numeric: bool) -> None:
+    counts = labels.value_counts()
+    if len(counts) < 2:
+        raise InputError(
+            f"The target {labels.name!r} has only one class, {cells.quoted(counts.index) or 'none'}"
+            ". A classifier needs rows of two."
+        )
+    if len(counts) > 2:
+        third = labels[labels == counts.index[2]]
+        remedy = ' For an amount, set `task = "regression"`.' if numeric else ""
+        raise InputError(
+            f"The target {labels.name!r} has {len(counts):,} values, and a classifier takes two: "
+            f"beside {cells.quoted(counts.index[:2])} there is {cells.example(third)}. Correct "
+            f"it, or list it in `missing_values` to leave such rows out.{remedy}"
+        )
+
+
+def _usual_positive(labels: pd.Series) -> str:
+    levels = [cells.fold(level) for level in labels.cat.categories]
+    if levels in (["0", "1"], ["false", "true"]):
+        return levels[1]
+    raise InputError(
+        f"The target {labels.name!r} holds {cells.quoted(labels.cat.categories)}. "
+        "Set `positive` to the one whose probability is to be predicted."
+    )

@@ -1,0 +1,157 @@
+"""Finding the table among a file's rows: its header, and the data rows below it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mgnam.errors import InputError
+from mgnam_bench.files.cells import fold, is_number, quoted, tidy, words
+from mgnam_bench.files.limits import require_shape
+from mgnam_bench.files.table import MERGED, UNNAMED
+from mgnam_bench.files.text import SAMPLE_ROWS, Rows
+
+CHUNK_CELLS = 500_000
+NO_HEADER = (
+    "Add a header, or set `header_row` to 0 to name the columns column_1, column_2 and so on."
+)
+
+
+def find_header(
+    path: Path, rows: Rows, header_row: int | None, separator: str | None
+) -> tuple[int, list[str], Rows]:
+    """The header's row number, its names, and the rows below it."""
+    rows = islice(rows, max(0, (header_row or 0) - 1), None)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if header_row and not (sample and _filled(sample[0])):
+        raise InputError(f"`header_row` is {header_row}, but that row of {path} is empty.")
+    if not (filled := list(filter(_filled, sample))):
+        raise InputError(f"{path} is empty, or has nothing in its first {SAMPLE_ROWS} rows.")
+    if header_row == 0:
+        names = [f"column_{number + 1}" for number in range(max(map(len, filled)))]
+        return 0, column_names(path, names), chain(sample, rows)
+    if separator and _has_row_names(filled[0], filled[1:], separator):
+        filled[0].insert(0, "")
+        position = sample.index(filled[0])
+    else:
+        position = 0 if header_row else _header_position(path, sample)
+    below = chain(sample[position + 1 :], rows)
+    return header_row or position + 1, column_names(path, sample[position]), below
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], separator: str) -> bool:
+    """R starts each row with a name or a number of its own, and leaves that column unnamed."""
+    if len(rows) < 2 or len(header) < 2 or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    first = [row[0].strip() for row in rows]
+    if len({*first, ""}) <= len(rows) or not _filled([row[-1] for row in rows]):
+        return False
+    if _filled(header) < len(header) or "id" in words(header[0]):
+        return False
+    if all(map(str.isdecimal, first)):  # Unordered ones may be amounts cut at a decimal comma.
+        return separator != "," or all(float(a) < float(b) for a, b in pairwise(first))
+    # With no number in the first of these rows, that is the header, below a title.
+    return not any(map(is_number, first)) and any(map(is_number, rows[0]))
+
+
+def _header_position(path: Path, sample: list[list[str]]) -> int:
+    widths = sorted(width for row in sample if (width := _filled(row)))
+    usual = widths[len(widths) * 3 // 4]
+    # Titles and export details are narrower than the table. Its first column may have no name.
+    position = next(
+        position
+        for position, row in enumerate(sample)
+        if _filled(row) and _filled(row) + (usual > 2 and not row[0].strip()) >= usual
+    )
+    above = [number for number, row in enumerate(sample[:position], 1) if _filled(row)]
+    if above and pd.to_numeric(pd.Series(sample[position]), errors="coerce").notna().any():
+        raise InputError(
+            f"Row {above[-1]} of {path} has fewer names than row {position + 1} has values. "
+            "Name every column (the first too, if it holds row names), or set `header_row` to the "
+            "row that holds the names, or to 0 if none does."
+        )
+    return position
+
+
+def column_names(path: Path, header: list[str]) -> list[str]:
+    cells = ["" if cell == MERGED else tidy(cell) for cell in header]
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    require_shape(path, 0, len(cells))
+    names = [name or f"{UNNAMED}{position}" for position, name in enumerate(cells)]
+    key, count = Counter(map(fold, names)).most_common(1)[0]
+    if count > 1 and is_number(key):
+        raise InputError(f"{path} seems to have no header: it starts {quoted(names)}. {NO_HEADER}")
+    if count > 1:
+        raise InputError(
+            f"The header of {path} repeats a name: {quoted(n for n in names if fold(n) == key)}. "
+            "Rename one, or set `header_row` if the names are in another row."
+        )
+    return names
+
+
+def data_chunks(
+    path: Path, rows: Rows, names: list[str], header_row: int, separator: str | None
+) -> Iterator[pd.DataFrame]:
+    """The rows that are not blank, as trimmed text. A sheet, with no separator, has short rows."""
+    width, first = len(names), header_row + 1
+    while True:
+        # One flat list: a list for each row would keep the garbage collector busy.
+        batch: list[str] = []
+        for number, row in enumerate(islice(rows, max(1, CHUNK_CELLS // width)), first):
+            batch += row if len(row) == width else _fitted(path, row, number, width, not separator)
+        if not batch:
+            return
+        flat = trimmed(pa.array(batch, pa.large_string()))
+        columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
+        chunk = pa.table(columns, names=names).to_pandas()
+        chunk.index = pd.RangeIndex(first, first + len(chunk))
+        if separator:
+            _refuse_open_quotes(path, chunk, flat, separator)
+        first += len(chunk)
+        yield chunk.dropna(how="all")
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Text without the spaces around it, and null where nothing is left."""
+    text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\u200b\ufeff\x1a")
+    return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+
+
+def _fitted(path: Path, row: list[str], number: int, width: int, pad: bool) -> list[str]:
+    is_short = len(row) < width and not pad and _filled(row)
+    if is_short or _filled(row[width:]):
+        cause = (
+            "Delete it if it is a note; otherwise look for a cut-off file or an open quotation mark"
+            if is_short
+            else "Name every column, and put quotation marks around values that hold the separator"
+        )
+        raise InputError(
+            f"Row {number} of {path} has {len(row)} fields, and the header has {width}: "
+            f"{quoted(row, most=4)}. {cause}. `header_row` and `separator` say how to read it."
+        )
+    return row[:width] + [""] * (width - len(row))
+
+
+def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, flat: pa.Array, separator: str) -> None:
+    """A quotation mark that is left open swallows whole rows, which would vanish in silence."""
+    width, mark = chunk.shape[1], rf"\x{{{ord(separator):x}}}"
+    content = flat.buffers()[-1].to_pybytes()
+    if width < 2 or not (b"\n" in content or b"\r" in content):
+        return
+    field = rf"[^{mark}\r\n]*"
+    whole_row = rf"[\r\n]{(field + mark) * (width - 1)}{field}(?:[\r\n]|$)"
+    if (position := pc.index(pc.match_substring_regex(flat, whole_row), True).as_py()) >= 0:
+        raise InputError(
+            f"Row {chunk.index[position // width]} of {path} opens a quotation mark in column "
+            f"{chunk.columns[position % width]!r} that swallows the rows below. Close or remove it."
+        )
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip(" \t\xa0\x1a")) for cell in row if cell != MERGED)

@@ -1,0 +1,111 @@
+"""Reading a user's table: whole to train on, or in chunks to score."""
+
+from collections.abc import Collection, Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from mgnam.errors import InputError
+from mgnam_bench.files import cells, grid, parquet, text, workbooks
+from mgnam_bench.files.limits import require_shape
+from mgnam_bench.files.schema import TableSchema
+from mgnam_bench.files.table import UNNAMED, Table
+from mgnam_bench.study.spec import FileFormat, Mark
+
+_TOTALS = ("total", "totals", "grand total", "sum", "total:")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of a new table. Both frames are indexed by the file's row numbers."""
+
+    cells: pd.DataFrame  # every column as the file has it, but with decimal points
+    X: pd.DataFrame  # the features; levels that training never saw follow the known ones
+
+
+def read_table(path: Path, file_format: FileFormat) -> Table:
+    chunks, point_is_usual = _open(path, file_format, limited=True)
+    frame = pd.concat(map(parquet.with_plain_numbers, chunks))
+    require_shape(path, *frame.shape)  # A workbook's size is known only now.
+    frame = frame[[n for n in frame if not n.startswith(UNNAMED) or frame[n].notna().any()]]
+    _refuse_totals(path, frame)
+    decimal = file_format.decimal or cells.decimal_mark(frame, point_is_usual=point_is_usual)
+    names_are_sure = file_format.header_row is not None or path.suffix.lower() in parquet.SUFFIXES
+    doubts = () if names_are_sure else tuple(_header_doubts(path, frame, decimal or "."))
+    return Table(frame, path.name, decimal or ".", doubts)
+
+
+def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]:
+    """A table of any length, read as the one that `schema` came from was."""
+    chunks, point_is_usual = _open(path, schema.file_format, limited=False)
+    decimal = schema.file_format.decimal
+    for stored in chunks:
+        frame = parquet.with_plain_numbers(stored)
+        table = Table(frame, path.name)
+        names = table.find_all((feature.name for feature in schema.features), "The model")
+        table.require_values(names)
+        decimal = decimal or cells.decimal_mark(frame[names], point_is_usual=point_is_usual)
+        X = {
+            feature.name: feature.read(frame[name], decimal or ".")
+            for name, feature in zip(names, schema.features, strict=True)
+        }
+        shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
+        yield Chunk(parquet.with_exact_decimals(shown, stored), pd.DataFrame(X))
+    levels = {cells.fold(level) for feature in schema.features for level in feature.levels or ()}
+    _refuse_totals(path, frame, labels=levels)
+
+
+def _open(
+    path: Path, file_format: FileFormat, *, limited: bool
+) -> tuple[Iterator[pd.DataFrame], bool]:
+    """The file's chunks, and whether a file of its kind would write 1.234 for a fraction."""
+    if not path.is_file():
+        raise InputError(f"{path} is a folder." if path.is_dir() else f"{path} does not exist.")
+    suffix = path.suffix.lower()
+    text.refuse_foreign(path)
+    if suffix in parquet.SUFFIXES:
+        return _not_empty(path, parquet.chunks(path, limited)), True
+
+    separator = None if suffix in (".xlsx", ".xlsm") else text.find_separator(path, file_format)
+    if separator is None:
+        rows = workbooks.sheet_rows(path, file_format)
+    else:
+        rows = text.text_rows(path, file_format.encoding, separator)
+    header_row, names, rows = grid.find_header(path, rows, file_format.header_row, separator)
+    if limited and separator:
+        text.require_text_size(path, file_format.encoding, len(names))
+    chunks = grid.data_chunks(path, rows, names, header_row, separator)
+    return _not_empty(path, chunks), separator != ";"
+
+
+def _not_empty(path: Path, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    found = False
+    for chunk in filter(len, chunks):
+        found = True
+        yield chunk
+    if not found:
+        raise InputError(f"{path} has a header, but no rows of data.")
+
+
+def _header_doubts(path: Path, frame: pd.DataFrame, decimal: Mark) -> Iterator[str]:
+    """A first row that has a number wherever the others have one may be data."""
+    numbers = list(filter(cells.is_number, frame.columns))
+    others = [name for name in frame.columns.difference(numbers) if not name.startswith(UNNAMED)]
+    if not numbers or any(cells.holds_numbers(frame[name], decimal) for name in others):
+        return
+    doubt = f"{path.name} seems to have no header: it starts {cells.quoted(frame.columns)}."
+    if any(frame[name].eq(name).any() for name in others):
+        raise InputError(f"{doubt} {grid.NO_HEADER}")
+    yield f"{doubt} {grid.NO_HEADER} If those are names, set `header_row` to their row."
+
+
+def _refuse_totals(path: Path, frame: pd.DataFrame, labels: Collection[str] = ()) -> None:
+    """A word that other rows have too, or that is among the known `labels`, is data."""
+    for name, value in frame.iloc[-1].dropna().items():
+        word = cells.fold(str(value))
+        if word in _TOTALS and word not in labels and (frame[name] == value).sum() == 1:
+            raise InputError(
+                f"The last row of {path}, row {frame.index[-1]}, says {value!r}: it holds "
+                "totals, not data. Delete it."
+            )

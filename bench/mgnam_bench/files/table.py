@@ -1,0 +1,53 @@
+"""A table's cells, before any column has been given a role or a type."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam_bench.files.cells import example, fold, is_text, quoted
+from mgnam_bench.study.spec import Mark
+
+UNNAMED = "Unnamed: "  # then the column's position from 0, as pandas has taught people to expect
+# What a workbook's cell says in place of a value. It is an error only in a column that is used.
+UNCALCULATED, MERGED = "(a formula with no stored value)", "(merged with the cell to its left)"
+_REMEDIES = {
+    UNCALCULATED: "Open the workbook in a spreadsheet program and save it, to calculate formulas.",
+    MERGED: "Unmerge the cells, and give each its own value.",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame  # trimmed text or numbers, indexed by the file's row numbers
+    source: str
+    decimal: Mark = "."
+    warnings: tuple[str, ...] = ()
+
+    def find(self, name: str, setting: str) -> str:
+        """The table's own spelling of a column's name."""
+        if (found := self._names.get(fold(name))) is not None:
+            return found
+        columns = self.cells.columns
+        hint = did_you_mean(name, columns) or f" Its columns are {quoted(columns, most=20)}."
+        if len(columns) == 1 or pd.to_numeric(columns, errors="coerce").notna().any():
+            hint += " If that is not its header, set `separator`, `header_row` or `encoding`."
+        raise InputError(f"{setting} names {name!r}, which is not a column of {self.source}.{hint}")
+
+    def find_all(self, names: Iterable[str], setting: str) -> list[str]:
+        return [self.find(name, setting) for name in names]
+
+    def require_values(self, names: Iterable[str]) -> None:
+        for column in filter(is_text, (self.cells[name] for name in names)):
+            if (is_gap := column.isin(_REMEDIES)).any():
+                gaps = column[is_gap]
+                raise InputError(
+                    f"Column {column.name!r} of {self.source} has {example(gaps)}. "
+                    f"{_REMEDIES[gaps.iloc[0]]}"
+                )
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {fold(name): name for name in self.cells.columns}

@@ -1,0 +1,171 @@
+"""`manifest.json`: what a model folder says about its model.
+
+Stored folders must load in every later release: a new field needs a default, and any other change,
+here or in a method's own files, needs a new `FORMAT` with a migration.
+"""
+
+from math import nan
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from mgnam.constraints import Bounds, Kind
+from mgnam.errors import InputError
+from mgnam.export.bands import Bands
+from mgnam.export.scorecard import Card
+from mgnam.model.losses import Loss, LossName, default_loss, loss_named
+from mgnam.schema.special import Codes
+from mgnam_adapters.claims import Guarantee
+from mgnam_adapters.contract import Task
+from mgnam_bench.files.schema import TableSchema
+from mgnam_bench.store.records import AuditLine, Counterexample
+
+FORMAT = 1
+QUANTILES = np.arange(101) / 100
+
+
+class Figures(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+
+class Spread(Figures):
+    """How the training rows fall in a feature, or in the score."""
+
+    bands: Bands
+    counts: list[int]
+    quantiles: list[float]  # QUANTILES of the ordinary values of a number
+
+
+class Accuracy(Figures):
+    rows: int
+    value: float  # AUC, or the share of deviance explained
+    error: float  # its standard error
+    predicted: float  # the mean
+    observed: float
+    calibration: list[tuple[float, float]]  # those two, in tenths of the rows
+
+
+class Disparity(Figures):
+    column: str
+    group: str
+    reference: str
+    group_rows: int
+    smd: float
+    air: float = nan
+    air_low: float = nan
+    air_high: float = nan
+    verdict: str = ""
+    four_fifths_ratio: float = nan  # against the group with the highest rate
+
+
+class Baseline(Figures):
+    """The training rows in summary, which later rows are compared with."""
+
+    features: dict[str, Spread]
+    score: Spread
+    outside: float  # the share of rows beyond the constraints' bounds
+    training: Accuracy | None
+    held_out: Accuracy | None  # of the same method, fitted again without those rows
+    split: str  # how they were chosen
+    threshold: float | None  # of a classifier's decisions
+    references: dict[str, str]
+    disparities: list[Disparity]
+
+
+class Scorecard(Figures):
+    card: Card
+    # The model's accuracy and the card's, in whole points, on the same training rows.
+    rows: int
+    model_accuracy: float
+    card_accuracy: float
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    fitted: str
+    libraries: dict[str, str | None]
+
+    method: str
+    use: str
+    params: dict[str, Any]  # those stated or tuned
+    defaults: dict[str, Any]  # for the rest
+    tuned: dict[str, Any]
+    seed: int
+    claims: dict[Kind, str]
+    guarantees: dict[Kind, Guarantee]
+
+    dataset: str
+    fingerprint: str
+    rows: int
+    task: Task
+    target: str
+    positive: str | None
+    favorable: Literal[0, 1]
+    table: TableSchema
+    had_missing: list[str]  # the features with missing values in training
+    constraints: dict[str, Any]  # the arguments of Constraints
+
+    audit: list[AuditLine]
+    rows_affected: dict[Kind, float]
+    counterexamples: list[Counterexample]
+    certificate: dict[str, Any] | None
+
+    # What reasons are measured from: each term's mean, or without terms a typical row.
+    term_means: dict[str, float] | None
+    typical: dict[str, float | str | None]
+
+    loss: LossName | None = None  # None for the task's usual one
+    favorable_stated: bool = False
+    notes: list[str] = []  # the dataset's credit and caveats
+    rationale: dict[str, str] = {}  # why a feature is constrained
+    baseline: Baseline | None = None
+    scorecard: Scorecard | None = None  # of an additive model
+
+    files: dict[str, str] = {}  # path: SHA-256, to find a damaged folder
+
+    @property
+    def objective(self) -> Loss:
+        return default_loss(self.task) if self.loss is None else loss_named(self.loss)
+
+    @property
+    def predicts(self) -> str:
+        if self.positive is not None:
+            return f"the probability that {self.target} is {self.positive}"
+        exposure = self.table.exposure
+        return f"the mean of {self.target}" + (
+            f" for one unit of {exposure.name}" if exposure else ""
+        )
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {feature.name: feature.label for feature in self.table.features if feature.label}
+
+    @property
+    def codes(self) -> Codes:
+        return {f.name: tuple(f.special_values) for f in self.table.features if f.special_values}
+
+    @property
+    def domain(self) -> Bounds:
+        """Where the method's guarantee ends. Empty if it has none, or one that holds everywhere."""
+        limited = {"proved", "approximate"} & set(self.guarantees.values())
+        if not limited or (self.certificate or {}).get("everywhere"):
+            return {}
+        return {name: (low, high) for name, (low, high) in self.constraints["bounds"].items()}
+
+    def is_outside(self, column: pd.Series) -> pd.Series:
+        low, high = self.domain[column.name]
+        return ((column < low) | (column > high)) & ~column.isin(self.codes.get(column.name, ()))
+
+    def share_outside(self, X: pd.DataFrame) -> float:
+        return float(np.any([self.is_outside(X[name]) for name in self.domain], axis=0).mean())
+
+    def require_baseline(self) -> Baseline:
+        if self.baseline is None:
+            raise InputError(
+                "This model was saved by an earlier release, which kept no summary of the training "
+                f"rows. Fit it again from its study: mgnam fit STUDY --method {self.method} --out "
+                "NEW_FOLDER. It still predicts, and exports to SQL and ONNX, as it is."
+            )
+        return self.baseline

@@ -1,0 +1,130 @@
+"""A fitted method in use: scoring frames and single rows, and giving reasons."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam.errors import InputError
+from mgnam_adapters.contract import Model
+from mgnam_adapters.shared.scores import finite_scores
+from mgnam_bench.files.table import Table
+from mgnam_bench.model_folder.cautions import Cautions
+from mgnam_bench.model_folder.columns import frame_table, read_features
+from mgnam_bench.model_folder.formulas import QuickScorer
+from mgnam_bench.model_folder.manifest import Manifest
+from mgnam_bench.model_folder.reasons import doubts, reason_columns, require_count
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A fitted method, with all that its folder says about it.
+
+    Attributes
+    ----------
+    manifest
+        The content of `manifest.json`.
+    model
+        The method's own model, which takes features that have been read already.
+    """
+
+    manifest: Manifest
+    model: Model
+
+    def score(self, X: Any) -> np.ndarray:
+        """Scores before the link: log-odds, a prediction, or the log of a mean.
+
+        Parameters
+        ----------
+        X
+            A pandas or Polars frame. Columns are found by name, and missing-value codes apply.
+        """
+        return finite_scores(self.model, self._read(X)[0])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The probability of the positive label, or a regression's mean for a unit of exposure.
+
+        Parameters
+        ----------
+        X
+            As for `score`.
+        """
+        return self.link(finite_scores(self.model, self._read(X)[0]))
+
+    def predict_one(self, row: Mapping[str, Any]) -> float:
+        """What `predict` gives for one row, and for most methods in microseconds.
+
+        Parameters
+        ----------
+        row
+            A value for each feature, by name. None is a missing value. Other keys are ignored.
+        """
+        if (prediction := self._quick(row)) is not None:
+            return prediction
+        return float(self.predict(_one_row(row))[0])
+
+    def reasons(self, X: Any, count: int = 4) -> pd.DataFrame:
+        """The columns that `mgnam predict --reasons` adds, with the index of `X`.
+
+        Parameters
+        ----------
+        X
+            As for `score`, or one row as for `predict_one`.
+        count
+            The most reasons for each row.
+        """
+        require_count(count, "`count`")
+        X = _one_row(X) if isinstance(X, Mapping) else X
+        for message in doubts(self.manifest):
+            warnings.warn(message, stacklevel=2)
+        found = reason_columns(self.manifest, self.model, *self._read(X), count)
+        return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
+
+    def features(self, X: Any) -> pd.DataFrame:
+        """The features as the method's own model takes them, which is what `certify` proves on.
+
+        Parameters
+        ----------
+        X
+            As for `score`.
+        """
+        return self._read(X)[0]
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        """Predictions from scores.
+
+        Parameters
+        ----------
+        scores
+            As `score` gives them.
+        """
+        return self.manifest.objective.mean(np.asarray(scores))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"manifest": self.manifest, "model": self.model}  # compiled code has no pickle
+
+    @cached_property
+    def _quick(self) -> QuickScorer:
+        return QuickScorer(self.manifest, self.model)
+
+    def _read(self, X: Any) -> tuple[pd.DataFrame, Table]:
+        table = frame_table(X, self.manifest.table)
+        features = read_features(table, self.manifest.table)
+        cautions = Cautions(self.manifest, from_file=False)
+        cautions.add(features, table)
+        for message in cautions.messages:
+            warnings.warn(message, stacklevel=3)
+        return features, table
+
+
+def _one_row(row: Mapping[str, Any]) -> pd.DataFrame:
+    if isinstance(row, pd.DataFrame) or not hasattr(row, "items"):
+        raise InputError(
+            f"One row is a dict of values by feature name, not a {type(row).__name__}. "
+            "For a table, use `predict`."
+        )
+    return pd.DataFrame({name: [value] for name, value in row.items()})

@@ -1,0 +1,1 @@
+"""From stored trials to scores, intervals and rankings. Frames in, frames out."""

@@ -1,0 +1,1 @@
+"""The settings of a study, and the TOML file that holds them."""

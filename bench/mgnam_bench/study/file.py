@@ -1,0 +1,152 @@
+"""Study files: what to compare, on which data, and how."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from mgnam.errors import InputError, did_you_mean
+from mgnam_bench.study.sections import Section, read_toml
+from mgnam_bench.study.spec import DatasetSpec
+
+BUILT_IN_STUDIES = {
+    path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))
+}
+MAX_TRIALS = 100_000
+DEFAULT_METHODS = (
+    "logistic",
+    "logistic-pairwise",
+    "mgnam",
+    "xgboost-monotone",
+    "xgboost-pairwise",
+    "lightgbm-monotone",
+    "lightgbm-pairwise",
+)
+# For a new study. One that lists no methods keeps running those that it always has.
+PROPOSED_METHODS = (*DEFAULT_METHODS, "mgnam-adaptive")
+
+
+class MethodSpec(Section):
+    name: Annotated[str, Field(min_length=1)]
+    use: str
+    params: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_and_use_stand_for_each_other(cls, entry: Any) -> Any:
+        if isinstance(entry, str):
+            entry = {"use": entry}
+        if isinstance(entry, dict) and (given := entry.get("use", entry.get("name"))):
+            return {"name": given, "use": given} | entry
+        return entry
+
+
+class AuditSpec(Section):
+    tolerance: Annotated[float, Field(ge=0)] = 1e-6
+    contexts: Annotated[int, Field(ge=1, le=10_000)] = 32
+    budget: Annotated[int, Field(ge=100, le=1_000_000)] = 20_000
+
+
+class ProofSpec(Section):
+    time_limit: Annotated[float, Field(ge=0, le=10**6)] = 2  # seconds for each fit
+
+
+class TuningSpec(Section):
+    trials: Annotated[int, Field(ge=0, le=1_000)] = 0
+
+
+class SelectSpec(Section):
+    margin: Annotated[float, Field(ge=0, le=1)] = 0.005
+    allow_violations: bool = False
+    guarantee: Literal["none", "approximate", "proved", "everywhere"] = "none"
+    min_air: Annotated[float, Field(ge=0, le=1)] | None = None
+    min_four_fifths_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
+    max_fpr_ratio: Annotated[float, Field(gt=0)] | None = None
+    max_microseconds_per_row: Annotated[float, Field(gt=0)] | None = None
+
+
+class Study(Section):
+    description: str = ""
+    repeats: Annotated[int, Field(ge=1)] = 5
+    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    seed: Annotated[int, Field(ge=0)] = 0
+    threads: Annotated[int, Field(ge=1)] = 1
+    time_limit: Annotated[float, Field(gt=0, le=10**9)] = 3600
+    explain: bool = True
+    figures: bool = True
+    methods: Annotated[list[MethodSpec], Field(min_length=1)] = [
+        MethodSpec(name=name, use=name) for name in DEFAULT_METHODS
+    ]
+    datasets: Annotated[dict[str, DatasetSpec], Field(min_length=1)]
+    audit: AuditSpec = AuditSpec()
+    proof: ProofSpec = ProofSpec()
+    tuning: TuningSpec = TuningSpec()
+    select: SelectSpec = SelectSpec()
+
+    _path: Path = PrivateAttr(default=Path("study.toml"))
+
+    @field_validator("methods")
+    @classmethod
+    def _names_differ(cls, methods: list[MethodSpec]) -> list[MethodSpec]:
+        name, count = Counter(method.name for method in methods).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{name!r} is listed {count} times. Give each entry its own `name`.")
+        return methods
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> "Study":
+        trials = len(self.datasets) * len(self.methods) * self.repeats
+        if trials > MAX_TRIALS:
+            raise ValueError(
+                f"The study plans {trials:,} trials (datasets x methods x repeats), and the limit "
+                f"is {MAX_TRIALS:,}. Lower `repeats`, or split the study."
+            )
+        return self
+
+    @property
+    def name(self) -> str:
+        return self._path.stem
+
+    @property
+    def folder(self) -> Path:
+        """What the study's paths are relative to."""
+        return self._path.parent
+
+    def method(self, name: str) -> MethodSpec:
+        """The study's entry of that name, or else the method that the name itself denotes."""
+        listed = (method for method in self.methods if method.name == name)
+        return next(listed, MethodSpec(name=name, use=name))
+
+
+def load_study(
+    source: str | Path,
+    *,
+    datasets: Sequence[str] | None = None,
+    methods: Sequence[str] | None = None,
+    repeats: int | None = None,
+) -> Study:
+    """Read a study file or a built-in study. The other arguments replace its settings."""
+    path = _locate(source)
+    table = read_toml(path, "a study file")
+    if datasets is not None and isinstance(stated := table.get("datasets", {}), dict):
+        table["datasets"] = {name: stated.get(name, {}) for name in datasets}
+    if repeats is not None:
+        table["repeats"] = repeats
+    study = Study.checked(table, source)
+    if methods is not None:
+        study = Study.checked(table | {"methods": [study.method(name) for name in methods]}, source)
+    study._path = path.resolve()
+    return study
+
+
+def _locate(source: str | Path) -> Path:
+    if Path(source).is_file():
+        return Path(source)
+    if str(source) in BUILT_IN_STUDIES:
+        return BUILT_IN_STUDIES[str(source)]
+    raise InputError(
+        f"{str(source)!r} is neither a study file nor a built-in study "
+        f"({', '.join(BUILT_IN_STUDIES)}).{did_you_mean(str(source), BUILT_IN_STUDIES)}"
+    )

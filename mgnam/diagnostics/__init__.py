@@ -1,1 +1,0 @@
-"""What data and fitted models show: separability, diminishing effects, shapes and plots."""

@@ -1,0 +1,1 @@
+"""What a fitted model shows: its terms, shapes, plots and reasons."""

@@ -1,0 +1,165 @@
+"""A verdict on any fitted model."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from mgnam.constraints import Constraints
+from mgnam.errors import InputError
+from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.inputs import Outside
+from mgnam.importers.models import as_read, own_model, read_model, unwrapped
+from mgnam.model.fitted import FittedModel
+from mgnam.parameters import check_params, number
+from mgnam.schema.frames import as_pandas
+from mgnam.schema.special import Codes, SpecialValues, codes_by_feature
+from mgnam.verify.certificate import Certificate, Finding
+from mgnam.verify.counterexample import Counterexample
+from mgnam.verify.proof.models import prove
+from mgnam.verify.proof.outside import PlainProver
+from mgnam.verify.proof.space import Space
+
+
+def certify(
+    model: Any,
+    constraints: Constraints,
+    X: Any,
+    time_limit: float = 60,
+    *,
+    special_values: SpecialValues = None,
+    tolerance: float = 1e-6,
+    known: Iterable[Counterexample] = (),
+) -> Certificate:
+    """Prove that a fitted model obeys the constraints, or refute it with two rows.
+
+    Parameters
+    ----------
+    model
+        A booster of XGBoost, LightGBM or CatBoost or the path of its file, a histogram booster or
+        linear model of scikit-learn, an EBM, a TensorFlow Lattice model, a pipeline of
+        `DominanceSums` and one of those, one of our estimators, a method's fitted model or a
+        loaded model folder. Any other is "unknown", with the reason in the certificate's notes. So
+        is a subclass that scores in its own way.
+    constraints
+        They bind the score before the link: for a classifier, the log-odds of its second class.
+    X
+        Raw features as the model takes them. They give the names and types, the bounds that
+        `constraints` does not state, the levels, and which features may be missing.
+    time_limit
+        In seconds. Verdicts come first, and the time that remains goes to the worst gaps.
+    special_values
+        Codes that are no amounts, as a list or by feature. By default, those of the model.
+    tolerance
+        How far a score may fall before that counts. It shrinks for scores that span less than 1.
+    known
+        Counterexamples from an audit of this model, for the search to start from.
+
+    Returns
+    -------
+    Certificate
+        Each of its `findings` has a `status`, the `worst_gap` found and a `gap_bound`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = pd.DataFrame({"felonies": [0, 1, 0], "misdemeanors": [0, 0, 1]})
+    >>> model = LinearRegression().fit(X, [0, 1, 3])
+    >>> certificate = certify(model, Constraints(strong=[("felonies", "misdemeanors")]), X)
+    >>> certificate.status, round(certificate.counterexample.gap, 6)
+    ('refuted', 2.0)
+    """
+    started = time.monotonic()
+    limits = {"time_limit": time_limit, "tolerance": tolerance}
+    check_params("certify", limits, {"time_limit": number(0), "tolerance": number(0)})
+    if not isinstance(constraints, Constraints):
+        raise InputError(
+            "certify takes a model, its `Constraints` and the features, in that order."
+        )
+    model, X = as_read(model, _named(as_pandas(X)))
+    model, X = unwrapped(model, X)
+    special = codes_by_feature(special_values, X)
+    try:
+        if fitted := own_model(model):
+            return _of_our_own(fitted, constraints, X, special, started + time_limit)
+        outside = read_model(model, X)
+        plain = outside.plain()
+        space = Space.of(X, constraints, plain.special_values | special)
+        prover = PlainProver(plain, outside.score, space, tolerance)
+    except NoPlainForm as reason:
+        return unproved(Space.of(X, constraints, special).bounding(constraints), str(reason))
+    certificate = prover.certify(constraints, started + time_limit, known)
+    notes = (*_assumed(outside), *_left_out(certificate, constraints, space), *certificate.notes)
+    return replace(certificate, notes=notes)
+
+
+def _assumed(outside: Outside) -> Iterator[str]:
+    if not outside.named and outside.features != _numbered(len(outside.features)):
+        yield f"The model names no features. They are taken as {', '.join(outside.features)}."
+    yield from outside.notes
+
+
+def _left_out(certificate: Certificate, constraints: Constraints, space: Space) -> Iterator[str]:
+    """What the domain alone does not tell a reader."""
+    if codes := {name: own for name in constraints.signs if (own := space.special.get(name))}:
+        listed = (f"{name} ({', '.join(f'{c:g}' for c in own)})" for name, own in codes.items())
+        yield f"No step starts from or lands on a special value: {', '.join(listed)}."
+    constant = [name for name in constraints.signs if not space.ranges[name].room]
+    if constant and not certificate.everywhere:
+        yield f"There is one value of {', '.join(constant)}, and so no step. State wider bounds."
+
+
+def _of_our_own(
+    model: FittedModel, constraints: Constraints, X: pd.DataFrame, special: Codes, deadline: float
+) -> Certificate:
+    """Its prover takes the special codes and the order of levels from the model."""
+    features = {feature.name: feature for feature in model.features}
+    for name in constraints.signs:
+        if name not in features:
+            raise NoPlainForm(f"The model has no feature named {name!r}.")
+        levels = X[name].cat.categories if name in X and X[name].dtype == "category" else ()
+        if tuple(map(str, levels)) != (features[name].levels or ()):
+            raise NoPlainForm(f"The model has other levels of {name!r}, or another order.")
+    known = {name: feature.special for name, feature in features.items() if feature.special}
+    if any(name in features and {*own} - {*known.get(name, ())} for name, own in special.items()):
+        raise NoPlainForm("The model was fitted with other special values.")
+    space = Space.of(X, constraints, {name: own for name, own in known.items() if name in X})
+    certificate = prove(model, space.bounding(constraints), deadline=deadline)
+    notes = [*_left_out(certificate, constraints, space), *certificate.notes]
+    if any(finding.status == "unknown" for finding in certificate.findings):
+        notes.append(
+            "The time limit ended the search."
+            if time.monotonic() > deadline
+            else "The model's terms do not show what it was not fitted to obey. Try `mgnam.audit`."
+        )
+    return replace(certificate, notes=tuple(notes))
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"x{at}" for at in range(count)]
+
+
+def _named(X: Any) -> pd.DataFrame:
+    """As in the audit, a column whose label is not text is called by its position."""
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects()
+    labels = zip(frame.columns, _numbered(frame.shape[1]), strict=True)
+    frame = frame.set_axis([own if isinstance(own, str) else x for own, x in labels], axis=1)
+    if frame.empty:
+        raise InputError("A proof needs at least one row of features.")
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    return frame
+
+
+def unproved(constraints: Constraints, reason: str) -> Certificate:
+    """The certificate that says nothing, for constraints that state their bounds."""
+    findings = (
+        *(Finding("individual", name, None, "unknown") for name in constraints.signs),
+        *(Finding("weak", *pair, "unknown") for pair in constraints.weak),
+        *(Finding("strong", *pair, "unknown") for pair in constraints.strong),
+    )
+    return Certificate(findings, constraints.bounds, 0.0, (reason,))
