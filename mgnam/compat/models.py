@@ -25,7 +25,7 @@ class Network(_Pickled): ...
 
 def upgraded_file(stored: Document, version: int) -> Document:
     """The `model` entry of a model file, in today's format."""
-    if version > 1:
+    if version > 1:  # format 3 added only a kind of term, and fields with defaults
         return stored
     model = _upgraded(stored["fit"]["model"], classifies=stored["classes"] is not None)
     labels = [feature["name"] for feature in model["features"]] if stored["named"] else None

@@ -17,7 +17,7 @@ from mgnam.errors import InputError
 from mgnam.files import write_atomically
 from mgnam.model.fitted import Fit
 
-FORMAT = 2  # files must load in every later release: a new field needs a default
+FORMAT = 3  # files must load in every later release: a new field needs a default
 
 
 @dataclass(frozen=True)

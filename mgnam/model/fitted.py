@@ -7,14 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
+from mgnam.model.bands import Band
 from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import Loss, LossName, loss_named
 from mgnam.model.networks import NetworkTerm
+from mgnam.model.restrictions import Restrictions
+from mgnam.model.surfaces import SurfaceTerm
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Names, Term
 from mgnam.schema.features import Columns, Feature, Row, take
 
-StoredTerm = NetworkTerm | LevelTerm | ShapeTerm | TableTerm  # the kinds that a model file may hold
+# The kinds that a model file may hold.
+StoredTerm = NetworkTerm | LevelTerm | ShapeTerm | TableTerm | SurfaceTerm
+UNRESTRICTED = Restrictions()
 CHUNK_ROWS = 16_384  # a chunk's activations stay in the cache
 
 
@@ -28,6 +33,8 @@ class FittedModel:
     slack: float  # what its proof may overlook, in score
     constructed: bool  # whether it is meant to obey its constraints on all real inputs
     notes: tuple[str, ...] = ()  # for its certificate
+    bands: tuple[Band, ...] = ()  # of an adaptive model's main effects
+    restrictions: Restrictions = UNRESTRICTED
 
     def score(self, columns: Columns) -> np.ndarray:
         """Equation 15: f(x) = alpha + sum of f_p(x_p) over P + sum of f_q(x_q) over Q."""

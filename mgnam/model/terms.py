@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mgnam.schema.features import Columns, Row
+from mgnam.schema.features import Columns
 
 Names = tuple[str, ...]
 
@@ -24,10 +24,6 @@ class Term(ABC):
     @abstractmethod
     def __call__(self, columns: Columns) -> np.ndarray:
         """Its value in each row. `columns` may hold its own features only."""
-
-    @abstractmethod
-    def at(self, row: Row) -> float:
-        """Its value in one row, in plain Python: NumPy's overhead would cost many times more."""
 
     @property
     @abstractmethod
