@@ -19,6 +19,9 @@ TrustOption = Annotated[
     bool,
     typer.Option("--trust", help="Run the code in a model folder that you did not fit here."),
 ]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Let --out replace what this command did not write.")
+]
 FolderArgument = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="From `mgnam fit`.")]
 FileArgument = Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")]
 Encoding = Annotated[str | None, typer.Option(help="Such as cp1252.")]

@@ -45,7 +45,11 @@ def load_model(folder: str | Path, *, trust: bool = False) -> SavedModel:
     source = (folder / SOURCE_FILE).read_bytes().decode() if SOURCE_FILE in found else ""
     adapter = Recipe(manifest.use, manifest.params, source).create()
     require_libraries(adapter, manifest.method)
-    return SavedModel(manifest, adapter.load(folder / FITTED_FOLDER))
+    return SavedModel(manifest, adapter.load(folder / FITTED_FOLDER), model_files(folder))
+
+
+def model_files(folder: Path) -> tuple[Path, ...]:
+    return tuple(folder.absolute() / name for name in (FITTED_FOLDER, SOURCE_FILE, MANIFEST_FILE))
 
 
 def require_libraries(adapter: Adapter, method: str) -> None:
@@ -98,7 +102,7 @@ def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:
         if folder.exists():
             folder.rename(Path(aside) / "old")
         new.rename(folder)
-    return SavedModel(manifest, saved.model)
+    return SavedModel(manifest, saved.model, model_files(folder))
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,13 @@ class SavedModel:
         The content of `manifest.json`.
     model
         The method's own model, which takes features that have been read already.
+    files
+        Where the model is stored. No output may replace these.
     """
 
     manifest: Manifest
     model: Model
+    files: tuple[Path, ...] = ()
 
     def score(self, X: Any) -> np.ndarray:
         """Scores before the link: log-odds, a prediction, or the log of a mean.
