@@ -6,8 +6,6 @@ missing, a special value, or a category's level.
 
 from __future__ import annotations
 
-import math
-from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -15,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from mgnam.model.terms import Names
-from mgnam.schema.features import UNSEEN, Columns, Row
+from mgnam.schema.features import UNSEEN, Columns
 
 ORDINARY = -1  # the state of a row that has an amount
 MISSING = 0
@@ -40,12 +38,6 @@ class Number:
             states[amounts == code] = state
         return amounts, states
 
-    def at(self, row: Row) -> tuple[float, int]:
-        amount = row[self.feature]
-        if amount in self.codes:
-            return amount, 1 + self.codes.index(amount)
-        return amount, MISSING if math.isnan(amount) else ORDINARY
-
 
 @dataclass(frozen=True)
 class Category:
@@ -63,10 +55,6 @@ class Category:
         positions = columns[self.feature]
         states = np.nan_to_num(positions + (1 - UNSEEN), nan=MISSING)
         return positions, states.astype(np.intp)
-
-    def at(self, row: Row) -> tuple[float, int]:
-        position = row[self.feature]
-        return position, MISSING if math.isnan(position) else int(position) + 1 - UNSEEN
 
 
 @dataclass(frozen=True)
@@ -94,13 +82,6 @@ class Total:
             total += addend.sign * np.where(states == ORDINARY, amounts, addend.fill)
         return total, np.full(len(total), ORDINARY)
 
-    def at(self, row: Row) -> tuple[float, int]:
-        total = 0.0
-        for addend in self.addends:
-            amount, state = addend.number.at(row)
-            total += addend.sign * (amount if state == ORDINARY else addend.fill)
-        return total, ORDINARY
-
 
 Quantity = Number | Category | Total
 
@@ -127,10 +108,6 @@ class Axis:
         amounts, states = self.quantity(columns)
         cells = np.searchsorted(self._edges, amounts)
         return np.where(states == ORDINARY, cells, self._state_cells[states])
-
-    def at(self, row: Row) -> int:
-        amount, state = self.quantity.at(row)
-        return bisect_left(self.edges, amount) if state == ORDINARY else self.state_cells[state]
 
     @cached_property
     def _edges(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from mgnam.model.restrictions import Restrictions
 from mgnam.model.surfaces import SurfaceTerm
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Names, Term
-from mgnam.schema.features import Columns, Feature, Row, take
+from mgnam.schema.features import Columns, Feature, take
 
 # The kinds that a model file may hold.
 StoredTerm = NetworkTerm | LevelTerm | ShapeTerm | TableTerm | SurfaceTerm
@@ -45,10 +45,6 @@ class FittedModel:
             for term in self.terms:
                 scores[rows] += term(chunk)
         return scores
-
-    def score_row(self, row: Row) -> float:
-        """`score` for one row from `schema.read_row`, in microseconds."""
-        return sum([term.at(row) for term in self.terms], self.bias)
 
     def contribution(self, part: Names, columns: Columns) -> np.ndarray:
         """The terms in these features, less their mean over the training rows.

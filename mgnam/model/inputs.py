@@ -1,9 +1,7 @@
-"""The ways in which a raw feature reaches a network. `at` is each one's call on a single value."""
+"""The ways in which a raw feature reaches a network."""
 
 from __future__ import annotations
 
-import math
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,9 +29,6 @@ class Line:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.rate * (_filled(x, self.fill) - self.centre)
 
-    def at(self, x: float) -> float:
-        return self.rate * ((self.fill if math.isnan(x) else x) - self.centre)
-
     def derivative(self, x: np.ndarray) -> np.ndarray:
         return np.full_like(x, self.rate)
 
@@ -51,14 +46,6 @@ class Curve:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.interp(_filled(x, self.fill), self.knots, self.values)
 
-    def at(self, x: float) -> float:
-        x, knots, values = self.fill if math.isnan(x) else x, self.knots, self.values
-        after = bisect_right(knots, x)
-        if not 0 < after < len(knots):
-            return values[-1 if after else 0]
-        share = (x - knots[after - 1]) / (knots[after] - knots[after - 1])
-        return values[after - 1] + share * (values[after] - values[after - 1])
-
     def derivative(self, x: np.ndarray) -> np.ndarray:
         pieces = np.pad(np.diff(self.values) / np.diff(self.knots), 1)
         return pieces[np.searchsorted(self.knots, x)]
@@ -75,9 +62,6 @@ class Level:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (x == self.code).astype(np.float64)
 
-    def at(self, x: float) -> float:
-        return float(x == self.code)
-
 
 @dataclass(frozen=True)
 class Special:
@@ -90,9 +74,6 @@ class Special:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (x == self.code).astype(np.float64)
 
-    def at(self, x: float) -> float:
-        return float(x == self.code)
-
 
 @dataclass(frozen=True)
 class Missing:
@@ -103,9 +84,6 @@ class Missing:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.isnan(x).astype(np.float64)
-
-    def at(self, x: float) -> float:
-        return float(math.isnan(x))
 
 
 Numeric = Line | Curve

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from mgnam.model.terms import Names, Term
-from mgnam.schema.features import UNSEEN, Columns, Row
+from mgnam.schema.features import UNSEEN, Columns
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,6 @@ class LevelTerm(Term):
 
     def __call__(self, columns: Columns) -> np.ndarray:
         return self._table[self.codes(columns)]
-
-    def at(self, row: Row) -> float:
-        code = row[self.category]
-        return self.weights[int(code)] if code >= 0 else 0.0
 
     @property
     def size(self) -> int:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from operator import mul
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from mgnam.model.inputs import Curve, Input, Numeric
 from mgnam.model.losses import logistic
 from mgnam.model.terms import Names, Term
-from mgnam.schema.features import Columns, Row, ordinary
+from mgnam.schema.features import Columns, ordinary
 from mgnam.schema.special import Codes
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights with a row for each unit, and biases
@@ -41,15 +39,6 @@ class NetworkTerm(Term):
         for w, b in self.layers:
             values = logistic(np.einsum("ki,in->kn", w, values) + b[:, None])
         return np.einsum("k,kn->n", self.output, values)
-
-    def at(self, row: Row) -> float:
-        reads, layers, output = self._plain
-        values = [
-            read(math.nan if row[name] in codes else row[name]) for name, read, codes in reads
-        ]
-        for units in layers:
-            values = [0.5 + math.tanh(sum(map(mul, w, values), b) / 2) / 2 for w, b in units]
-        return sum(map(mul, output, values))
 
     @property
     def size(self) -> int:
@@ -87,9 +76,3 @@ class NetworkTerm(Term):
 
     def _codes_for(self, read: Input) -> tuple[float, ...]:
         return self.codes.get(read.feature, ()) if isinstance(read, Numeric) else ()
-
-    @cached_property
-    def _plain(self) -> tuple[list[Any], list[Any], list[float]]:
-        reads = [(read.feature, read.at, self._codes_for(read)) for read in self.inputs]
-        layers = [list(zip(w.tolist(), b.tolist(), strict=True)) for w, b in self.layers]
-        return reads, layers, self.output.tolist()

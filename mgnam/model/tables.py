@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 
 from mgnam.model.axes import ORDINARY, Axis, Number, Total
 from mgnam.model.terms import Names, Term
-from mgnam.schema.features import Columns, Row
+from mgnam.schema.features import Columns
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,6 @@ class ShapeTerm(Term):
         amounts, states = self.quantity(columns)
         line = np.interp(amounts, self.corners, self.values)
         return np.where(states == ORDINARY, line, np.array([*self.state_values, 0])[states])
-
-    def at(self, row: Row) -> float:
-        amount, state = self.quantity.at(row)
-        if state != ORDINARY:
-            return self.state_values[state]
-        x, y = self.corners, self.values
-        right = bisect_right(x, amount)
-        if right in (0, len(x)):
-            return y[-1] if right else y[0]
-        slope = (y[right] - y[right - 1]) / (x[right] - x[right - 1])
-        return y[right - 1] + slope * (amount - x[right - 1])
 
     @property
     def size(self) -> int:
@@ -71,12 +59,6 @@ class TableTerm(Term):
 
     def __call__(self, columns: Columns) -> np.ndarray:
         return self.grid[tuple(axis(columns) for axis in self.axes)]
-
-    def at(self, row: Row) -> float:
-        position = 0
-        for axis in self.axes:
-            position = position * axis.size + axis.at(row)
-        return self.values[position]
 
     @property
     def size(self) -> int:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
@@ -12,13 +11,11 @@ from typing import Any
 import numpy as np
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam.schema.frames import is_missing
 from mgnam.schema.special import is_special
 
 # By feature name. A category is its level's position, or UNSEEN. NaN is a missing value, and a
 # special value stands for itself.
 Columns = dict[str, np.ndarray]
-Row = Mapping[str, float]
 UNSEEN = -1
 LARGEST = 1e100  # squares and sums of anything larger could overflow
 
@@ -45,22 +42,6 @@ class Feature:
         if self.levels is None:
             return float(value)
         return None if value == UNSEEN else self.levels[round(value)]
-
-    def read(self, value: Any) -> float:
-        """One of the user's values, as `Columns` would hold it."""
-        if self.levels is not None:
-            return math.nan if is_missing(value) else self.position(value)
-        try:
-            number = float(value)
-        except (TypeError, ValueError) as error:
-            if is_missing(value):
-                return math.nan
-            raise InputError(f"{self.name!r} must hold numbers: {error}.") from None
-        if abs(number) > LARGEST:
-            raise InputError(f"{self.name!r} holds infinity or a value beyond {LARGEST:g}.")
-        if self.special and isinstance(value, np.float32):
-            return next((code for code in self.special if np.float32(code) == value), number)
-        return number
 
     def position(self, level: Any) -> int:
         """Of a level, or UNSEEN. One that a reader has turned into a number is still found."""
@@ -98,14 +79,6 @@ class Feature:
     @cached_property
     def _may_be_parsed(self) -> bool:
         return all(_is_plain(level) for level in self._positions)
-
-
-def read_row(values: Mapping[str, Any], features: Iterable[Feature]) -> Row:
-    """One row of the user's, by feature name. Other keys are ignored."""
-    try:
-        return {feature.name: feature.read(values[feature.name]) for feature in features}
-    except KeyError as error:
-        raise absent(error.args[0], values) from None
 
 
 def absent(name: str, present: Iterable[object]) -> InputError:

@@ -13,7 +13,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import mgnam
 from mgnam import Constraints, MGNAMClassifier, MGNAMRegressor, audit
 from mgnam.model.tables import ShapeTerm, TableTerm
-from mgnam.schema.features import read_row
 from mgnam.training.adaptive.bags import Folds
 from mgnam.training.rows import Rows
 from mgnam.verify.proof.models import prove
@@ -237,7 +236,7 @@ def test_threads_units_and_the_scale_of_weights_change_nothing():
     assert np.allclose(regressor().fit(X, y, np.full(600, 1 / 600)).predict(X), plain)
 
 
-def test_a_file_a_pickle_and_one_row_score_alike(loans, model, tmp_path):
+def test_a_file_and_a_pickle_score_alike(loans, model, tmp_path):
     X = loans[0][:200].assign(kind=lambda X: X.kind.mask(X.index < 5, "new").mask(X.index > 195))
     model.save(tmp_path / "model.json")
     loaded, expected = mgnam.load(tmp_path / "model.json"), model.predict(X)
@@ -245,8 +244,6 @@ def test_a_file_a_pickle_and_one_row_score_alike(loans, model, tmp_path):
     assert np.array_equal(loaded.predict(X), expected)
     assert loaded.contributions(X).equals(model.contributions(X))
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
-    rows = (read_row(row, model.model_.features) for row in X.to_dict("records"))
-    assert np.allclose([model.model_.score_row(row) for row in rows], expected, atol=1e-12)
 
 
 def test_every_term_is_plotted(model):

@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from mgnam import Constraints, InputError, MGNAMClassifier, MGNAMRegressor, NAMRegressor, load
-from mgnam.schema.features import read_row
 
 PAIR = Constraints(strong=[("a", "b")])
 
@@ -119,6 +118,5 @@ def test_one_row_scores_as_in_a_table(table, groves):
     X, y = with_codes(table)
     model = fitted(X, y, special_values={"a": [9999, -99.9]}, groves=groves, depth=2, max_iter=3)
     rows = X[:30].assign(amount=np.linspace(-9, 9, 30), branch=["012", None, "new"] * 10)
-    records = rows.convert_dtypes().to_dict("records")
-    scores = [model.model_.score_row(read_row(row, model.model_.features)) for row in records]
+    scores = [model.predict(rows.convert_dtypes()[at : at + 1])[0] for at in range(len(rows))]
     assert scores == pytest.approx(model.predict(rows), abs=1e-12)
