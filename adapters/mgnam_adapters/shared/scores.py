@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.fairness.decisions import Cutoffs
 from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Model, Training
 
@@ -19,15 +20,11 @@ def finite_scores(model: Model, X: pd.DataFrame) -> np.ndarray:
     return scores.ravel()
 
 
-def base_rate_cutoff(model: Model, training: Training) -> float | None:
-    """The probability that flags the same share of training rows as are positive, ties allowing."""
+def training_cutoffs(model: Model, training: Training) -> Cutoffs | None:
+    """The share of training rows that each cutoff would flag. None for a regression."""
     if not (loss := loss_named(training.loss)).classifies:
         return None
     rows = np.random.default_rng(training.seed).permutation(len(training.y))[:CUTOFF_ROWS]
     scores = finite_scores(model, training.X.take(rows).reset_index(drop=True))
-    weights = np.ones(len(training.y)) if training.weights is None else training.weights
-    levels, level_of_row = np.unique(scores, return_inverse=True)
-    flagged = np.cumsum(np.bincount(level_of_row, weights[rows])[::-1])[::-1] / weights[rows].sum()
-    cutoff = levels[np.abs(flagged - np.average(training.y, weights=weights)).argmin()]
-    # Just under its probability, so that rounding cannot spare the rows with this very score.
-    return float(loss.mean(cutoff) * (1 - 1e-13))
+    weights = None if training.weights is None else training.weights[rows]
+    return Cutoffs.of(loss.mean(scores), weights)

@@ -160,13 +160,16 @@ def _describe(dataset: "Dataset") -> str:
         outcome = f"is {dataset.positive!r} in {dataset.y.mean():.1%}"
     if dataset.exposure is not None:
         outcome = f"averages {dataset.y.sum() / dataset.exposure.sum():.4g} per unit of exposure"
-    wanted = ("a lower prediction", "a higher prediction")[dataset.favorable]
-    assumed = "" if dataset.favorable_stated else " That is assumed: set `fairness.favorable`."
+    direction = {
+        0: "A person wants a lower prediction.",
+        1: "A person wants a higher prediction.",
+        None: "AIR, fairness gates, reasons and points wait for `fairness.favorable`.",
+    }[dataset.favorable]
     return (
         f"Dataset {dataset.name!r}: {len(dataset.y):,} rows; {dataset.target!r} {outcome}; "
         f"{dataset.loss} loss; {dataset.split_kind} split.\n"
         f"  Features: {dataset.X.shape[1]}, of which categories: "
         f"{(dataset.X.dtypes == 'category').sum()}, monotone: {len(constraints.signs)}. "
         f"Pairs: {len(constraints.strong)} strong, {len(constraints.weak)} weak.\n"
-        f"  A person is taken to want {wanted}.{assumed}"
+        f"  {direction}"
     )

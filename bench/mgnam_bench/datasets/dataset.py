@@ -8,6 +8,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.fairness.decisions import DecisionRule, Favorable
 from mgnam.model.losses import LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
 from mgnam_adapters.contract import Task, Training
@@ -36,9 +37,7 @@ class Dataset:
 
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)  # text; missing where unknown
     references: dict[str, str] = field(default_factory=dict)  # by column of `groups`
-    favorable: Literal[0, 1] = 0
-    favorable_stated: bool = False  # Otherwise it was assumed.
-    threshold: float | Literal["base-rate"] = 0.5
+    decision_rule: DecisionRule = field(default_factory=DecisionRule)
 
     split_kind: SplitKind = "random"
     # Per row: its group's number, its time's rank (equal times share one), or 1 in the test file.
@@ -54,6 +53,13 @@ class Dataset:
         usual = default_loss(self.task)
         if loss_named(self.loss).classifies != usual.classifies:
             object.__setattr__(self, "loss", usual.name)
+        if self.decision_rule.approval_rate is not None and not usual.classifies:
+            raise InputError("A regression makes no decisions: remove `fairness.approval_rate`.")
+
+    @property
+    def favorable(self) -> Favorable | None:
+        """1 if a person wants a high prediction, and 0 if a low one. None until it is stated."""
+        return self.decision_rule.favorable
 
     @property
     def rates(self) -> np.ndarray:

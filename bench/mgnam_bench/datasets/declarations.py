@@ -68,6 +68,9 @@ def _laid_over(declared: dict[str, Any], stated: dict[str, Any]) -> dict[str, An
     for key in ("constraints", "fairness"):
         merged[key] = declared.get(key, {}) | stated.get(key, {})
     fairness = stated.get("fairness", {})
+    for key, replaced in (("threshold", "approval_rate"), ("approval_rate", "threshold")):
+        if key in fairness and replaced not in fairness:
+            merged["fairness"].pop(replaced, None)
     if "groups" in fairness and "bands" not in fairness:
         bands = merged["fairness"].get("bands", {})
         merged["fairness"]["bands"] = {n: bands[n] for n in bands if n in fairness["groups"]}

@@ -68,9 +68,7 @@ def prepare_dataset(
             name: reference_group(groups[name], wanted, roles.bands.get(name, []))
             for name, wanted in roles.references.items()
         },
-        favorable=spec.fairness.favorable,
-        favorable_stated="favorable" in spec.fairness.model_fields_set,
-        threshold=spec.fairness.threshold,
+        decision_rule=spec.fairness.decision_rule,
         split_kind=split_kind,
         split_values=split_values,
         labels=roles.labels,

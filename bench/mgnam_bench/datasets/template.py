@@ -179,7 +179,7 @@ def _likely_groups(survey: _Survey) -> dict[str, str]:
 
 def _fairness_lines(name: str, groups: dict[str, str], positive: str | None) -> list[str]:
     wanted = "a high prediction" if positive is None else f"the prediction {_toml(positive)}"
-    threshold = '# threshold = 0.5  # or "base-rate", to flag as many rows as are positive'
+    threshold = "# approval_rate = 0.8  # or `threshold`, a probability; else the base rate sets it"
     return [
         f"[datasets.{name}.fairness]",
         f"# favorable = 0  # 1 if a person wants {wanted}, and 0 if not",

@@ -9,7 +9,7 @@ from mgnam.errors import InputError
 from mgnam.export.scorecard import fit_card
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.shared.folds import validation_folds
-from mgnam_adapters.shared.scores import base_rate_cutoff, finite_scores
+from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.model_folder import measures
 from mgnam_bench.model_folder.manifest import Accuracy, Baseline, Manifest, Scorecard
@@ -27,8 +27,9 @@ def summarize(
     """The manifest with its baseline, and with a scorecard if the model is additive."""
     loss, X, codes = manifest.objective, training.X, dataset.special_values
     rows = Outcomes(training.y, finite_scores(model, X), row_weights(training))
-    threshold = dataset.threshold if loss.classifies else None
-    cutoff = base_rate_cutoff(model, training) if isinstance(threshold, str) else threshold
+    rule, cutoff = dataset.decision_rule, None
+    if loss.classifies:
+        cutoff = rule.cutoff(loss.mean(rows.scores), rows.y, rows.weights)
     weights = np.ones(len(X)) if dataset.weights is None else dataset.weights
     baseline = Baseline(
         features={name: measures.spread(X[name], codes.get(name, ())) for name in X},
@@ -45,7 +46,7 @@ def summarize(
             dataset.references,
             weights,
             cutoff,
-            dataset.favorable,
+            dataset.favorable or 0,
         ),
     )
     card = None if adapter.transparency == "opaque" else _scorecard(manifest, dataset, rows)

@@ -130,6 +130,11 @@ class Manifest(BaseModel):
         return default_loss(self.task) if self.loss is None else loss_named(self.loss)
 
     @property
+    def stated_favorable(self) -> Literal[0, 1] | None:
+        """None unless the study said it. A stored 1 was always said; a 0 may be an old default."""
+        return self.favorable if self.favorable_stated or self.favorable else None
+
+    @property
     def predicts(self) -> str:
         if self.positive is not None:
             return f"the probability that {self.target} is {self.positive}"

@@ -33,8 +33,11 @@ _MUST_MATCH = {
     "loss": "loss",
     "constraints": "constraints",
     "references": "reference groups",
+}
+_MUST_MATCH_WITH_GROUPS = {
     "favorable": "favorable outcome",
     "threshold": "cutoff",
+    "approval_rate": "approval rate",
 }
 
 
@@ -106,7 +109,9 @@ def _settings(
 def _require_same_splits(theirs: Results, planned: StudyLock) -> None:
     for name, record in planned.datasets.items():
         was, now = (r.model_dump(mode="json") for r in (theirs.lock.datasets[name], record))
-        differing = [words for key, words in _MUST_MATCH.items() if was[key] != now[key]]
+        decides = record.references and record.objective.classifies
+        must_match = _MUST_MATCH | (_MUST_MATCH_WITH_GROUPS if decides else {})
+        differing = [words for key, words in must_match.items() if was[key] != now[key]]
         if [s["fingerprint"] for s in was["splits"]] != [s["fingerprint"] for s in now["splits"]]:
             differing.append("splits")
         if differing:

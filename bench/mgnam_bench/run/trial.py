@@ -19,11 +19,11 @@ import psutil
 from mgnam.verify.audit.auditing import audit
 from mgnam_adapters.contract import Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
-from mgnam_adapters.shared.scores import base_rate_cutoff, finite_scores
+from mgnam_adapters.shared.scores import finite_scores, training_cutoffs
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.run.splits import Split
 from mgnam_bench.store.findings import findings, storable
-from mgnam_bench.store.folder import PREDICTIONS, parquet_bytes
+from mgnam_bench.store.folder import CUTOFFS, PREDICTIONS, parquet_bytes
 from mgnam_bench.store.provenance import Versions, versions
 from mgnam_bench.store.proving import certificate_of
 from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
@@ -101,7 +101,8 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
 
     training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
     finite_scores(model, training.X[:FIRST_CALL_ROWS])  # pays one-off costs before the timing
-    cutoff = base_rate_cutoff(model, training)
+    cutoffs = training_cutoffs(model, training)
+    base_rate = float(np.average(training.y, weights=training.weights))
     with _timed("predict") as predict_time:
         scores = finite_scores(model, X_test)
 
@@ -115,12 +116,14 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         certificate, is_claimed = certificate_of(model, dataset, found, *limits)
     frames = _explanations(model, training, X_test) if trial.explain else {}
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
+    if cutoffs:
+        frames[CUTOFFS] = pd.DataFrame(dataclasses.asdict(cutoffs.thinned()))
     record = trial.record(
         "ok",
         params={name: storable(value) for name, value in adapter.params.items()},
         tuned={name: storable(value) for name, value in tuned.items()},
         parameters=model.parameters,
-        base_rate_cutoff=cutoff,
+        base_rate_cutoff=cutoffs.flagging(base_rate) if cutoffs else None,
         certificate=certificate,
         certificate_is_claimed=is_claimed,
         proof_seconds=proof_time["proof_cpu_seconds"] if certificate else None,

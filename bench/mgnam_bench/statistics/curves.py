@@ -34,7 +34,8 @@ def curves(dataset: DatasetRecord, repeats: Iterable[Predictions]) -> Curves:
         bins.append(_calibration_sums(*ranked))
         if classifies:
             rocs.append(_true_positive_rates(*ranked))
-            for group, air in _air_by_cutoff(test, prediction, dataset.favorable):
+        if classifies and (favorable := dataset.scored_rule.favorable) is not None:
+            for group, air in _air_by_cutoff(test, prediction, favorable):
                 airs[group].append(air)
     weight, predicted, observed = np.sum(bins, axis=0)
     filled = weight > 0

@@ -48,7 +48,7 @@ class GroupedRows:
         return np.bincount(cell, self._weights, count * self._count).reshape(-1, count)
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def ratios(self, cells: np.ndarray, favorable: int) -> dict[str, np.ndarray]:
+    def ratios(self, cells: np.ndarray, favorable: int | None) -> dict[str, np.ndarray]:
         """Infinite where only the reference's rate is zero. `cells` may have leading axes."""
         rates = {name: part / whole for name, (part, whole) in rate_parts(cells, favorable).items()}
         return {name: rate / rate[..., [self.reference]] for name, rate in rates.items()}
@@ -63,25 +63,30 @@ class GroupedRows:
         return int(np.lexsort([rate, self.rows >= MIN_GROUP_ROWS])[-1])
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def decision_gaps(self, cells: np.ndarray, favorable: int) -> dict[str, np.ndarray]:
-        favored, total = rate_parts(cells, favorable)["air"]
-        rate = favored / total
+    def decision_gaps(self, cells: np.ndarray, favorable: int | None) -> dict[str, np.ndarray]:
+        """Without `favorable` there are only the ratios of errors, which do not depend on it."""
         # Kish's effective size: the number of rows when the weights are equal.
-        size = np.nan_to_num(total**2 / self._sum(self._weights**2))
-        highest = self.highest(cells, favorable)
-        gaps = {
-            "marginal_effect": rate[self.reference] - rate,
-            "air_p_value": _two_proportion_p_value(rate, size, self.reference),
-            "four_fifths_ratio": rate / rate[highest],
-            "four_fifths_p_value": _two_proportion_p_value(rate, size, highest),
-            "reference_four_fifths_ratio": np.full_like(rate, rate[self.reference] / rate[highest]),
-        }
+        size = np.nan_to_num(cells.sum(axis=(1, 2)) ** 2 / self._sum(self._weights**2))
+        gaps = {} if favorable is None else self._approval_gaps(cells, favorable, size)
         drawn = self.ratios(_multinomial_draws(cells, size), favorable)
         for name, ratio in self.ratios(cells, favorable).items():
             low, high = np.where(np.isfinite(ratio), _percentile_interval(drawn[name]), np.nan)
             value = np.where(np.isfinite(ratio), ratio, np.nan)
             gaps |= {name: value, f"{name}_low": low, f"{name}_high": high}
         return gaps
+
+    def _approval_gaps(
+        self, cells: np.ndarray, favorable: int, size: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        rate = np.divide(*rate_parts(cells, favorable)["air"])
+        highest = self.highest(cells, favorable)
+        return {
+            "marginal_effect": rate[self.reference] - rate,
+            "air_p_value": _two_proportion_p_value(rate, size, self.reference),
+            "four_fifths_ratio": rate / rate[highest],
+            "four_fifths_p_value": _two_proportion_p_value(rate, size, highest),
+            "reference_four_fifths_ratio": np.full_like(rate, rate[self.reference] / rate[highest]),
+        }
 
     @np.errstate(divide="ignore", invalid="ignore")
     def score_gaps(self, scores: np.ndarray) -> dict[str, np.ndarray]:
@@ -101,16 +106,20 @@ class GroupedRows:
         return np.bincount(self._codes, values, self._count)
 
 
-def rate_parts(cells: np.ndarray, favorable: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def rate_parts(
+    cells: np.ndarray, favorable: int | None
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The numerator and denominator of the rate behind each ratio."""
     negatives = cells[..., 0, 0] + cells[..., 0, 1]
     positives = cells[..., 1, 0] + cells[..., 1, 1]
-    favored = cells[..., 0, int(favorable)] + cells[..., 1, int(favorable)]
-    return {
-        "air": (favored, negatives + positives),
+    errors = {
         "fpr_ratio": (cells[..., 0, 1], negatives),
         "fnr_ratio": (cells[..., 1, 0], positives),
     }
+    if favorable is None:
+        return errors
+    favored = cells[..., 0, int(favorable)] + cells[..., 1, int(favorable)]
+    return {"air": (favored, negatives + positives), **errors}
 
 
 def _two_proportion_p_value(rate: np.ndarray, size: np.ndarray, reference: int) -> np.ndarray:

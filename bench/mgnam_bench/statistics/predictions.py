@@ -30,7 +30,7 @@ class Outcomes:
 
     def __init__(self, folder: ResultFolder, dataset: DatasetRecord) -> None:
         table = folder.read_outcomes(dataset)
-        self._folder = folder
+        self._folder, self._dataset = folder, dataset
         self._y = table["y"].to_numpy(float)
         self._weights = (
             table["weight"].to_numpy(float) if "weight" in table else np.ones(len(table))
@@ -53,12 +53,14 @@ class Outcomes:
         ]
         return Predictions(self._y[rows], score, weights, groups)
 
-
-def cutoff(dataset: DatasetRecord, record: TrialRecord) -> float | None:
-    """The probability at or above which a row is predicted positive; None for a regression."""
-    if not dataset.objective.classifies:
-        return None
-    return record.base_rate_cutoff if dataset.threshold == "base-rate" else dataset.threshold
+    def cutoff(self, entry: TrialEntry, record: TrialRecord) -> float | None:
+        """The probability at or above which a row is predicted positive; None for a regression."""
+        if not self._dataset.objective.classifies:
+            return None
+        if (rule := self._dataset.scored_rule).approval_rate is None:
+            return rule.fixed_cutoff or record.base_rate_cutoff
+        base_rate = self._dataset.splits[entry.repeat].train_mean
+        return self._folder.read_cutoffs(entry).flagging(rule.flagged_share(base_rate))
 
 
 def mean_row_terms(metrics: Metrics, repeats: Sequence[Predictions]) -> np.ndarray:

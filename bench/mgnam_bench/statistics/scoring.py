@@ -6,8 +6,9 @@ from functools import cache
 import pandas as pd
 
 from mgnam.constraints import KINDS
+from mgnam.fairness.decisions import approval_rate
 from mgnam_bench.statistics.metrics import metrics_of
-from mgnam_bench.statistics.predictions import Outcomes, Predictions, cutoff
+from mgnam_bench.statistics.predictions import Outcomes, Predictions
 from mgnam_bench.statistics.scores_file import LAST_METRIC, SCORE_COLUMNS
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.records import DatasetRecord, StudyLock, TrialEntry, TrialRecord
@@ -24,19 +25,20 @@ def score_trials(
     rows = []
     for entry, record in trials:
         test = outcomes(entry.dataset).predictions(entry)
-        scores = _trial_scores(lock.datasets[entry.dataset], record, test)
+        cutoff = outcomes(entry.dataset).cutoff(entry, record)
+        scores = _trial_scores(lock.datasets[entry.dataset], record, test, cutoff)
         rows += [(entry.dataset, entry.method, entry.repeat, *score) for score in scores]
     return pd.DataFrame(rows, columns=list(SCORE_COLUMNS)).astype(SCORE_COLUMNS)
 
 
 def _trial_scores(
-    dataset: DatasetRecord, record: TrialRecord, test: Predictions
+    dataset: DatasetRecord, record: TrialRecord, test: Predictions, cutoff: float | None
 ) -> Iterator[Score]:
     overall = metrics_of(dataset.objective).measure(test.y, test.score, test.weights) | _violations(
         record
     )
     yield from ((metric, None, value) for metric, value in overall.items())
-    yield from _fairness(dataset, test, cutoff(dataset, record))
+    yield from _fairness(dataset, test, cutoff)
     if record.proof_seconds is not None:
         yield "proof_seconds", None, record.proof_seconds
     costs = ((name, None, getattr(record, name)) for name in COST_METRICS)
@@ -61,11 +63,20 @@ def _fairness(
     dataset: DatasetRecord, test: Predictions, threshold: float | None
 ) -> Iterator[Score]:
     prediction = dataset.objective.mean(test.score)
+    favorable = dataset.scored_rule.favorable
+    if threshold is not None:
+        yield "cutoff", None, threshold
+        if favorable is not None:
+            yield (
+                "approval_rate",
+                None,
+                approval_rate(prediction, threshold, favorable, test.weights),
+            )
     for labels, groups in test.groups:
         gaps = groups.score_gaps(prediction)
         if threshold is not None:
             cells = groups.confusion(test.y, prediction >= threshold)
-            gaps |= groups.decision_gaps(cells, dataset.favorable)
+            gaps |= groups.decision_gaps(cells, favorable)
         for code, label in enumerate(labels):
             if code != groups.reference and gaps["group_rows"][code]:
                 yield from ((metric, label, float(gaps[metric][code])) for metric in sorted(gaps))

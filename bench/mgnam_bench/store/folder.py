@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from mgnam.errors import InputError
+from mgnam.fairness.decisions import Cutoffs
 from mgnam.files import write_atomically
 from mgnam_bench.store.files import sha256
 from mgnam_bench.store.records import FORMAT, DatasetRecord, StudyLock, TrialEntry, TrialRecord
@@ -22,6 +23,7 @@ LOCK_FILE = "study.lock.json"
 CLAIM_FILE = ".in-use"
 OUTCOMES = "outcomes"
 PREDICTIONS = "predictions"
+CUTOFFS = "cutoffs"
 GROUP_PREFIX = "group:"
 _SIGNS_OF_A_RUN = (LOCK_FILE, f"{OUTCOMES}/{'[0-9a-f]' * 16}.parquet", "trials/*/trial.json")
 
@@ -115,10 +117,19 @@ class ResultFolder:
         """The test rows: `row`, a position in the dataset, and `score`, before the link."""
         return _read_small(self.trial_path(entry) / f"{PREDICTIONS}.parquet")
 
+    def read_cutoffs(self, entry: TrialEntry) -> Cutoffs:
+        """What each cutoff flags among a classifier's training rows."""
+        if not (file := self.trial_path(entry) / f"{CUTOFFS}.parquet").is_file():
+            raise InputError(
+                f"An approval rate needs the scores of the training rows, which {self.path} is "
+                "too old to have. Give a threshold, or run the study again."
+            )
+        return Cutoffs(**{name: column.to_numpy() for name, column in _read_small(file).items()})
+
     def read_explanations(self, entry: TrialEntry) -> dict[str, pd.DataFrame]:
         """The frames that explain the model, by name. Only repeat 0 has them."""
         files = sorted(self.trial_path(entry).glob("*.parquet"))
-        return {file.stem: _read_small(file) for file in files if file.stem != PREDICTIONS}
+        return {f.stem: _read_small(f) for f in files if f.stem not in (PREDICTIONS, CUTOFFS)}
 
     def write_outcomes(self, outcomes: pd.DataFrame) -> str:
         """Store what scoring needs of a dataset, under a name made from its content."""

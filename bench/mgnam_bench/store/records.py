@@ -4,11 +4,13 @@ Stored folders must open in every later release: a new field needs a default, an
 needs a new `FORMAT` with a migration.
 """
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from mgnam.constraints import Kind
+from mgnam.fairness.decisions import DecisionRule, Threshold
 from mgnam.model.losses import Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
@@ -41,7 +43,11 @@ class DatasetRecord(BaseModel):
     bounds_cover_data: bool = True
     references: dict[str, str]
     favorable: Literal[0, 1]
-    threshold: float | Literal["base-rate"]
+    threshold: Threshold
+    approval_rate: float | None = None  # sets the cutoff in place of `threshold`
+    # None in results of earlier releases, which stored their defaults of 0 and 0.5 as if stated.
+    favorable_stated: bool | None = None
+    threshold_stated: bool | None = None
     split_kind: Literal["random", "group", "time", "fixed"]  # the last two have one test set
     splits: list[SplitRecord]  # by repeat
     notes: list[str] = []
@@ -50,6 +56,35 @@ class DatasetRecord(BaseModel):
     @property
     def objective(self) -> Loss:
         return loss_named(self.loss)
+
+    @property
+    def scored_rule(self) -> DecisionRule:
+        """What the scores were made by. Earlier results keep the defaults of their day."""
+        return DecisionRule(
+            None if self.favorable_stated is False else self.favorable,
+            None if self.threshold_stated is False else self.threshold,
+            self.approval_rate,
+        )
+
+    @property
+    def stated_rule(self) -> DecisionRule:
+        """What the study is known to have stated: a stored default may have been nobody's wish."""
+        rule = self.scored_rule
+        if self.favorable_stated is None and self.favorable == 0:
+            rule = replace(rule, favorable=None)
+        if self.threshold_stated is None and self.threshold == 0.5:
+            rule = replace(rule, threshold=None)
+        return rule
+
+    @staticmethod
+    def fields_of(rule: DecisionRule) -> dict[str, Any]:
+        return {
+            "favorable": rule.favorable or 0,
+            "favorable_stated": rule.favorable is not None,
+            "threshold": rule.threshold or "base-rate",
+            "threshold_stated": rule.threshold is not None,
+            "approval_rate": rule.approval_rate,
+        }
 
 
 class MethodRecord(BaseModel):

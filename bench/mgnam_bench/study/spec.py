@@ -5,11 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from mgnam.fairness.decisions import DecisionRule
 from mgnam.model.losses import LossName
 from mgnam_adapters.contract import Task
 from mgnam_bench.study.sections import Section
 
 Cell = bool | int | float | str
+Share = Annotated[float, Field(gt=0, lt=1)]
 Mark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -24,10 +26,16 @@ class ConstraintsSpec(Section):
 
 
 class FairnessSpec(Section):
-    favorable: Literal[0, 1] = 0
-    threshold: Annotated[float, Field(gt=0, lt=1)] | Literal["base-rate"] = 0.5
+    favorable: Literal[0, 1] | None = None
+    threshold: Share | Literal["base-rate"] = "base-rate"
+    approval_rate: Share | None = None  # sets the cutoff in place of `threshold`
     groups: dict[str, Cell] = {}
     bands: dict[str, Annotated[list[float], Field(min_length=1, max_length=100)]] = {}
+
+    @property
+    def decision_rule(self) -> DecisionRule:
+        threshold = self.threshold if "threshold" in self.model_fields_set else None
+        return DecisionRule(self.favorable, threshold, self.approval_rate)
 
 
 class Copy(Section):

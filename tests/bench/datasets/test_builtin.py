@@ -126,7 +126,7 @@ def test_a_study_replaces_only_the_keys_that_it_sets():
     )
     assert "purpose" not in dataset.X
     assert list(dataset.constraints.signs) == ["utilization", "late_90", "late_60", "late_30"]
-    assert (dataset.threshold, dataset.references) == (0.3, {"sex": "male"})
+    assert (dataset.decision_rule.threshold, dataset.references) == (0.3, {"sex": "male"})
     assert "constraints, drop, fairness" in dataset.notes[-1]
 
 

@@ -245,6 +245,6 @@ def test_inner_folds_get_the_splits_groups_or_times(load):
     assert (by_time.groups, by_time.times.tolist()) == (None, [2, 0, 1])
 
 
-def test_a_stated_favorable_is_told_from_an_assumed_one(load):
-    assert not load(LOANS, **BASE).favorable_stated
-    assert load(LOANS, **BASE, fairness={"favorable": 0}).favorable_stated
+def test_no_direction_is_assumed(load):
+    assert load(LOANS, **BASE).favorable is None
+    assert load(LOANS, **BASE, fairness={"favorable": 0}).favorable == 0

@@ -7,12 +7,13 @@ from scipy.special import expit
 
 from mgnam import Constraints
 from mgnam_adapters import Training
-from mgnam_adapters.shared.scores import base_rate_cutoff
+from mgnam_adapters.shared.scores import training_cutoffs
 
 
 def flagged(scores, y, weights=None):
     training = Training(pd.DataFrame({"a": scores}), np.array(y), Constraints(), weights=weights)
-    cutoff = base_rate_cutoff(SimpleNamespace(score=lambda X: X["a"]), training)
+    cutoffs = training_cutoffs(SimpleNamespace(score=lambda X: X["a"]), training)
+    cutoff = cutoffs.flagging(np.average(y, weights=weights))
     return (expit(scores) >= cutoff).tolist()
 
 

@@ -1,0 +1,1 @@
+"""Decisions and disparities, as functions of arrays and frames."""
