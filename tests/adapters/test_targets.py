@@ -77,8 +77,8 @@ def test_a_parameter_in_the_targets_unit_keeps_its_meaning(quick):
     np.testing.assert_allclose(scores(1e-7), scores(1.0), atol=1e-4)
 
 
-def test_an_objective_of_the_users_own_warns_of_a_tiny_target(quick):
-    with pytest.warns(UserWarning, match="may not resolve"):
+def test_an_objective_of_the_users_own_refuses_a_tiny_target(quick):
+    with pytest.raises(Unsupported, match="may not resolve"):
         quick("xgboost", objective="reg:pseudohubererror").fit(replace(AMOUNTS, y=1e-7 * SIGNAL))
 
 

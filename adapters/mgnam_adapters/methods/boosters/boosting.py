@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -168,13 +167,11 @@ class Booster(Adapter):
         is_study_loss = objective == self.objectives[training.loss][0]
         if is_study_loss or unit == OutputScale():
             return plain, unit
-        warnings.warn(
+        raise Unsupported(
             f"The target has mean {unit.offset:.3g} and deviation {unit.scale:.3g}, which "
-            f"{self.library_name} may not resolve. With the objective {objective!r}, rescale it "
-            "yourself.",
-            stacklevel=2,
+            f"{self.library_name} may not resolve with the objective {objective!r}. Rescale the "
+            "target, or remove `objective`."
         )
-        return training, OutputScale()
 
     def _settings(self, training: Training, objective: str, unit: OutputScale) -> dict[str, Any]:
         own = ("n_estimators", "early_stopping_rounds")
