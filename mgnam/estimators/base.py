@@ -74,6 +74,7 @@ class NetworkEstimator(Predictor, BaseEstimator):
             labels=self._labels,
             named=hasattr(self, "feature_names_in_"),
             fit=fit,
+            positive=self._positive,
         )
         model_file.write(stored, Path(path))
 
@@ -107,6 +108,7 @@ class NetworkEstimator(Predictor, BaseEstimator):
                 stacklevel=3,
             )
         self._adopt(fit, constraints, rows.classes, labels_of(X), has_names(X))
+        self._positive = rows.positive
         if self._must_be_proved and self.certificate_.status != "proved":
             raise RuntimeError(f"The fitted model has no proof. {self.certificate_}")
         return self
@@ -142,6 +144,9 @@ class NetworkEstimator(Predictor, BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Classifier(ClassifierMixin, ClassPredictor, NetworkEstimator):
+    _: KW_ONLY
+    positive: Any = None
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
     ) -> Self:
@@ -152,14 +157,16 @@ class Classifier(ClassifierMixin, ClassPredictor, NetworkEstimator):
         X
             A pandas or Polars frame, or an array, whose columns are then called x0, x1 and so on.
         y
-            Two labels of any kind. The one that sorts last is positive.
+            Two labels of any kind.
         sample_weight
             Each row's weight, on any scale.
         groups, times
             Each row's group, such as its customer, or its time. Where the fit sets rows aside to
             validate on, it keeps a group's rows together, or takes the latest rows.
         """
-        return self._fit_table(X, y, sample_weight, groups=groups, times=times)
+        return self._fit_table(
+            X, y, sample_weight, positive=self.positive, groups=groups, times=times
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

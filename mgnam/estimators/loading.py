@@ -36,6 +36,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         vars(loaded).update(stored.settings, constraints=declared, _estimator=stored.estimator)
         constraints = Constraints(**stored.constraints)
         loaded._adopt(stored.fit, constraints, classes, stored.labels, stored.named)
+        loaded._positive = stored.positive
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, StopIteration) as error:

@@ -31,6 +31,7 @@ class Stored:
     labels: list[str] | None  # of the training table's columns, as text
     named: bool  # whether they were text, and so are the features' names
     fit: Fit
+    positive: int = 1  # the position in `classes` of the label that the model scores
 
 
 def write(stored: Stored, path: Path) -> None:

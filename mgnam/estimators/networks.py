@@ -70,7 +70,10 @@ class MGNAMClassifier(Classifier, _MGNAM):
     Parameters
     ----------
     constraints
-        What the log-odds of ``classes_[1]`` must obey.
+        What the log-odds of the positive label must obey.
+    positive
+        The label whose risk the constraints describe. By default it is the one that sorts last,
+        and labels other than 0 and 1 are refused if the rows plainly say that it is the other.
     structure
         "paper" is the paper's model: a small network for each feature, and one for each group.
         "adaptive" is more accurate: shapes as detailed as the evidence allows, and tables for the
@@ -106,6 +109,8 @@ class MGNAMClassifier(Classifier, _MGNAM):
     ----------
     certificate_ : Certificate
         The proof of its constraints.
+    positive_
+        The label that `predict_score`, the contributions and the certificate are about.
     constraints_ : Constraints
         With the bounds that were used.
     terms_ : list of str
@@ -158,7 +163,7 @@ class MNAMClassifier(Classifier, _MNAM):
     ----------
     constraints, enforcement, max_rounds
         As for `MGNAMClassifier`, but strong pairs are enforced as weak ones.
-    special_values, width, depth, ridge, max_iter, threads, random_state
+    positive, special_values, width, depth, ridge, max_iter, threads, random_state
         As for `MGNAMClassifier`.
     """
 
@@ -185,7 +190,7 @@ class NAMClassifier(Classifier):
     ----------
     constraints
         Judged after the fit, and not enforced.
-    special_values, width, depth, ridge, max_iter, threads, random_state
+    positive, special_values, width, depth, ridge, max_iter, threads, random_state
         As for `MGNAMClassifier`.
     """
 
@@ -211,7 +216,7 @@ class FCNNClassifier(Classifier, _FCNN):
     ----------
     constraints
         Must be None or empty. Use `audit` to judge the fitted network.
-    special_values, width, depth, ridge, max_iter, threads, random_state
+    positive, special_values, width, depth, ridge, max_iter, threads, random_state
         As for `MGNAMClassifier`.
     """
 

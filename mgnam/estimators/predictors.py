@@ -23,6 +23,15 @@ if TYPE_CHECKING:
 
 
 class Predictor:
+    _positive = 1  # for a classifier, the position of `positive_` in `classes_`
+
+    def predict_score(self, X: Any) -> np.ndarray:
+        """The score that constraints bind, for each row of `X`.
+
+        That is the log-odds of `positive_`, a prediction, or its log under a log link.
+        """
+        return self._scores(X)
+
     def contributions(self, X: Any) -> pd.DataFrame:
         """Each term's part in each row's score.
 
@@ -125,19 +134,27 @@ class Predictor:
 
 
 class ClassPredictor(Predictor):
+    @property
+    def positive_(self) -> Any:
+        """The label whose log-odds the constraints bind."""
+        return self.classes_.tolist()[self._positive]
+
     def decision_function(self, X: Any) -> np.ndarray:
-        """The log-odds of ``classes_[1]`` for the rows `X`: the score that constraints bind."""
-        return self._scores(X)
+        """The log-odds of ``classes_[1]`` for the rows `X`, as scikit-learn's metrics expect."""
+        return self._for_last_class(self._scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For the rows `X`, the probability of each of `classes_`."""
-        scores = self._scores(X)
+        scores = self._for_last_class(self._scores(X))
         return self.model_.loss.mean(np.stack([-scores, scores], axis=1))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class of each row of `X`."""
-        positive = self._scores(X) > 0
-        return self.classes_[positive.astype(int)]
+        is_last = self._for_last_class(self._scores(X)) > 0
+        return self.classes_[is_last.astype(int)]
+
+    def _for_last_class(self, scores: np.ndarray) -> np.ndarray:
+        return scores if self._positive == 1 else -scores
 
 
 class ValuePredictor(Predictor):
@@ -145,7 +162,3 @@ class ValuePredictor(Predictor):
         """The mean of the target in each row of `X`, for one unit of exposure."""
         scores = self._scores(X)
         return self.model_.loss.mean(scores)
-
-    def predict_score(self, X: Any) -> np.ndarray:
-        """The score that constraints bind: the prediction for `X`, or its log under a log link."""
-        return self._scores(X)

@@ -35,6 +35,7 @@ SETTINGS: dict[str, Allowed] = {
     "max_order": whole(1, 5),
     "max_interactions": whole(0),
     "loss": REGRESSION_LOSSES,
+    "positive": object,  # checked against the target
     "special_values": object,  # checked against the table
     "width": whole(1, 4096),
     "depth": whole(1, 16),

@@ -45,6 +45,7 @@ def diminishing_effects(
     *,
     sample_weight: Any = None,
     special_values: SpecialValues = None,
+    positive: Any = None,
 ) -> DiminishingEffects:
     """Check each constrained feature, stepping in its own direction.
 
@@ -60,8 +61,10 @@ def diminishing_effects(
         Each row's weight.
     special_values
         Codes, as for `MGNAMClassifier`. A feature's rates leave out the rows that hold one.
+    positive
+        The label whose rate is taken, as for `MGNAMClassifier`.
     """
-    has_labels = np.asarray(y).dtype.kind not in "biuf"
+    has_labels = positive is not None or np.asarray(y).dtype.kind not in "biuf"
     rows = Rows.of(
         X,
         y,
@@ -69,6 +72,7 @@ def diminishing_effects(
         constraints,
         loss_named("log" if has_labels else "squared"),
         special_values=special_values,
+        positive=positive,
     )
     rows.bounding(constraints)
     rates = {name: _rates(rows, name, sign) for name, sign in constraints.signs.items()}

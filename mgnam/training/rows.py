@@ -20,6 +20,7 @@ from mgnam.schema.frames import aligned
 from mgnam.schema.reading import NUMBERS, as_frame, describe, has_names, labels_of
 from mgnam.schema.special import SpecialValues, codes_by_feature
 from mgnam.training import targets
+from mgnam.training.labels import refuse_reversed_labels
 from mgnam.training.threads import in_parallel
 
 _BY_ROW = ("y", "weights", "repeats", "groups", "times")
@@ -33,7 +34,8 @@ class Rows:
     loss: Loss
     weights: np.ndarray | None = None  # above zero and on any scale, times any exposure
     repeats: np.ndarray | None = None  # the observations that each row stands for
-    classes: np.ndarray | None = None  # a classifier's two labels, the positive one last
+    classes: np.ndarray | None = None  # a classifier's two labels, sorted
+    positive: int = 1  # the position of the label that is 1 in `y`
     groups: np.ndarray | None = None  # validation keeps a group's rows together
     times: np.ndarray | None = None  # and takes the latest rows
 
@@ -46,6 +48,7 @@ class Rows:
         constraints: Constraints,
         loss: Loss,
         *,
+        positive: Any = None,
         exposure: Any = None,
         special_values: SpecialValues = None,
         groups: Any = None,
@@ -57,11 +60,11 @@ class Rows:
         )
         frame = as_frame(X)
         _refuse_labels_as_names(X, frame, constraints.signs)
-        y, weights, repeats, classes = targets.checked(y, sample_weight, exposure, loss, len(frame))
+        target = targets.checked(y, sample_weight, exposure, positive, loss, len(frame))
         groups = targets.marks(groups, "groups", len(frame))
         times = targets.marks(times, "times", len(frame))
-        rows = cls((), {}, y, loss, weights, repeats, classes, groups, times)
-        if weights is not None and not weights.all():
+        rows = cls((), {}, loss=loss, groups=groups, times=times, **target._asdict())
+        if (weights := target.weights) is not None and not weights.all():
             frame, rows = frame[weights > 0], rows.subset(weights > 0)
         codes = {} if special_values is None else codes_by_feature(special_values, _typed(frame))
         monotone, table = constraints.signs, dict(frame.items())
@@ -72,6 +75,9 @@ class Rows:
         features, values, seen = zip(*in_parallel(described, list(table)), strict=True)
         rows = replace(rows, features=features, columns=dict(zip(frame, values, strict=True)))
         vars(rows)["distributions"] = dict(zip(frame, seen, strict=True))  # spares a second sort
+        if rows.classes is not None and positive is None:
+            signs = {name: sign for name, sign in monotone.items() if name in rows.columns}
+            refuse_reversed_labels(rows.classes, rows.y, rows.ordinary, rows.shares, signs)
         return rows
 
     def require(self, names: Iterable[str]) -> None:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from mgnam.errors import InputError
 from mgnam.model.losses import Loss
 from mgnam.schema.features import LARGEST
+from mgnam.training.labels import positive_position, sorted_classes
 
 MOST_REPEATS = 1e8  # of larger multiples, rounding could not tell whether they are whole
 
@@ -21,9 +21,12 @@ class Target(NamedTuple):
     weights: np.ndarray | None
     repeats: np.ndarray | None
     classes: np.ndarray | None
+    positive: int = 1
 
 
-def checked(y: Any, sample_weight: Any, exposure: Any, loss: Loss, rows: int) -> Target:
+def checked(
+    y: Any, sample_weight: Any, exposure: Any, positive: Any, loss: Loss, rows: int
+) -> Target:
     """With exposure, the target becomes a rate, and the exposure multiplies its weight."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
@@ -38,8 +41,9 @@ def checked(y: Any, sample_weight: Any, exposure: Any, loss: Loss, rows: int) ->
         repeats = _repeats(weights)
         weights = weights / weights.max() if repeats is None else repeats
     if loss.classifies:
-        classes = _classes(y if weights is None else y[weights > 0])
-        return Target((y == classes[1]).astype(np.float64), weights, repeats, classes)
+        classes = sorted_classes(y if weights is None else y[weights > 0])
+        at = positive_position(classes, positive)
+        return Target((y == classes[at]).astype(np.float64), weights, repeats, classes, at)
     y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
     if exposure is not None:
         exposure = _amounts(exposure, "exposure", "Exposures", rows)
@@ -96,18 +100,3 @@ def _require_exposure(y: np.ndarray, exposure: np.ndarray) -> None:
         )
     if not exposure.any():
         raise InputError("No row has both a weight and an exposure above zero.")
-
-
-def _classes(y: np.ndarray) -> np.ndarray:
-    labels = pd.unique(y)
-    if len(labels) == 1:
-        raise InputError(f"The target holds only one class, {labels.tolist()[0]!r}. It needs two.")
-    if len(labels) > 2:
-        check_classification_targets(y)
-        raise InputError(
-            f"Only binary classification is supported, and the target has {len(labels)} classes. "
-            "Monotonicity orders one score: merge them into two, or fit a regressor to their rank."
-        )
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise InputError("The target y contains infinity.")
-    return labels[np.argsort(labels.astype(str) if len(set(map(type, labels))) > 1 else labels)]

@@ -27,10 +27,7 @@ class NetworkModel(Model):
         self.estimator = estimator
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
-        model = self.estimator
-        return (
-            model.decision_function(X) if model.model_.loss.classifies else model.predict_score(X)
-        )
+        return self.estimator.predict_score(X)
 
     def save(self, folder: Path) -> None:
         self.estimator.save(folder / MODEL_FILE)

@@ -156,8 +156,8 @@ def _estimator(path: Path, table: Dataset) -> _Subject:
     fitted = estimator.model_
     levels = {feature.name: list(feature.levels) for feature in fitted.features if feature.levels}
     X, constraints = with_levels(table.X, table.constraints, levels)
-    score = estimator.decision_function if fitted.loss.classifies else estimator.predict_score
-    scored = estimator.classes_[1] if fitted.loss.classifies else None
+    score = estimator.predict_score
+    scored = estimator.positive_ if fitted.loss.classifies else None
     return _Subject(estimator, score, X, for_its_class(constraints, table, score(X), scored))
 
 

@@ -35,6 +35,7 @@ def separability(
     epsilon: float = 0.005,
     sample_weight: Any = None,
     special_values: SpecialValues = None,
+    positive: Any = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Test whether ``g(first) + h(second)`` predicts as well as one network over both.
@@ -53,7 +54,7 @@ def separability(
         "classification" or "regression".
     epsilon
         The loss of accuracy up to which the sets count as separable.
-    sample_weight, special_values
+    sample_weight, special_values, positive
         As for `MGNAMClassifier`.
     seed
         For the folds and the first weights.
@@ -67,9 +68,8 @@ def separability(
     if task not in ("classification", "regression"):
         raise InputError(f"`task` must be 'classification' or 'regression', not {task!r}.")
     constraints = constraints or Constraints()
-    rows = Rows.of(
-        X, y, sample_weight, constraints, default_loss(task), special_values=special_values
-    )
+    stated = {"special_values": special_values, "positive": positive}
+    rows = Rows.of(X, y, sample_weight, constraints, default_loss(task), **stated)
     sides = tuple((side,) if isinstance(side, str) else tuple(side) for side in (first, second))
     rows.require(sides[0] + sides[1])
     if not all(sides) or set(sides[0]) & set(sides[1]):

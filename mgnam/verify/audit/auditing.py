@@ -66,7 +66,8 @@ def audit(
     Parameters
     ----------
     score
-        A function from a table like `X` to one finite number per row.
+        A function from a table like `X` to one finite number per row. The `decision_function` of
+        one of our classifiers stands for its `predict_score`, the log-odds of its positive label.
     X
         Raw features, as a pandas or Polars frame or an array. They give the domain, where
         `constraints` states none, and the contexts. Columns whose labels are not text are called
@@ -100,7 +101,7 @@ def audit(
         raise InputError("`tolerance` must be at least 0, and `contexts` and `budget` at least 1.")
     table, rng = Table(X, constraints, special_values), np.random.default_rng(seed)
     real = table.frame if rows is None else table.like_frame(rows)
-    scorer, findings = partial(_scores, score, table), _Findings(table, tolerance)
+    scorer, findings = partial(_scores, _oriented(score), table), _Findings(table, tolerance)
     all_rules = []
     for group in table.constraints.groups:
         rules = rules_of(group, table.axes)
@@ -156,6 +157,14 @@ class _Findings:
                     *check.rule.requirement, probe, low - high, next(rows), next(rows), low, high
                 )
             )
+
+
+def _oriented(score: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Scikit-learn fixes the sign of a `decision_function`, whichever label is positive."""
+    classifier: Any = getattr(score, "__self__", None)
+    if hasattr(classifier, "positive_") and score.__name__ == "decision_function":
+        return getattr(classifier, "predict_score", score)
+    return score
 
 
 def _scores(score: Callable[[Any], Any], table: Table, points: Points) -> np.ndarray:
