@@ -8,6 +8,7 @@ from statistics import fmean, median
 
 from mgnam.constraints import KINDS, Constraints, Kind, Requirement
 from mgnam.errors import InputError
+from mgnam.fairness.groups import MIN_GROUP_ROWS, RATIOS
 from mgnam_bench.decisions.compare_setup import (
     changed_settings,
     changed_versions,
@@ -15,7 +16,6 @@ from mgnam_bench.decisions.compare_setup import (
 )
 from mgnam_bench.decisions.criteria import LABELS, accuracy_metric
 from mgnam_bench.statistics.certificates import CERTIFICATES_FILE, statuses
-from mgnam_bench.statistics.fairness import MIN_GROUP_ROWS, RATIOS
 from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.statistics.results import Results
 

@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import get_args
 
 from mgnam.constraints import Constraints, Kind
+from mgnam.fairness.groups import MIN_GROUP_ROWS
 from mgnam_adapters.claims import Guarantee
 from mgnam_bench.decisions.criteria import LABELS, accuracy_metric
-from mgnam_bench.statistics.fairness import MIN_GROUP_ROWS
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.statistics.standings import Disparity, Standing
 from mgnam_bench.store.folder import ResultFolder

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from mgnam.export.bands import Bands
+from mgnam.fairness.disparities import group_gaps
 from mgnam.model.losses import Loss
 from mgnam_bench.model_folder.manifest import QUANTILES, Accuracy, Disparity, Spread
-from mgnam_bench.statistics.disparities import disparities
 from mgnam_bench.statistics.metrics import metrics_of
 
 DECILES = np.arange(1, 10) / 10
@@ -90,24 +90,5 @@ def fairness(
     favorable: int,
 ) -> list[Disparity]:
     """What needs no outcome. Without a `threshold`, as for a regression, there is only SMD."""
-    if threshold is None:  # SMD is the same on any scale
-        predictions = (predictions - predictions.min()) / (np.ptp(predictions) or 1)
-    found = []
-    for column, labels in groups.items():
-        if not (labels[weights > 0] == (reference := references[column])).any():
-            continue
-        cutoff, unknown = threshold or 0.5, np.zeros(len(labels))
-        table = disparities(
-            unknown, predictions, labels.to_numpy(), reference, cutoff, favorable, weights=weights
-        )
-        kept = ["group_rows", "smd"]
-        kept += (
-            []
-            if threshold is None
-            else ["air", "air_low", "air_high", "verdict", "four_fifths_ratio"]
-        )
-        found += [
-            Disparity(column=column, group=group, reference=reference, **row)
-            for group, row in table[kept].to_dict("index").items()
-        ]
-    return found
+    table = group_gaps(predictions, groups, references, weights, threshold, favorable)
+    return [Disparity(**row) for row in table.to_dict("records")]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mgnam.constraints import KINDS, Constraints, Kind
+from mgnam.fairness.groups import FOUR_FIFTHS, MIN_GROUP_ROWS
 from mgnam_bench.report import cells, proofs, text
 from mgnam_bench.report.cells import Cell, Mark
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, listed, number
-from mgnam_bench.statistics.fairness import FOUR_FIFTHS, MIN_GROUP_ROWS
 from mgnam_bench.statistics.standings import Disparity, Standing
 
 ENOUGH_SPLITS = 5

@@ -32,7 +32,7 @@ def curves(dataset: DatasetRecord, repeats: Iterable[Predictions]) -> Curves:
         order = np.argsort(prediction, kind="stable")
         ranked = prediction[order], test.y[order], test.weights[order]
         bins.append(_calibration_sums(*ranked))
-        if classifies:
+        if classifies and np.ptp(test.y):
             rocs.append(_true_positive_rates(*ranked))
         if classifies and (favorable := dataset.scored_rule.favorable) is not None:
             for group, air in _air_by_cutoff(test, prediction, favorable):
@@ -41,7 +41,7 @@ def curves(dataset: DatasetRecord, repeats: Iterable[Predictions]) -> Curves:
     filled = weight > 0
     return Curves(
         calibration=(predicted[filled] / weight[filled], observed[filled] / weight[filled]),
-        roc=(FALSE_POSITIVE_RATES, np.mean(rocs, axis=0)) if classifies else None,
+        roc=(FALSE_POSITIVE_RATES, np.mean(rocs, axis=0)) if rocs else None,
         air={group: (CUTOFFS, np.mean(found, axis=0)) for group, found in airs.items()},
     )
 
@@ -53,14 +53,11 @@ def _calibration_sums(prediction: np.ndarray, y: np.ndarray, weights: np.ndarray
     return np.array([np.bincount(bins, weights * v, CALIBRATION_BINS) for v in (1, prediction, y)])
 
 
-@np.errstate(divide="ignore", invalid="ignore")
 def _true_positive_rates(prediction: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    starts = np.flatnonzero(np.diff(prediction, prepend=-np.inf))
-    true, false = (
-        np.append(0, np.add.reduceat(weights * label, starts)[::-1].cumsum())
-        for label in (y, 1 - y)
-    )
-    return np.interp(FALSE_POSITIVE_RATES, false / false[-1], true / true[-1])
+    from sklearn.metrics import roc_curve  # slow to load
+
+    false, true, _ = roc_curve(y, prediction, sample_weight=weights)
+    return np.interp(FALSE_POSITIVE_RATES, false, true)
 
 
 def _air_by_cutoff(

@@ -61,13 +61,9 @@ def critical_difference(methods: int, datasets: int) -> float:
     """Nemenyi's test: among equal methods, any two mean ranks differ by more in 5% of studies."""
     if methods < 2:
         return np.inf
-    z, widths = np.linspace(-8, 8, 401), np.linspace(2, 8, 601)
-    # The chance that the range of as many standard normals is within each width.
-    density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-    within = methods * np.trapezoid(
-        density * (ndtr(z + widths[:, None]) - ndtr(z)) ** (methods - 1), z
-    )
-    width = np.interp(1 - ALPHA, within, widths)
+    from scipy.stats import studentized_range  # slow to load
+
+    width = studentized_range.ppf(1 - ALPHA, methods, np.inf)
     return float(width * np.sqrt(methods * (methods + 1) / (12 * datasets)))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mgnam_bench.statistics.fairness import GroupedRows
+from mgnam.fairness.groups import GroupedRows
 from mgnam_bench.statistics.metrics import Metrics
 from mgnam_bench.store.folder import GROUP_PREFIX, ResultFolder
 from mgnam_bench.store.records import DatasetRecord, TrialEntry, TrialRecord

@@ -4,9 +4,9 @@ from scipy.special import expit
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
+from mgnam.fairness.groups import GroupedRows
 from mgnam_bench import disparities, load_results
 from mgnam_bench.statistics.curves import CUTOFFS, curves
-from mgnam_bench.statistics.fairness import GroupedRows
 from mgnam_bench.statistics.predictions import Predictions
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from mgnam.fairness.groups import FOUR_FIFTHS
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.pens import Pens, draw, key
 from mgnam_bench.report.figures.sheet import GREY, INK, LINE, MARGIN, WIDTH, Drawing, Sheet
 from mgnam_bench.report.section import Section
-from mgnam_bench.statistics.fairness import FOUR_FIFTHS
 
 _SIDE = 2.3
 

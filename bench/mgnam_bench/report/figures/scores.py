@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 
+from mgnam.fairness.groups import FOUR_FIFTHS
 from mgnam_bench.report import cells
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import (
@@ -22,7 +23,6 @@ from mgnam_bench.report.figures.sheet import (
 )
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS
-from mgnam_bench.statistics.fairness import FOUR_FIFTHS
 from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.statistics.standings import Standing, Violations
 

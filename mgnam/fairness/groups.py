@@ -5,8 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from mgnam_bench.statistics.intervals import ALPHA
-
+ALPHA = 0.05
 RATIOS = ("air", "fpr_ratio", "fnr_ratio")
 FAIRNESS_METRICS = (*RATIOS, "marginal_effect", "smd")
 FOUR_FIFTHS = 0.8
@@ -74,6 +73,10 @@ class GroupedRows:
             value = np.where(np.isfinite(ratio), ratio, np.nan)
             gaps |= {name: value, f"{name}_low": low, f"{name}_high": high}
         return gaps
+
+    def verdicts(self, gaps: dict[str, np.ndarray]) -> list[Verdict]:
+        smaller = np.minimum(self.rows, self.rows[self.reference])
+        return list(map(air_verdict, gaps["air"], gaps["air_p_value"], smaller))
 
     def _approval_gaps(
         self, cells: np.ndarray, favorable: int, size: np.ndarray

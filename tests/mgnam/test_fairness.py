@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from mgnam.errors import InputError
+from mgnam.fairness.groups import FAIRNESS_METRICS
 from mgnam_bench import disparities
-from mgnam_bench.statistics.fairness import FAIRNESS_METRICS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
