@@ -12,7 +12,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError, did_you_mean
-from mgnam.folds import blocked_fold
+from mgnam.folds import Splitter
 from mgnam.model.inputs import Distribution
 from mgnam.model.losses import Loss
 from mgnam.schema.features import Columns, Feature, ordinary, take
@@ -90,20 +90,23 @@ class Rows:
         taken = {name: getattr(self, name)[rows] for name in stated}
         return replace(self, columns=take(self.columns, rows), **taken)
 
-    def holdout(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """Rows to fit and rows to validate on, or None if the groups or times allow no split."""
-        if self.groups is not None or self.times is not None:
-            return blocked_fold(self.groups, self.times, share, seed)
-        order = np.random.default_rng(seed).permutation(len(self.y))
-        validation, training = np.split(order, [int(share * len(order))])
-        return training, validation
-
     def bounding(self, constraints: Constraints) -> Constraints:
         """Check the constraints, and take each unstated bound from a range or from all levels."""
         ranks = {f.name: (f.low, f.high) for f in self.features if f.ranked}
         stated = Constraints(**constraints.to_dict() | {"bounds": ranks | constraints.bounds})
         ends = [(np.fmin.reduce(x), np.fmax.reduce(x)) for x in self.ordinary.values()]
         return stated.bounded_by(pd.DataFrame(np.transpose(ends), columns=list(self.columns)))
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        """It also knows which rows are copies of one another."""
+        return Splitter.of(
+            self.columns.values(),
+            self.y,
+            self.loss.classifies,
+            groups=self.groups,
+            times=self.times,
+        )
 
     @cached_property
     def count(self) -> float:

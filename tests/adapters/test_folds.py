@@ -14,8 +14,9 @@ from mgnam_adapters.tuning import tune
 
 RANDOM = np.random.default_rng(0)
 BLOCK = np.arange(600) % 60
+JITTER = np.random.default_rng(1).normal(0, 1e-6, (600, 12))  # exact copies need no declaring
 # Each block's rows are alike, and its outcome has nothing to do with its features.
-X = pd.DataFrame(RANDOM.normal(size=(60, 12))[BLOCK]).add_prefix("x")
+X = pd.DataFrame(RANDOM.normal(size=(60, 12))[BLOCK] + JITTER).add_prefix("x")
 NOISE = Training(X, RANDOM.normal(size=60)[BLOCK], Constraints(), "regression")
 
 
@@ -24,6 +25,14 @@ NOISE = Training(X, RANDOM.normal(size=60)[BLOCK], Constraints(), "regression")
 def test_early_stopping_does_not_memorize_blocks(name, split, quick):
     adapter = quick(name, early_stopping_rounds=2)
     leaky, honest = (adapter.fit(t).score(X) for t in (NOISE, replace(NOISE, **{split: BLOCK})))
+    assert honest.std() < 0.6 * leaky.std()
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "ebm-monotone"])
+def test_nor_does_it_memorize_copies(name, quick):
+    adapter = quick(name, early_stopping_rounds=2)
+    copied = replace(NOISE, X=X.iloc[BLOCK].reset_index(drop=True))
+    leaky, honest = (adapter.fit(t).score(X) for t in (NOISE, copied))
     assert honest.std() < 0.6 * leaky.std()
 
 

@@ -1,6 +1,7 @@
 """A checked table, ready to split and train on."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.fairness.decisions import DecisionRule, Favorable
+from mgnam.folds import Splitter
 from mgnam.model.losses import LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
 from mgnam_adapters.contract import Task, Training
@@ -72,6 +74,17 @@ class Dataset:
         if self.exposure is None:
             return self.weights
         return self.exposure if self.weights is None else self.weights * self.exposure
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        """A file of test rows counts as a later time."""
+        return Splitter.of(
+            (column for _, column in self.X.items()),
+            self.y,
+            loss_named(self.loss).classifies,
+            groups=self.split_values if self.split_kind == "group" else None,
+            times=self.split_values if self.split_kind in ("time", "fixed") else None,
+        )
 
     def training(self, rows: np.ndarray | slice, seed: int, threads: int = 1) -> Training:
         """What a method may see of these rows."""

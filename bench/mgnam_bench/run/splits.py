@@ -29,42 +29,24 @@ def repeat_seed(study_seed: int, repeat: int) -> int:
 
 
 def draw_split(dataset: Dataset, test_size: float, seed: int) -> Split:
-    # NumPy never changes this generator's stream, so runs stay comparable across upgrades.
     rng = np.random.RandomState(seed)
     for _ in range(GROUP_DRAWS if dataset.split_kind == "group" else 1):
         is_test = _test_rows(dataset, test_size, rng)
         if not (problem := _problem(dataset, is_test)):
             return Split(np.packbits(is_test).tobytes(), len(is_test))
+    copies = "" if dataset.splitter.copies is None else ", once copies of a row are kept together"
     raise InputError(
-        f"The {dataset.split_kind} split of {dataset.name!r} leaves {problem}. "
+        f"The {dataset.split_kind} split of {dataset.name!r} leaves {problem}{copies}. "
         "Change `test_size`, or split another way."
     )
 
 
 def _test_rows(dataset: Dataset, test_size: float, rng: np.random.RandomState) -> np.ndarray:
-    if dataset.split_values is None:
-        strata = dataset.y if loss_named(dataset.loss).classifies else np.zeros(len(dataset.y))
-        return _stratified(strata, test_size, rng)
     if dataset.split_kind == "fixed":
-        return dataset.split_values == 1
-    blocks, ranks = np.unique(dataset.split_values, return_inverse=True)
-    if dataset.split_kind == "group":
-        ranks = rng.permutation(len(blocks))[ranks]
-    return _last_blocks(ranks, test_size)
-
-
-def _stratified(strata: np.ndarray, test_size: float, rng: np.random.RandomState) -> np.ndarray:
-    is_test = np.zeros(len(strata), dtype=bool)
-    for stratum in np.unique(strata):
-        rows = rng.permutation(np.flatnonzero(strata == stratum))
-        is_test[rows[: np.clip(round(test_size * len(rows)), 1, len(rows) - 1)]] = True
+        return dataset.splitter.times == 1  # a test row that copies a training row joins it
+    is_test = np.zeros(len(dataset.y), dtype=bool)
+    is_test[dataset.splitter.holdout(test_size, rng)[1]] = True
     return is_test
-
-
-def _last_blocks(ranks: np.ndarray, test_size: float) -> np.ndarray:
-    """Cut between two ranks, where the rows above come nearest to the wanted share."""
-    share_above = 1 - np.cumsum(np.bincount(ranks))[:-1] / len(ranks)
-    return ranks > (np.abs(share_above - test_size).argmin() if share_above.size else 0)
 
 
 def _problem(dataset: Dataset, is_test: np.ndarray) -> str:

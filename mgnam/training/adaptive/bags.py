@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mgnam.folds import blocked_fold
+from mgnam.folds import Splitter
 from mgnam.model.losses import Loss
 from mgnam.training.adaptive import kernels
 from mgnam.training.adaptive.effects import LONGEST_STEP, Smoother
@@ -187,5 +187,6 @@ def _held_out(rows: Rows, random: np.random.Generator) -> list[np.ndarray]:
         np.maximum.at(last, groups, times)
         groups, times = None, last[groups]
     seed = int(random.integers(2**31))
-    folds = (blocked_fold(groups, times, 1 / BAGS, seed, index) for index in range(BAGS))
+    splitter = Splitter(rows.y, rows.loss.classifies, groups=groups, times=times)
+    folds = (splitter.validation(1 / BAGS, seed, index) for index in range(BAGS))
     return [fold[1] for fold in folds if fold]

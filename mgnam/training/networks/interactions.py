@@ -34,7 +34,9 @@ def find_interactions(
     rows: Rows, architecture: Architecture, solver: SolverSettings
 ) -> tuple[Architecture, FittedModel | None]:
     """The architecture with its added groves and, if there are any, weights to start from."""
-    if len(rows.y) < MIN_ROWS or not (fold := rows.holdout(VALIDATION_SHARE, solver.seed)):
+    if len(rows.y) < MIN_ROWS or not (
+        fold := rows.splitter.validation(VALIDATION_SHARE, solver.seed)
+    ):
         return architecture, None
     training, validation = map(rows.subset, fold)
     best = replace(architecture, constructed=True)  # which spares each trial Algorithm 1

@@ -8,10 +8,11 @@ import numpy as np
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from joblib import parallel_config
 
+from mgnam.folds import Splitter
 from mgnam.model.losses import TWEEDIE_POWER, loss_named
 from mgnam_adapters.contract import Training
 from mgnam_adapters.shared.encoding import Encoder
-from mgnam_adapters.shared.folds import held_out, is_blocked, warn_of_no_folds
+from mgnam_adapters.shared.folds import splitter_of, warn_of_no_folds
 from mgnam_adapters.shared.targets import row_weights
 
 OBJECTIVES = {
@@ -27,8 +28,10 @@ ROUNDS_WITHOUT_STOPPING = 100
 
 def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[Any, Encoder]:
     training = training.take(np.flatnonzero(row_weights(training)))  # it refuses a weight of 0
-    bags = _bags(training, params["outer_bags"]) if is_blocked(training) else None
-    if is_blocked(training) and bags is None:
+    splitter = splitter_of(training)
+    needs_our_bags = splitter.is_blocked or splitter.copies is not None
+    bags = _bags(splitter, params["outer_bags"], training.seed) if needs_our_bags else None
+    if needs_our_bags and bags is None:
         warn_of_no_folds(training)
         unstopped = {"validation_size": 0, "early_stopping_rounds": 0, "outer_bags": 1}
         params = {"max_rounds": ROUNDS_WITHOUT_STOPPING, **params, **unstopped}
@@ -49,17 +52,17 @@ def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[An
     return ebm, encoder
 
 
-def _bags(training: Training, count: int) -> np.ndarray | None:
+def _bags(splitter: Splitter, count: int, first_seed: int) -> np.ndarray | None:
     """A column per bag: 1 for a row to fit on, -1 for one to validate on. None if no fold exists.
 
     Bags hold out different groups. In time they are cut at different points, or all would be one.
     """
-    spread = np.linspace(0, 2, count + 2)[1:-1] if training.times is not None else np.ones(count)
-    shares = enumerate(VALIDATION_SHARE * spread, start=training.seed)
-    folds = [fold for seed, share in shares if (fold := held_out(training, share, seed))]
+    spread = np.linspace(0, 2, count + 2)[1:-1] if splitter.times is not None else np.ones(count)
+    shares = enumerate(VALIDATION_SHARE * spread, start=first_seed)
+    folds = [fold for seed, share in shares if (fold := splitter.validation(share, seed))]
     if not folds:
         return None
-    bags = np.zeros((len(training.y), count), np.int8)
+    bags = np.zeros((len(splitter.y), count), np.int8)
     for bag in range(count):
         fitted, validated = folds[bag % len(folds)]
         bags[fitted, bag], bags[validated, bag] = 1, -1
