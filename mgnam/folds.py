@@ -100,10 +100,8 @@ class Splitter:
     def _units(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's unit, which is the row with its copies, and each unit's stratum."""
         units = np.arange(len(self.y)) if self.copies is None else self.copies
-        strata = np.zeros(units.max() + 1, int)
-        if self.classifies:
-            strata[units[self.y == 1]] = 1
-        return units, strata
+        _, first_rows = np.unique(units, return_index=True)
+        return units, (self.y[first_rows] == 1).astype(int) * self.classifies
 
     def _stratified(self, share: float, random: np.random.RandomState) -> np.ndarray:
         units, strata = self._units()
