@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.schema.levels import MISSING, Levels
+from mgnam.schema.levels import UNSEEN as UNSEEN
 from mgnam.schema.special import is_special
 
 # By feature name. A category is its level's position, or UNSEEN. NaN is a missing value, and a
 # special value stands for itself.
 Columns = dict[str, np.ndarray]
-UNSEEN = -1
 LARGEST = 1e100  # squares and sums of anything larger could overflow
 
 
@@ -32,6 +32,9 @@ class Feature:
     levels: tuple[str, ...] | None = None  # None for a number
     ranked: bool = False  # ordered levels, modelled as the numbers 0, 1, 2, ...
     special: tuple[float, ...] = ()  # numbers that are codes and not amounts
+    spellings: tuple[tuple[str, str | None], ...] = ()  # the training table's, each with its level
+    # Whether a float32 0.1 is read as 0.1. Earlier releases fitted on 0.10000000149.
+    restores_decimals: bool = False
 
     @property
     def is_category(self) -> bool:
@@ -43,42 +46,20 @@ class Feature:
             return float(value)
         return None if value == UNSEEN else self.levels[round(value)]
 
-    def position(self, level: Any) -> int:
-        """Of a level, or UNSEEN. One that a reader has turned into a number is still found."""
-        label = label_of(level)
-        # Text differs from other text, unless the levels themselves may have been numbers.
-        if isinstance(level, str) and (label in self._positions or not self._may_be_parsed):
-            found = [label] if label in self._positions else []
-        else:
-            found = self._spellings.get(_parsed(label), [label] if label in self._positions else [])
-        if len(found) > 1:
+    def position(self, cell: Any) -> float:
+        """Of a cell's level: UNSEEN for a new one, and NaN for a missing value."""
+        position = self.known.position(cell)
+        if position == UNSEEN and self.ranked:
             raise InputError(
-                f"{self.name!r} holds {label}, which could be the level {found[0]!r} or "
-                f"{found[1]!r}. Read the column as text, as with dtype={{{self.name!r}: str}}."
-            )
-        if not found and self.ranked:
-            raise InputError(
-                f"{self.name!r} holds {level!r}, "
+                f"{self.name!r} holds {cell!r}, "
                 f"which has no place among its ordered levels {self.levels}."
             )
-        return self._positions[found[0]] if found else UNSEEN
+        return np.nan if position == MISSING else position
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {level: at for at, level in enumerate(self.levels or ())}
-
-    @cached_property
-    def _spellings(self) -> dict[object, list[str]]:
-        """The levels that a reader of CSV would turn into each number or truth value."""
-        spellings: dict[object, list[str]] = {}
-        for level in self._positions:
-            if (parsed := _parsed(level)) is not None:
-                spellings.setdefault(parsed, []).append(level)
-        return spellings
-
-    @cached_property
-    def _may_be_parsed(self) -> bool:
-        return all(_is_plain(level) for level in self._positions)
+    def known(self) -> Levels:
+        """What finds a cell's level."""
+        return Levels(self.name, self.levels or (), spellings=dict(self.spellings))
 
 
 def absent(name: str, present: Iterable[object]) -> InputError:
@@ -95,25 +76,6 @@ def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
 
 
 def label_of(level: object) -> str:
-    """Levels are compared as text. One missing value turns a column's 3 into 3.0."""
+    """A column label or a code as text, with 3.0 as 3."""
     is_whole = isinstance(level, float | np.floating) and float(level).is_integer()
     return str(int(level)) if is_whole else str(level)  # type: ignore[call-overload]
-
-
-def _parsed(label: str) -> Decimal | str | None:
-    """What "007", "1.50" or "TRUE" is once a reader has taken it for a number or a truth value."""
-    if label.casefold() in ("true", "false"):
-        return label.capitalize()
-    try:
-        number = Decimal(label)
-    except InvalidOperation:
-        return None
-    return number if number.is_finite() else None
-
-
-def _is_plain(label: str) -> bool:
-    """Whether `label_of` could have written this for a number or a truth value."""
-    parsed = _parsed(label)
-    if not isinstance(parsed, Decimal):
-        return label == parsed
-    return label == label_of(float(parsed)) or (label.isdecimal() and label[0] != "0")

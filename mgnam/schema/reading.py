@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.model.inputs import Distribution
-from mgnam.schema.features import LARGEST, UNSEEN, Columns, Feature, absent, label_of, ordinary
+from mgnam.schema.features import LARGEST, Columns, Feature, absent, label_of
 from mgnam.schema.frames import as_pandas
+from mgnam.schema.levels import distinct_cells
+from mgnam.schema.numbers import as_cells, parse_numbers, to_float64, unit
+from mgnam.schema.text import example, is_text
 
 NUMBERS = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
 
@@ -58,38 +60,19 @@ def matched(X: Any, features: Sequence[Feature], labels: Sequence[str] | None, o
     return X.set_axis([feature.name for feature in features], axis=1)
 
 
-def describe(
-    column: pd.Series, constrained: bool, codes: tuple[float, ...], weights: np.ndarray | None
-) -> tuple[Feature, np.ndarray, Distribution]:
-    """A training column's feature, its values, and the distribution of the ordinary ones."""
-    name, content = str(column.name), pd.api.types.infer_dtype(column)
-    if content in ("string", "categorical", "empty"):
-        feature = _category(column, constrained)
-        positions = _positions(column, feature)
-        return feature, positions, Distribution.of(positions, weights)
-    if content not in NUMBERS:
-        raise InputError(
-            f"{name!r} holds {content} values. Make them all numbers, all text or a Categorical."
-        )
-    values = _numbers(column, codes)
-    seen = Distribution.of(ordinary(values, codes), weights)
-    low, high = seen.values[[0, -1]].tolist()
-    whole = bool((seen.values == np.rint(seen.values)).all())
-    return Feature(name, seen.quantile(0.5), low, high, whole, special=codes), values, seen
-
-
 def read(X: pd.DataFrame, features: Collection[Feature]) -> Columns:
     for feature in features:
         if feature.name not in X.columns:
             raise absent(feature.name, set(X.columns) - {known.name for known in features})
-    return {
-        feature.name: (
-            _numbers(X[feature.name], feature.special)
-            if feature.levels is None
-            else _positions(X[feature.name], feature)
-        )
-        for feature in features
-    }
+    return {feature.name: read_column(X[feature.name], feature) for feature in features}
+
+
+def read_column(column: pd.Series, feature: Feature) -> np.ndarray:
+    """One of `Columns`."""
+    if feature.levels is None:
+        return _numbers(column, feature)
+    rows, cells = distinct_cells(column)
+    return np.array([*map(feature.position, cells), np.nan])[rows]  # -1 is a missing value
 
 
 def _frame(X: Any) -> pd.DataFrame:
@@ -115,36 +98,39 @@ def _is_numbering(labels: Sequence[str]) -> bool:
     return all(label == str(at) for at, label in enumerate(labels))
 
 
-def _category(column: pd.Series, constrained: bool) -> Feature:
-    name = str(column.name)
-    if constrained and getattr(column.dtype, "ordered", False):
-        levels = tuple(map(label_of, column.cat.categories))
-        return Feature(name, len(levels) // 2, 0, len(levels) - 1, True, levels, ranked=True)
-    if constrained:
-        raise InputError(
-            f"A constraint names {name!r}, whose values have no order. "
-            "Give it numbers or an ordered pandas Categorical, or remove the constraint."
-        )
-    counts = column.value_counts(sort=False).rename(label_of).groupby(level=0, observed=True).sum()
-    counts = counts[counts > 0]
-    levels = tuple(sorted(counts.index))
-    typical = levels.index(counts.idxmax()) if levels else UNSEEN
-    return Feature(name, typical, 0, len(levels) - 1, True, levels)
-
-
-def _numbers(column: pd.Series, codes: tuple[float, ...]) -> np.ndarray:
+def _numbers(column: pd.Series, feature: Feature) -> np.ndarray:
+    if column.dtype.kind == "O":
+        column = _parsed(column)
     try:
-        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        values = (
+            to_float64(column)
+            if feature.restores_decimals
+            else column.to_numpy(dtype=np.float64, na_value=np.nan)
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"{column.name!r} must hold numbers: {error}.") from None
     if (np.abs(values) > LARGEST).any():
         raise InputError(f"{column.name!r} holds infinity or a value beyond {LARGEST:g}.")
-    if codes and column.dtype.kind == "f" and column.dtype.itemsize == 4:
-        for code in codes:  # float32 holds a code such as -99.9 only rounded
-            values = np.where(values == np.float32(code), code, values)
+    if column.dtype.kind == "f" and column.dtype.itemsize == 4:
+        for code in feature.special:  # float32 holds a long code only rounded
+            values = np.where(values.astype(np.float32) == np.float32(code), code, values)
     return values
 
 
-def _positions(column: pd.Series, feature: Feature) -> np.ndarray:
-    rows, distinct = pd.factorize(column)
-    return np.array([*map(feature.position, distinct), np.nan])[rows]  # -1 is a missing value
+def _parsed(column: pd.Series) -> pd.Series:
+    """Numbers that come as text or as objects. A model that was fitted on numbers knows no unit."""
+    cells = as_cells(column.reset_index(drop=True))
+    if sign := unit(cells):
+        raise InputError(
+            f"{column.name!r} is written with {sign}, and held bare numbers in training. "
+            "Give it as numbers, in the unit that it had then."
+        )
+    numbers, words = parse_numbers(cells, ".")
+    if len(words):
+        raise InputError(f"{column.name!r} must hold numbers, but has {example(words)}.")
+    if is_text(cells) and (doubtful := cells.str.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")).any():
+        raise InputError(
+            f"{column.name!r} has {example(cells[doubtful])}, whose comma may set off decimals or "
+            "thousands. Give the column as numbers."
+        )
+    return numbers

@@ -17,9 +17,10 @@ from mgnam.model.inputs import Distribution
 from mgnam.model.losses import Loss
 from mgnam.schema.features import Columns, Feature, ordinary, take
 from mgnam.schema.frames import aligned
-from mgnam.schema.reading import NUMBERS, as_frame, describe, has_names, labels_of
+from mgnam.schema.reading import NUMBERS, as_frame, has_names, labels_of
 from mgnam.schema.special import SpecialValues, codes_by_feature
 from mgnam.training import targets
+from mgnam.training.features import describe
 from mgnam.training.labels import refuse_reversed_labels
 from mgnam.training.threads import in_parallel
 

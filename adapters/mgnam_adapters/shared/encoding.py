@@ -11,6 +11,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.importers import columns as plain
+from mgnam.schema.levels import Levels
 from mgnam_adapters.terms import Terms
 
 # Rarer levels count as unseen, which bounds the matrix's width.
@@ -168,10 +169,7 @@ class Encoder:
                 yield X[name].isna().to_numpy()
 
     def _codes(self, column: pd.Series) -> np.ndarray:
-        """Levels are matched by their text: another table numbers its categories another way."""
-        given = column.astype("category").cat
-        known = pd.Index(self.levels[column.name], dtype=str)
-        positions = np.append(known.get_indexer(given.categories.astype(str)), -1)[given.codes]
+        positions = Levels(str(column.name), self.levels[column.name]).positions(column)
         return np.where(positions < 0, np.nan, positions)
 
 

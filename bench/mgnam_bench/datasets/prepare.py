@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.schema.levels import Levels
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
 from mgnam_bench.datasets.groups import band_names, reference_group
@@ -199,8 +200,10 @@ def _schema(
         )
 
     def feature(name: str) -> ColumnSchema:
-        levels = list(X[name].cat.categories) if X[name].dtype == "category" else None
-        return column(name, levels, special_values=special.get(name, []))
+        if X[name].dtype != "category":
+            return column(name, special_values=special.get(name, []))
+        levels = Levels.learn(table.cells[name], roles.missing[name], table.decimal)
+        return column(name, list(levels.names), spellings=levels.spellings)
 
     def group(name: str) -> ColumnSchema:
         if (cuts := roles.bands.get(name)) is None:

@@ -1,6 +1,7 @@
 """The largest input that is accepted. docs/reading-tables.md states the same figures."""
 
 from mgnam.errors import InputError
+from mgnam.schema.numbers import MAX_VALUE as MAX_VALUE
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_100  # the longest chain of features, and room for the other roles
@@ -8,7 +9,6 @@ MAX_CELLS = 200_000_000
 MAX_BYTES = 4_000_000_000  # once decompressed
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_LINE = 1_000_000  # characters
-MAX_VALUE = 1e38  # Boosters hold features as float32.
 MAX_LEVELS = 1_000  # of a category, or of a fairness group column
 
 

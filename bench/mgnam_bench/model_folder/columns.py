@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.schema.features import UNSEEN, Feature
 from mgnam.schema.frames import as_pandas
-from mgnam_bench.files.cells import example, fold, is_text, label
+from mgnam.schema.numbers import as_cells
+from mgnam.schema.text import example, fold
 from mgnam_bench.files.schema import ColumnSchema, TableSchema
 from mgnam_bench.files.table import Table
 from mgnam_bench.study.spec import FileFormat
@@ -66,26 +66,5 @@ def _plain_table(table: Table, schema: TableSchema) -> Table:
         name = table.find(feature.name, "The model")
         if (folded == fold(name)).sum() > 1:
             raise InputError(f"Two columns are called {name!r}, letter case aside.")
-        plain[feature.name] = _plain(table.cells[name].reset_index(drop=True), feature)
+        plain[feature.name] = as_cells(table.cells[name].reset_index(drop=True))
     return Table(pd.DataFrame(plain), table.source)
-
-
-def _plain(column: pd.Series, feature: ColumnSchema) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object).infer_objects()
-    if column.dtype.kind == "f" and column.dtype.itemsize < 8:
-        from mgnam.sums import restore_decimals  # brings scikit-learn, which is slow to import
-
-        column = pd.Series(restore_decimals(column), name=column.name)
-    if is_text(column):
-        return column.astype("str").str.strip().replace("", None)
-    return column if feature.levels is None else _as_levels(column, feature.name, feature.levels)
-
-
-def _as_levels(column: pd.Series, name: str, levels: list[str]) -> pd.Series:
-    """pandas reads the codes 007 and 1.50 as numbers. Give them their own spelling again."""
-    known = Feature(name, 0, 0, 0, whole=True, levels=tuple(levels))
-    rows, values = pd.factorize(column)
-    found = ((value, known.position(value)) for value in values.tolist())
-    spelled = [label(value) if at == UNSEEN else levels[at] for value, at in found]
-    return pd.Series(np.array([*spelled, None], object)[rows], name=column.name, dtype="str")
