@@ -184,11 +184,11 @@ class TermModel(Model):
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
         import pandas as pd
 
-        from mgnam.explain.shapes import part_names
+        from mgnam.explain.terms import term_names
 
         if (terms := self.terms(X)) is None:
             return None
-        names = part_names(list(terms))
+        names = term_names(list(terms))
         return pd.DataFrame(dict(zip(names, terms.values(), strict=True)), X.index)
 
 

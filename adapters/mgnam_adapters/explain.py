@@ -9,7 +9,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.explain.diminishing import diminishing_effects
-from mgnam.explain.shapes import part_names
+from mgnam.explain.terms import term_names
 from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.curves import curve_points
@@ -37,7 +37,7 @@ def explain(model: Model, training: Training, X_test: pd.DataFrame) -> dict[str,
         The rows to explain.
     """
     sizes, source = importance(model, training, X_test)
-    names = part_names(list(sizes))
+    names = term_names(list(sizes))
     ranked = {"feature": names, "importance": list(sizes.values()), "source": source}
     codes = codes_by_feature(training.special_values, training.X)
     ordinary = replace(training, X=without_codes(training.X, codes))

@@ -11,6 +11,11 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.explain import shapes
+from mgnam.explain.reason_rules import ReasonRules, require_count
+from mgnam.explain.reasons import reason_frame
+from mgnam.explain.scorer import Scorer
+from mgnam.explain.terms import term_names
+from mgnam.fairness.decisions import require_favorable
 from mgnam.model.fitted import Fit, FittedModel
 from mgnam.schema.features import Columns
 from mgnam.schema.reading import matched, read
@@ -49,6 +54,31 @@ class Predictor:
         values = [model.contribution(part, columns) for part in model.parts]
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(np.stack(values, axis=1), index=index, columns=self.terms_)
+
+    def reasons(self, X: Any, count: int = 4, *, favorable: int | None = None) -> pd.DataFrame:
+        """For each row, the features that would lower its risk most if they were typical.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns seen in fitting, or one row as a dict.
+        count
+            The most reasons for each row.
+        favorable
+            0 if a person wants a low prediction, as of default, and 1 if a high one.
+
+        Returns
+        -------
+        The columns that `mgnam predict --reasons` adds, with the index of `X`.
+        """
+        require_count(count, "`count`")
+        favorable = require_favorable(None, favorable, "Reasons need")
+        X, model = pd.DataFrame([X]) if isinstance(X, Mapping) else X, self._fitted()
+        cells = matched(X, model.features, self._labels, self._name())
+        rules = ReasonRules.plain(list(cells), favorable, model.loss.link, {})
+        columns = read(cells, model.features)
+        found = reason_frame(Scorer.of_model(model), columns, cells, rules, count)
+        return found.set_axis(cells.index)
 
     def grove_table(
         self,
@@ -97,7 +127,7 @@ class Predictor:
         self.n_iter_, self.n_rounds_, self.converged_ = fit.iterations, fit.rounds, fit.converged
         self.intercept_ = fit.model.intercept
         self.term_features_ = fit.model.parts
-        self.terms_ = shapes.part_names(fit.model.parts)
+        self.terms_ = term_names(fit.model.parts)
         self.n_features_in_ = len(fit.model.features)
         self._labels = labels
         vars(self).pop("feature_names_in_", None)

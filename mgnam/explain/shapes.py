@@ -12,25 +12,12 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError, did_you_mean
 from mgnam.model.fitted import FittedModel
-from mgnam.model.terms import Names
 from mgnam.schema.features import Columns, Feature, label_of
 from mgnam.schema.reading import read
 
 SHAPE_POINTS = 50
 TABLE_LEVELS = 5
 MAX_TABLE_CELLS = 100_000
-
-
-def part_names(parts: Sequence[Names]) -> list[str]:
-    """A distinct name for each set of features, although a feature may be called "a + b"."""
-    taken, names = {part[0] for part in parts if len(part) == 1}, []
-    for part in parts:
-        name = " + ".join(part)
-        while len(part) > 1 and name in taken:
-            name = f"({name})"
-        taken.add(name)
-        names.append(name)
-    return names
 
 
 def shape_table(model: FittedModel) -> pd.DataFrame:

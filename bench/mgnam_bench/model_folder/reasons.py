@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.explain.shapes import part_names
+from mgnam.explain.terms import term_names
 from mgnam.export.bands import MISSING
 from mgnam_adapters.contract import Model
 from mgnam_bench.files.table import Table
@@ -94,7 +94,7 @@ def _by_driver(
     # A user's method may have a term that names no feature.
     members = {
         shown: term if all(name in X for name in term) else (shown,)
-        for shown, term in zip(part_names(list(found)), found, strict=True)
+        for shown, term in zip(term_names(list(found)), found, strict=True)
     }
     drivers = pd.Index(dict.fromkeys(name for names in members.values() for name in names))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.explain.shapes import part_names
+from mgnam.explain.terms import term_names
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.terms import Term
 from mgnam_bench.model_folder.manifest import Manifest
@@ -28,7 +28,7 @@ def term_means(model: Model, training: Training) -> dict[str, float] | None:
     if terms is None:
         return None
     means = (float(np.average(values, weights=weights[rows])) for values in terms.values())
-    return dict(zip(part_names(list(terms)), means, strict=True))
+    return dict(zip(term_names(list(terms)), means, strict=True))
 
 
 def typical_row(X: pd.DataFrame) -> Row:
@@ -40,7 +40,7 @@ def effects(manifest: Manifest, model: Model, X: pd.DataFrame) -> dict[Term, np.
     """Each term less its mean. Without terms: what a feature or group adds to its typical value."""
     means = manifest.term_means
     if means is not None and (terms := model.terms(X)) is not None:
-        named = zip(terms.items(), part_names(list(terms)), strict=True)
+        named = zip(terms.items(), term_names(list(terms)), strict=True)
         return {term: values - means.get(name, 0.0) for (term, values), name in named}
     scores = model.score(X)
     return {

@@ -1,0 +1,155 @@
+"""Any model in the one form that explanations read: functions of columns that add up to a score."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from mgnam.model.fitted import FittedModel
+from mgnam.model.terms import Names
+from mgnam.schema.features import Columns, Feature
+
+ScoreFunction = Callable[[pd.DataFrame], np.ndarray]
+TypicalRow = Mapping[str, float | str | None]  # a number or a level for each feature
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The `summands` add up to the score, less a constant. Each reads only its own features.
+
+    A black box has one summand. An MGNAM has one for each term, so that changing a feature costs
+    only the terms that hold it.
+    """
+
+    features: tuple[Feature, ...]
+    summands: Mapping[Names, Callable[[Columns], np.ndarray]]
+
+    @classmethod
+    def of_model(cls, model: FittedModel) -> Scorer:
+        summands = {part: partial(model.contribution, part) for part in model.parts}
+        return cls(model.features, summands)
+
+    @classmethod
+    def of_function(cls, score: ScoreFunction, features: Sequence[Feature]) -> Scorer:
+        """`score` takes a frame of float64 and category columns."""
+        names = tuple(feature.name for feature in features)
+        return cls(tuple(features), {names: lambda columns: score(to_frame(columns, features))})
+
+    @cached_property
+    def typical(self) -> Columns:
+        """One row. A feature that training never saw is missing in it."""
+        return {
+            f.name: np.array(
+                [np.nan if f.levels is not None and f.typical < 0 else f.typical], float
+            )
+            for f in self.features
+        }
+
+    def with_typical(self, row: TypicalRow) -> Scorer:
+        def stated(feature: Feature) -> Feature:
+            if (value := row[feature.name]) is None:
+                return replace(feature, typical=np.nan)
+            place = value if feature.levels is None else feature.levels.index(value)
+            return replace(feature, typical=float(place))
+
+        return replace(self, features=tuple(map(stated, self.features)))
+
+    def score(self, columns: Columns) -> np.ndarray:
+        parts = (summand(columns) for summand in self.summands.values())
+        return sum(parts, np.zeros(row_count(columns)))
+
+    def typical_rows(self, varied: Columns) -> Columns:
+        """Rows with these columns, and every other feature at its typical value."""
+        count = row_count(varied)
+        return {name: value.repeat(count) for name, value in self.typical.items()} | varied
+
+    def excess(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
+        """How far each row's score falls when a set of features is made typical: (sets, rows)."""
+        sets_with = defaultdict(list)
+        for at, names in enumerate(sets):
+            for name in names:
+                sets_with[name].append(at)
+        falls = np.zeros((len(sets), row_count(columns)))
+        for read, summand in self.summands.items():
+            own = {name: columns[name] for name in read}
+            values = summand(own)
+            for at in dict.fromkeys(at for name in read for at in sets_with[name]):
+                typical = {name: self.typical[name] for name in sets[at] if name in own}
+                if len(typical) == len(own):
+                    falls[at] += values - summand(typical)
+                elif len(rows := _rows_that_differ(own, typical)):
+                    changed = {name: column[rows] for name, column in own.items()}
+                    changed |= {name: value.repeat(len(rows)) for name, value in typical.items()}
+                    falls[at, rows] += values[rows] - summand(changed)
+        return falls
+
+    def alone(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
+        """How far the typical row's score rises when it takes a set from each row: (sets, rows)."""
+        count = row_count(columns)
+        rises = np.zeros((len(sets), count))
+        for read, summand in self.summands.items():
+            if touched := [at for at, names in enumerate(sets) if not set(names).isdisjoint(read)]:
+                mixed = {
+                    name: np.concatenate(
+                        [
+                            columns[name] if name in sets[at] else self.typical[name].repeat(count)
+                            for at in touched
+                        ]
+                    )
+                    for name in read
+                }
+                rises[touched] += (summand(mixed) - summand(self.typical)).reshape(-1, count)
+        return rises
+
+
+def describe_frame(X: pd.DataFrame) -> tuple[tuple[Feature, ...], Columns]:
+    """The features and columns of a frame of numbers and categories, as methods are given it.
+
+    Typical values are left unknown: see `typical_row`.
+    """
+    features, columns = [], {}
+    for name, column in X.items():
+        levels = None
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            levels, codes = tuple(column.cat.categories), column.cat.codes.to_numpy()
+            columns[name] = np.where(codes < 0, np.nan, codes)
+        else:
+            columns[name] = column.to_numpy(np.float64, na_value=np.nan)
+        features.append(Feature(name, np.nan, np.nan, np.nan, False, levels))
+    return tuple(features), columns
+
+
+def to_frame(columns: Columns, features: Sequence[Feature]) -> pd.DataFrame:
+    def column(feature: Feature) -> np.ndarray | pd.Categorical:
+        if feature.levels is None:
+            return columns[feature.name]
+        codes = np.nan_to_num(columns[feature.name], nan=-1).astype(np.intp)
+        return pd.Categorical.from_codes(codes, list(feature.levels))
+
+    return pd.DataFrame({feature.name: column(feature) for feature in features})
+
+
+def typical_row(X: pd.DataFrame) -> dict[str, float | str | None]:
+    """Each number's lower median, and each category's commonest level."""
+
+    def typical(values: pd.Series) -> float | str | None:
+        if values.empty:
+            return None
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            return values.mode().iloc[0]
+        return float(values.quantile(0.5, interpolation="lower"))
+
+    return {name: typical(column.dropna()) for name, column in X.items()}
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values())))
+
+
+def _rows_that_differ(columns: Columns, typical: Columns) -> np.ndarray:
+    return np.flatnonzero(np.any([columns[n] != value for n, value in typical.items()], axis=0))

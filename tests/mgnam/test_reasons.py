@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mgnam import Constraints, MGNAMClassifier
+from mgnam.errors import InputError
+from mgnam.explain.reason_rules import ReasonRules
+from mgnam.explain.reasons import reason_frame
+from mgnam.explain.scorer import Scorer, describe_frame
+
+
+def reasons(score, rows, count=4, favorable=0, labels=None, typical=None):
+    """Of a function whose typical row is all zeros."""
+    X = pd.DataFrame(rows)
+    features, columns = describe_frame(X)
+    scorer = Scorer.of_function(lambda X: np.asarray(score(X), float), features)
+    scorer = scorer.with_typical(dict.fromkeys(X, 0) | (typical or {}))
+    rules = ReasonRules.plain(list(X), favorable, "logit", labels or {})
+    return reason_frame(scorer, columns, X, rules, count)
+
+
+def named(frame):
+    return [row.dropna().tolist() for _, row in frame.filter(regex=r"^reason_\d+$").iterrows()]
+
+
+def test_reasons_are_the_adverse_features_from_the_largest_down():
+    found = reasons(
+        lambda X: X.a + 2 * X.b - X.c, {"a": [1, 3, -1], "b": [1, 1, 0], "c": [1, -4, 0]}
+    )
+    assert named(found) == [["b", "a"], ["c", "a", "b"], []]
+    assert found.filter(like="_effect").iloc[1].tolist()[:3] == [4, 3, 2]
+    assert found.iloc[2].isna().all()
+
+
+def test_where_a_high_score_is_wanted_the_reasons_are_what_lowers_it():
+    rows = {"a": [1], "b": [-2]}
+    assert named(reasons(lambda X: X.a + X.b, rows, favorable=0)) == [["a"]]
+    found = reasons(lambda X: X.a + X.b, rows, favorable=1)
+    assert (named(found), found["reason_1_effect"][0]) == ([["b"]], 2)
+
+
+def test_an_effect_must_pass_the_least_one_and_ties_go_by_position():
+    rows = {"a": [0.01, 0.011], "b": [0.3, 0.1 + 0.2], "c": [0.1 + 0.2, 0.3]}
+    assert named(reasons(lambda X: X.sum(axis=1), rows)) == [["b", "c"], ["b", "c", "a"]]
+
+
+def test_a_feature_that_harms_others_is_no_reason_where_it_helps_this_row():
+    assert named(reasons(lambda X: X.a + X.b - 2 * X.a * X.b, {"a": [1], "b": [0.6]})) == [
+        ["a + b"]
+    ]
+    assert named(reasons(lambda X: X.a * (1 - X.b) + X.c, {"a": [1], "b": [2], "c": [1]})) == [
+        ["c"]
+    ]
+
+
+@pytest.mark.parametrize("favorable", [0, 1])
+def test_features_that_mask_each_other_make_one_reason(favorable):
+    def score(X):
+        return (np.minimum(X.a + 2 * X.b + X.c, 2) - X.d) * (-1 if favorable else 1)
+
+    rows = {"a": [1, 1, 1], "b": [0, 1, 1], "c": [0, 1, 1], "d": [0, 1, -1]}
+    found = reasons(score, rows, favorable=favorable, labels={"a": "Late"})
+    assert named(found) == [["Late: 1"], ["Late: 1 + b: 1 + c: 1"], ["d: -1"]]
+    assert found.loc[1, ["reason_1_effect", "reason_1_feature"]].tolist() == [2, "b"]
+
+
+def test_values_are_spelled_as_the_record_has_them():
+    plan = pd.Categorical(["Saver 2.0", "Saver 2", None, "Saver 2"])
+    rows = {"plan": plan, "debt": [12_345_678_901.0, 2.5, 3.0, np.nan]}
+    found = reasons(
+        lambda X: 2 * (X.plan != "Saver 2") + (X.debt != 0), rows, typical={"plan": "Saver 2"}
+    )
+    assert found["reason_1_value"].tolist() == ["Saver 2.0", "2.5", "missing", "missing"]
+    assert found["reason_2_value"].dropna().tolist() == ["12345678901", "3"]
+
+
+@pytest.fixture(scope="module")
+def loans():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.poisson(0.5, (1500, 2)), columns=["late_90", "late_30"])
+    X = X.assign(debt=random.normal(size=1500), use=random.normal(size=1500))
+    X["region"] = random.choice(["north", "south", "west"], 1500, p=[0.5, 0.3, 0.2])
+    risk = np.minimum(2 * X.late_90 + X.late_30, 2) + 2 * X.debt * X.use + (X.region == "west")
+    constraints = Constraints(strong=[("late_90", "late_30")])
+    model = MGNAMClassifier(constraints, structure="adaptive", random_state=0)
+    return model.fit(X, risk + random.logistic(size=1500) > 1.5), X.set_axis(X.index + 7)
+
+
+def test_an_estimators_reasons_are_true_of_its_own_scores(loans):
+    model, X = loans
+    assert any(len(term) > 1 and "debt" in term for term in model.term_features_)
+    typical = {name: X[name].sort_values().iloc[749] for name in X} | {"region": "north"}
+    scores = model.predict_score(X)
+    falls = pd.DataFrame(
+        {name: scores - model.predict_score(X.assign(**{name: typical[name]})) for name in X},
+        X.index,
+    )
+    found = model.reasons(X, 1, favorable=0)
+    single = falls.max(axis=1) > 0.0101
+    assert found["reason_1"][single].tolist() == falls.idxmax(axis=1)[single].tolist()
+    assert np.allclose(found["reason_1_effect"][single], falls.max(axis=1)[single], atol=1e-6)
+
+
+def test_an_estimator_takes_one_row_no_rows_and_an_unseen_level(loans):
+    model, X = loans
+    row = {"late_90": 2, "late_30": 0, "debt": 0, "use": 0, "region": "moon"}
+    found = model.reasons(row, 6, favorable=0).iloc[0]
+    assert found[["reason_1", "reason_1_value"]].tolist() == ["late_90", "2"]
+    assert "moon" in found.filter(like="_value").tolist()
+    assert model.reasons(X[:0], 2, favorable=0).shape == (0, 8)
+    assert model.reasons(X, 0, favorable=0).shape == (len(X), 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "which outcome a person wants"),
+        ({"favorable": "good"}, "0 or 1"),
+        ({"favorable": 0, "count": -1}, "between 0 and 100"),
+        ({"favorable": 0, "count": 1.5}, "between 0 and 100"),
+    ],
+)
+def test_reasons_wait_for_a_direction_and_a_count(loans, arguments, message):
+    model, X = loans
+    with pytest.raises(InputError, match=message):
+        model.reasons(X, **arguments)
