@@ -2,9 +2,11 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from mgnam.phrases import counted as counted
+from mgnam.phrases import listed as listed
+from mgnam.phrases import printable as printable
 from mgnam_bench.store.files import sha256
 
 NO_VALUE = "-"
@@ -22,7 +24,6 @@ METRIC_LABELS = {
     "mae": "MAE",
     "r2": "R2",
 }
-_REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
 def number(value: float, decimals: int = 3, sign: str = "") -> str:
@@ -51,15 +52,6 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value)
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
-
-
-def listed(names: Iterable[object]) -> str:
-    *others, last = map(str, names)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
     """A table's lines, with text to the left and then numbers to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -75,22 +67,7 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
-def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal, break a line or reorder a page."""
-    if text.isprintable():
-        return text
-    return "".join(ascii(char)[1:-1] if _steers(char) else char for char in text)
-
-
 def slug(name: str) -> str:
     """A file name that is safe everywhere. Different names get different ones, in any case."""
     safe = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-")
     return name if safe == name else f"{safe}-{sha256(name.encode())[:6]}".lstrip("-")
-
-
-def _steers(char: str) -> bool:
-    return (
-        unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp")
-        or unicodedata.bidirectional(char) in _REORDERING
-        or char in "\ufffe\uffff"
-    )
