@@ -7,6 +7,7 @@ import sys
 import typer
 
 from mgnam.errors import InputError
+from mgnam.files import exiting_on_termination
 from mgnam_bench.cli import decisions, models, production, studies, tables
 
 BAD_INPUT = 2
@@ -30,7 +31,8 @@ def main() -> None:
     logger.propagate = False  # some libraries give the root logger a handler
     logger.addHandler(handler)
     try:
-        app()
+        with exiting_on_termination():
+            app()
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

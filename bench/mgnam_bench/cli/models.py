@@ -40,12 +40,13 @@ def fit(
     out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="The model folder to write.")],
     dataset: DatasetOption = None,
     offline: OfflineOption = False,
+    force: ForceOption = False,
 ) -> None:
     """Fit one method on all rows, audit it, and save the model."""
     from mgnam_bench.model_folder.findings import fit_lines
     from mgnam_bench.model_folder.fit import fit_model
 
-    saved = fit_model(study, method, out, dataset=dataset, offline=offline)
+    saved = fit_model(study, method, out, dataset=dataset, offline=offline, force=force)
     print(*fit_lines(saved.manifest, out), sep="\n")
 
 
@@ -58,6 +59,7 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="The CSV to write [default: standard output]"),
     ] = None,
+    force: ForceOption = False,
     trust: TrustOption = False,
     encoding: Encoding = None,
     separator: Separator = None,
@@ -80,7 +82,9 @@ def predict(
         header_row=header_row,
     )
     with naming_options(*FileFormat.model_fields):
-        rows = predict_file(folder, file, out, reasons=reasons, trust=trust, file_format=stated)
+        rows = predict_file(
+            folder, file, out, reasons=reasons, force=force, trust=trust, file_format=stated
+        )
     if out is not None:
         print(printable(f"Wrote {counted(rows, 'row')} to {out}."), file=sys.stderr)
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mgnam.errors import InputError
+from mgnam_bench.cli.models import ForceOption
 
 app = typer.Typer()
 
@@ -42,6 +43,7 @@ def run(
     strict: Annotated[
         bool, typer.Option("--strict", help="Stop if a dataset or a library cannot be had.")
     ] = False,
+    force: ForceOption = False,
 ) -> None:
     """Train, audit and compare a study's methods. Stored trials are reused."""
     from mgnam_bench.report.terminal import print_results
@@ -59,6 +61,7 @@ def run(
             wait=wait,
             offline=offline,
             strict=strict,
+            force=force,
         )
     print_results(results)
     if any(trial.status == "failed" for trial in results.lock.trials):
@@ -84,6 +87,7 @@ def enter(
     datasets: Annotated[str | None, typer.Option(metavar="A,B", help="Only these.")] = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Worker processes.")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    force: ForceOption = False,
 ) -> None:
     """Rank your method among published ones, on the same splits, without running them again."""
     from pydantic import TypeAdapter, ValidationError
@@ -106,6 +110,7 @@ def enter(
             datasets=_names(datasets),
             jobs=jobs,
             offline=offline,
+            force=force,
         )
     print_results(results, brief=True)
     *_, entrant = results.lock.methods

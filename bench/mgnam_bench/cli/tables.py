@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mgnam.errors import InputError
+from mgnam.files import Output
+from mgnam_bench.cli.models import ForceOption
 
 if TYPE_CHECKING:
     from mgnam_bench.datasets.dataset import Dataset
@@ -23,22 +25,22 @@ def write_dataset(
         Path | None, typer.Option(metavar="FILE", help="The CSV to write [default: NAME.csv]")
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    force: ForceOption = False,
 ) -> None:
     """Write a built-in dataset as a CSV file, to look at or to practise on."""
     import pandas as pd
 
-    from mgnam.files import write_atomically
     from mgnam_bench.datasets.declarations import declaration
     from mgnam_bench.datasets.load import built_in_tables
     from mgnam_bench.files.writing import csv_text
 
     out = out or Path(f"{name}.csv")
-    _require_new(out)
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out} would hold CSV, so its name must end in .csv.")
     tables = built_in_tables(name, offline=offline)
     rows, spec = pd.concat(tables), declaration(name)
-    write_atomically(out, csv_text(rows))
+    content = csv_text(rows).encode()
+    Output(out, lambda old: old.read_bytes() == content, force=force).write(content)
     print(f"Wrote {out}: {len(rows):,} rows, with the target {spec.target!r}.")
     for test_rows in tables[1:]:
         print(f"The last {len(test_rows):,} are the publisher's test rows.")
@@ -60,6 +62,7 @@ def init(
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
     header_row: Annotated[int | None, typer.Option(help="The row of names; 0 if none.")] = None,
+    force: ForceOption = False,
 ) -> None:
     """Write a commented study file for your own table."""
     from mgnam_bench.cli.options import naming_options, with_options
@@ -68,7 +71,6 @@ def init(
     from mgnam_bench.study.file import PROPOSED_METHODS, load_study
     from mgnam_bench.study.spec import DatasetSpec, FileFormat
 
-    _require_new(out)
     spec = with_options(
         DatasetSpec(),
         path=file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent),
@@ -90,8 +92,8 @@ def init(
         content = text.encode()
     except UnicodeEncodeError:
         raise InputError(f"The name {str(file)!r} is not valid text. Rename the file.") from None
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(content)
+    # A study is there to be edited, so only the very same text counts as an earlier output.
+    Output(out, lambda old: old.read_bytes() == content, inputs=[file], force=force).write(content)
 
     print(f"Wrote {out}.")
     try:
@@ -121,14 +123,6 @@ def check(
         ][:1]
     _check_datasets(loaded, offline=offline)
     print(*skips, f"The study is valid. Next: mgnam run {shlex.quote(study)}", sep="\n")
-
-
-def _require_new(out: Path) -> None:
-    from mgnam_bench.files.writing import existing_parent
-
-    if out.exists():
-        raise InputError(f"{out} exists. Remove it, or name another file with --out.")
-    existing_parent(out)
 
 
 def _check_datasets(study: "Study", *, offline: bool = False) -> None:

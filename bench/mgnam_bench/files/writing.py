@@ -1,27 +1,16 @@
-"""Writing for a user: where a file can go, and CSV in which text cannot become a formula."""
+"""Writing for a user: CSV in which text cannot become a formula."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from mgnam.errors import InputError
 
 # Text that already has apostrophes in front gets one more, so that `unguard` is exact.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 # Left unquoted, a bare carriage return would start a new row, which could hold a formula.
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
-
-
-def existing_parent(out: Path) -> Path:
-    """The nearest folder above `out` that exists. Work done there leaves no folder behind."""
-    parent = next(parent for parent in out.resolve().parents if parent.exists())
-    if not parent.is_dir():
-        raise InputError(f"{out} cannot be written: {parent} is a file, not a folder.")
-    return parent
 
 
 def guard(text: str) -> str:

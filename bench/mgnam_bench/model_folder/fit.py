@@ -43,6 +43,7 @@ def fit_model(
     *,
     dataset: str | None = None,
     offline: bool = False,
+    force: bool = False,
 ) -> SavedModel:
     """Fit a method on all of a dataset's rows, audit it, and write a model folder.
 
@@ -58,9 +59,12 @@ def fit_model(
         Needed where the study has several.
     offline
         Whether to download nothing.
+    force
+        Whether to write into a folder that holds other files.
     """
     loaded, out = load_study(study), Path(out)
-    require_replaceable(out)
+    inputs = [*loaded.inputs, loaded.folder / loaded.method(method).use.rpartition(":")[0]]
+    require_replaceable(out, inputs, force=force)
     spec = loaded.method(method)
     recipe = _recipe(loaded, method)
     require_libraries(recipe.create(), method)
@@ -97,6 +101,7 @@ def fit_model(
         )
         with threadpool_limits(training.threads):
             manifest = summarize(manifest, adapter, model, table, training)
+        require_replaceable(out, inputs, force=force)  # a file may have come meanwhile
         return write_model(out, SavedModel(manifest, model), recipe.source)
 
 

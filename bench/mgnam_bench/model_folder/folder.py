@@ -1,13 +1,13 @@
 """A model folder: a manifest, and the method's own files."""
 
 import json
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from mgnam.errors import InputError
+from mgnam.files import existing_parent, replacing_folder
 from mgnam_adapters.contract import Adapter
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
-from mgnam_bench.files.writing import existing_parent
 from mgnam_bench.model_folder.manifest import FORMAT, Manifest
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.model_folder.trust import is_remembered, remember
@@ -16,6 +16,7 @@ from mgnam_bench.store.files import sha256
 MANIFEST_FILE = "manifest.json"
 SOURCE_FILE = "method.py"
 FITTED_FOLDER = "fitted"
+OWN_NAMES = (FITTED_FOLDER, SOURCE_FILE, MANIFEST_FILE)
 
 
 def load_model(folder: str | Path, *, trust: bool = False) -> SavedModel:
@@ -49,7 +50,7 @@ def load_model(folder: str | Path, *, trust: bool = False) -> SavedModel:
 
 
 def model_files(folder: Path) -> tuple[Path, ...]:
-    return tuple(folder.absolute() / name for name in (FITTED_FOLDER, SOURCE_FILE, MANIFEST_FILE))
+    return tuple(folder.absolute() / name for name in OWN_NAMES)
 
 
 def require_libraries(adapter: Adapter, method: str) -> None:
@@ -57,20 +58,23 @@ def require_libraries(adapter: Adapter, method: str) -> None:
         raise InputError(f"{method!r} needs {library.distribution}: {library.install_command}")
 
 
-def require_replaceable(folder: Path) -> None:
-    """A model may replace an earlier one, and nothing else."""
-    if not folder.exists():
-        existing_parent(folder)
-        return
-    if not folder.is_dir():
+def require_replaceable(folder: Path, inputs: Iterable[Path] = (), *, force: bool = False) -> None:
+    """The rule of `Output`, for a model. With `force` it joins other files, which stay."""
+    existing_parent(folder)
+    if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new folder with --out.")
+    for source in inputs:
+        if any(source.resolve().is_relative_to(own.resolve()) for own in model_files(folder)):
+            raise InputError(f"{folder} would replace the input {source}. Name another with --out.")
+    if force:
+        return
     is_model = (folder / MANIFEST_FILE).is_file()
     ours = {MANIFEST_FILE, *_read_manifest(folder).files} if is_model else set()
     for file in (file for file in folder.rglob("*") if not file.is_dir()):
         if (name := file.relative_to(folder).as_posix()) not in ours:
             raise InputError(
                 f"{folder} holds {name!r}, which is not part of a model. "
-                "Name a new folder with --out."
+                "Name a new folder with --out, or pass --force."
             )
 
 
@@ -86,10 +90,8 @@ def require_writable(out: Path, folder: Path) -> None:
 
 def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:
     """Write aside and then rename, so that a failure leaves an earlier model as it was."""
-    folder = folder.resolve()
-    with tempfile.TemporaryDirectory(dir=existing_parent(folder), prefix=".mgnam-") as aside:
-        new = Path(aside) / "new"
-        (new / FITTED_FOLDER).mkdir(parents=True)
+    with replacing_folder(folder, OWN_NAMES) as new:
+        (new / FITTED_FOLDER).mkdir()
         saved.model.save(new / FITTED_FOLDER)
         if source:
             (new / SOURCE_FILE).write_bytes(source.encode())
@@ -97,11 +99,6 @@ def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:
         (new / MANIFEST_FILE).write_bytes(f"{manifest.model_dump_json(indent=1)}\n".encode())
         if manifest.use not in BUILT_IN_METHODS:
             remember(_digests(new))
-        require_replaceable(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        if folder.exists():
-            folder.rename(Path(aside) / "old")
-        new.rename(folder)
     return SavedModel(manifest, saved.model, model_files(folder))
 
 

@@ -7,24 +7,23 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.files import replacing
+from mgnam.files import Output
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.files.cells import fold
 from mgnam_bench.files.reading import Chunk, read_chunks
-from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import UNNAMED, Table
-from mgnam_bench.files.writing import csv_text, existing_parent
+from mgnam_bench.files.writing import csv_text
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.columns import read_amounts, with_format
-from mgnam_bench.model_folder.folder import load_model, require_writable
+from mgnam_bench.model_folder.folder import load_model, model_files
 from mgnam_bench.model_folder.reasons import doubts, reason_columns, require_count
 from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.model_folder.saved import SavedModel
@@ -40,6 +39,7 @@ def predict_file(
     out: Path | None = None,
     *,
     reasons: int = 0,
+    force: bool = False,
     trust: bool = False,
     file_format: FileFormat | None = None,
 ) -> int:
@@ -49,20 +49,20 @@ def predict_file(
     What `file_format` sets replaces the settings with which the training table was read.
     """
     require_count(reasons, "--reasons")
-    if out is not None:
-        _refuse_to_overwrite_input(out, file, folder)
+    if out is not None and out.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
+    inputs = [file, *model_files(folder)]
+    output = out and Output(out, _holds_predictions, inputs=inputs, force=force)
     # What a method prints must not end up among the predictions.
-    with _all_or_nothing(out) as stream, redirect_stdout(sys.stderr):
+    with output.stream() if output else _printed_whole() as stream, redirect_stdout(sys.stderr):
         saved = load_model(folder, trust=trust)
         schema = with_format(saved.manifest.table, file_format or FileFormat())
-        if out is not None and _is_unscored_table(out, saved.manifest.table):
-            raise InputError(
-                f"{out} holds data, not earlier predictions. Name another file with --out."
-            )
         return _write_scored(saved, read_chunks(file, schema), reasons, stream)
 
 
-def _write_scored(saved: SavedModel, chunks: Iterator[Chunk], reasons: int, stream: IO[str]) -> int:
+def _write_scored(
+    saved: SavedModel, chunks: Iterator[Chunk], reasons: int, stream: IO[bytes]
+) -> int:
     cautions, rows = Cautions(saved.manifest), 0
     shown: dict[str, str] = {}
     with plain_complaints(saved.manifest.use):
@@ -74,7 +74,7 @@ def _write_scored(saved: SavedModel, chunks: Iterator[Chunk], reasons: int, stre
             shown = shown or _shown_names(chunk.cells)
             scored = _scored(saved, chunk.X.reset_index(drop=True), table, reasons)
             cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
-            stream.write(csv_text(cells.join(scored), header=not rows))
+            stream.write(csv_text(cells.join(scored), header=not rows).encode())
             rows += len(scored)
     for message in cautions.messages + (doubts(saved.manifest) if reasons else []):
         warn(message)
@@ -102,44 +102,25 @@ def _shown_names(cells: pd.DataFrame) -> dict[str, str]:
     return shown
 
 
-def _refuse_to_overwrite_input(out: Path, file: Path, folder: Path) -> None:
-    require_writable(out, folder)
-    if out.exists() and file.exists() and out.samefile(file):
-        raise InputError(f"{out} is the table to score. Name another file with --out.")
-    if out.suffix.lower() in OTHER_FORMATS:
-        raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
-
-
-def _is_unscored_table(file: Path, schema: TableSchema) -> bool:
-    """Such as the training table, whose place is not stored."""
-    with suppress(InputError), closing(read_chunks(file, schema)) as chunks:
-        return not OUR_COLUMNS.fullmatch(next(chunks).cells.columns[-1])
-    return False
+def _holds_predictions(file: Path) -> bool:
+    """It ends in our columns, with predictions to the last digit, as a person's table does not."""
+    try:
+        head = pd.read_csv(file, nrows=100, dtype="str", compression=None)
+    except ValueError:
+        return False
+    if "prediction" not in head:
+        return False
+    added = head.loc[:, "prediction":]
+    is_unrounded = added["prediction"].str.fullmatch(r"-?[\d.]{10,}(e[-+]?\d+)?").any()
+    return all(map(OUR_COLUMNS.fullmatch, added)) and bool(is_unrounded)
 
 
 @contextmanager
-def _all_or_nothing(out: Path | None) -> Iterator[IO[str]]:
-    """A stream to a temporary file, which is handed on only if the block succeeds."""
-    # A device or a pipe is written to; a file is replaced.
-    is_file = out is not None and (out.is_file() or not out.exists())
-    beside = existing_parent(out) if out is not None and is_file else None
-    with tempfile.TemporaryDirectory(dir=beside, prefix=".mgnam-") as aside:
-        partial = Path(aside) / "predictions.csv"
-        with partial.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-        if out is not None and is_file:
-            with replacing(out) as whole:  # only now, so that a failure leaves no new folder
-                partial.replace(whole)
-        else:
-            _copy(partial, out)
-
-
-def _copy(file: Path, device: Path | None) -> None:
-    with file.open(encoding="utf-8", newline="") as text:
-        if device is None:
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding="utf-8", newline="")  # whatever the locale
-            shutil.copyfileobj(text, sys.stdout)
-        else:
-            with device.open("w", encoding="utf-8", newline="") as stream:
-                shutil.copyfileobj(text, stream)
+def _printed_whole() -> Iterator[IO[bytes]]:
+    """A stream that reaches standard output only if the block succeeds."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as collected:
+        yield collected.buffer
+        collected.seek(0)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")  # whatever the locale
+        shutil.copyfileobj(collected, sys.stdout)

@@ -11,7 +11,7 @@ import pandas as pd
 from mgnam.errors import InputError, did_you_mean
 from mgnam.files import write_atomically
 from mgnam_bench.files.writing import csv_text
-from mgnam_bench.report.build import OUTPUTS, remove_outputs, write_report
+from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, remove_outputs, write_report
 from mgnam_bench.report.text import listed, slug
 from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import plan_study
@@ -52,6 +52,7 @@ def enter_method(
     datasets: Sequence[str] | None = None,
     jobs: int | None = None,
     offline: bool = False,
+    force: bool = False,
 ) -> Results:
     """Run one method by the protocol of the folder `against`, and report on them all in `out`."""
     theirs = load_results(against or _published_arena())
@@ -63,14 +64,18 @@ def enter_method(
     )
     joint = ResultFolder(out or Path("results", f"{theirs.lock.name}-{slug(name.lower())}"))
     own = ResultFolder(joint.path / OWN_RUN)
-    if joint.has_trials or ((joint.path / LOCK_FILE).exists() and not own.path.is_dir()):
+    if joint.has_trials:  # they, and not the joint scores, would be reported
         raise InputError(f"{joint.path} holds other results. Choose another folder with `--out`.")
+    inputs = [theirs.path / LOCK_FILE, *settings.inputs]
+    outputs = [*OUTPUTS, *RANKING_FILES]
+    for folder in (joint, own):
+        folder.require_replaceable(outputs, inputs, is_own=own.is_from_a_run, force=force)
 
     with closing(LocalExecutor(jobs, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=True, methods_in=Path.cwd())
         _require_same_splits(theirs, plan.lock)
         logger.info(f"The data and the splits are those of {theirs.path}.")
-        with joint.claimed(OUTPUTS), own.claimed() as previous:
+        with joint.claimed(), own.claimed() as previous:
             complete(plan, own, previous, executor)
             ours = write_report(own.path, figures=False)
             remove_outputs(joint.path, theirs.lock.datasets)

@@ -49,6 +49,7 @@ def run_study(
     wait: float = 60,
     offline: bool = False,
     strict: bool = False,
+    force: bool = False,
 ) -> Results:
     """Run a study file or a built-in study, as `mgnam run` does, and return its results.
 
@@ -73,12 +74,16 @@ def run_study(
         Download nothing.
     strict
         Raise if a dataset or a library cannot be had, rather than skip it.
+    force
+        Replace files in `out` that no run wrote.
     """
     settings = load_study(study, datasets=datasets, methods=methods, repeats=repeats)
     folder = ResultFolder(Path("results", settings.name) if out is None else Path(out))
+    outputs = [*OUTPUTS, *RANKING_FILES, SELECTION_FILE]
+    folder.require_replaceable(outputs, settings.inputs, is_own=folder.is_from_a_run, force=force)
     with closing(_executor(jobs, scheduler, wait, settings.threads)) as executor:
         plan = plan_study(settings, offline=offline, strict=strict)
-        with folder.claimed([*OUTPUTS, *RANKING_FILES, SELECTION_FILE]) as previous:
+        with folder.claimed() as previous:
             complete(plan, folder, previous, executor)
             # A page that is still there is current, since any change removes it.
             if figures := settings.figures and not has_page(folder.path):

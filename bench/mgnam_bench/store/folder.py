@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from mgnam.errors import InputError
 from mgnam.fairness.decisions import Cutoffs
-from mgnam.files import write_atomically
+from mgnam.files import require_other_than, write_atomically
 from mgnam_bench.store.files import sha256
 from mgnam_bench.store.records import FORMAT, DatasetRecord, StudyLock, TrialEntry, TrialRecord
 
@@ -25,7 +25,7 @@ OUTCOMES = "outcomes"
 PREDICTIONS = "predictions"
 CUTOFFS = "cutoffs"
 GROUP_PREFIX = "group:"
-_SIGNS_OF_A_RUN = (LOCK_FILE, f"{OUTCOMES}/{'[0-9a-f]' * 16}.parquet", "trials/*/trial.json")
+_SIGNS_OF_A_RUN = (f"{OUTCOMES}/{'[0-9a-f]' * 16}.parquet", "trials/*/trial.json")
 
 
 class DamagedLock(InputError):
@@ -36,20 +36,33 @@ class DamagedLock(InputError):
 class ResultFolder:
     path: Path
 
-    @contextmanager
-    def claimed(self, outputs: Iterable[str] = ()) -> Iterator[StudyLock | None]:
-        """Hold the folder against other runs, and give its lock file, if that is sound.
+    def require_replaceable(
+        self, outputs: Iterable[str], inputs: list[Path], *, is_own: bool, force: bool
+    ) -> None:
+        """The rule of `Output`, for a folder in which `outputs` will be replaced.
 
-        `outputs` will be replaced, so a folder that has one of them must be a result folder.
+        `is_own` says whether what the folder holds came from the command that now asks.
         """
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. Results need a folder.")
-        is_ours = any(any(self.path.glob(pattern)) for pattern in _SIGNS_OF_A_RUN)
-        if not is_ours and (taken := [name for name in outputs if (self.path / name).exists()]):
+        taken = [name for name in (LOCK_FILE, *outputs) if (self.path / name).exists()]
+        for name in taken:
+            require_other_than(self.path / name, inputs)
+        if taken and not (is_own or force):
             raise InputError(
-                f"{self.path} is not a result folder, and a run would replace its {taken[0]}. "
-                "Choose another with `--out`."
+                f"{self.path} is not a result folder from this command, which would replace its "
+                f"{taken[-1]}. Choose another with `--out`, or pass `--force`."
             )
+
+    @property
+    def is_from_a_run(self) -> bool:
+        """Not so a folder of scores alone, which no trial could give back."""
+        began = (self.path / LOCK_FILE).exists() and not (self.path / "scores.csv").exists()
+        return began or any(any(self.path.glob(pattern)) for pattern in _SIGNS_OF_A_RUN)
+
+    @contextmanager
+    def claimed(self) -> Iterator[StudyLock | None]:
+        """Hold the folder against other runs, and give its lock file, if that is sound."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             claim = filelock.FileLock(self.path / CLAIM_FILE).acquire(blocking=False)
@@ -57,7 +70,7 @@ class ResultFolder:
             raise InputError(
                 f"Another run is already using {self.path}. Wait for it, or choose another folder."
             ) from None
-        with claim:
+        with claim, _keeping_modes(self.path):
             try:
                 previous = self.read_lock() if (self.path / LOCK_FILE).exists() else None
             except DamagedLock:
@@ -106,12 +119,15 @@ class ResultFolder:
         aside, folder = self.path / ".partial", self.trial_path(entry)
         shutil.rmtree(aside, ignore_errors=True)
         aside.mkdir()
-        for name, content in files.items():
-            (aside / name).write_bytes(content)
-        (aside / "trial.json").write_bytes(record.model_dump_json(indent=1).encode())
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.parent.mkdir(exist_ok=True)
-        aside.rename(folder)
+        try:
+            for name, content in files.items():
+                (aside / name).write_bytes(content)
+            (aside / "trial.json").write_bytes(record.model_dump_json(indent=1).encode())
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.parent.mkdir(exist_ok=True)
+            aside.rename(folder)
+        finally:
+            shutil.rmtree(aside, ignore_errors=True)
 
     def read_predictions(self, entry: TrialEntry) -> pd.DataFrame:
         """The test rows: `row`, a position in the dataset, and `score`, before the link."""
@@ -147,6 +163,19 @@ class ResultFolder:
         if not sha256(content).startswith(file.stem):
             raise InputError(f"{file} is missing or damaged. Run the study again to rewrite it.")
         return pd.read_parquet(io.BytesIO(content))
+
+
+@contextmanager
+def _keeping_modes(folder: Path) -> Iterator[None]:
+    """A report is removed when it goes stale, and comes back as private as it was."""
+    entries = [*folder.glob("*"), *folder.glob("tables/*"), *folder.glob("figures/*")]
+    modes = {entry: entry.stat().st_mode for entry in entries if entry.exists()}
+    try:
+        yield
+    finally:
+        for entry, mode in modes.items():
+            if entry.exists() and entry.stat().st_mode != mode:
+                entry.chmod(mode)
 
 
 def _read_small(file: Path) -> pd.DataFrame:

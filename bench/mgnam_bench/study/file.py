@@ -110,6 +110,12 @@ class Study(Section):
         return self._path.stem
 
     @property
+    def inputs(self) -> list[Path]:
+        """The study's own file, and the tables that it names."""
+        tables = (path for spec in self.datasets.values() for path in (spec.path, spec.test_path))
+        return [self._path, *(self.folder / path.expanduser() for path in tables if path)]
+
+    @property
     def folder(self) -> Path:
         """What the study's paths are relative to."""
         return self._path.parent

@@ -84,7 +84,7 @@ def test_init_writes_a_study_in_which_a_stray_word_can_be_settled(cli):
         (["t.csv", "--target", "defualt"], "Did you mean 'default'"),
         (["t.csv", "--target", "purpose"], "has 4 values"),
         (["t.csv", "--target", "same"], "only one class"),
-        (["t.csv", "--target", "default", "--out", "t.csv"], "exists"),
+        (["t.csv", "--target", "default", "--out", "t.csv", "--force"], "replace the input"),
         (["t.csv", "--target", "default", "--encoding", "zip"], "--encoding"),
         (["t.csv", "--target", "default", "--separator", ",,"], "--separator"),
         (["absent.csv", "--target", "default"], "does not exist"),
@@ -138,7 +138,7 @@ def test_the_publishers_test_rows_are_written_last(cli, shared_file):
     ("arguments", "message"),
     [
         (["hmeqq"], "'hmeq'"),
-        (["demo", "--out", "mine.csv"], "exists"),
+        (["demo", "--out", "mine.csv"], "--force"),
         (["demo", "--out", "demo.xlsx"], "must end in .csv"),
     ],
 )

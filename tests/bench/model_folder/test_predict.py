@@ -157,7 +157,7 @@ def test_a_bad_last_row_leaves_no_partial_output(refusal, fitted, study, loans, 
     monkeypatch.setattr(grid, "CHUNK_CELLS", 700)
     loans.assign(income=[*loans["income"][:-1], "lots"]).to_csv("bad.csv", index=False)
     Path("scored.csv").write_text("earlier")
-    for options in ([], ["--out", "scored.csv"]):
+    for options in ([], ["--out", "scored.csv", "--force"]):
         assert "'lots' in row 401" in refusal("predict", fitted("logistic"), "bad.csv", *options)
     assert Path("scored.csv").read_text() == "earlier"
 
@@ -165,11 +165,11 @@ def test_a_bad_last_row_leaves_no_partial_output(refusal, fitted, study, loans, 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["loans.csv", "--out", "loans.csv"], "is the table to score"),
-        (["loans.csv", "--out", "link.csv"], "is the table to score"),
-        (["loans.csv", "--out", "{model}/manifest.json"], "part of the model"),
-        (["loans.csv", "--out", "{model}/fitted/scored.csv"], "part of the model"),
-        (["narrow.csv", "--out", "loans.csv"], "holds data, not earlier predictions"),
+        (["loans.csv", "--out", "loans.csv"], "would replace the input"),
+        (["loans.csv", "--out", "link.csv"], "would replace the input"),
+        (["loans.csv", "--out", "{model}/manifest.json"], "written as CSV"),
+        (["loans.csv", "--out", "{model}/fitted/scored.csv"], "would replace the input"),
+        (["narrow.csv", "--out", "loans.csv"], "other than an earlier output"),
         (["narrow.csv", "--out", "new/scored.csv"], "not a column"),
         (["loans.csv", "--out", "loans.csv/scored.csv"], "is a file, not a folder"),
         (["loans.csv", "--header-row", "999"], "Here, use --header-row"),
