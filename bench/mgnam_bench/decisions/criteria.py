@@ -1,6 +1,6 @@
 """What `compare` and `select` judge by."""
 
-from mgnam_bench.statistics.metrics import metrics_of
+from mgnam.model.metrics import metrics_of
 from mgnam_bench.store.records import DatasetRecord
 
 LABELS = {

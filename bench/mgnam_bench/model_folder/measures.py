@@ -8,8 +8,8 @@ import pandas as pd
 from mgnam.export.bands import Bands
 from mgnam.fairness.disparities import group_gaps
 from mgnam.model.losses import Loss
+from mgnam.model.metrics import metrics_of
 from mgnam_bench.model_folder.manifest import QUANTILES, Accuracy, Disparity, Spread
-from mgnam_bench.statistics.metrics import metrics_of
 
 DECILES = np.arange(1, 10) / 10
 NUDGE = 1e-6

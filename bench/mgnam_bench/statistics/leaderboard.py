@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.model.metrics import BY_LINK
 from mgnam.schema.frames import as_pandas
 from mgnam_bench.statistics import elo
-from mgnam_bench.statistics.metrics import BY_LINK
 from mgnam_bench.statistics.scores_file import TRIAL_COLUMNS
 
 MIN_DATASETS = 5

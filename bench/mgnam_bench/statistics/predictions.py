@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.fairness.groups import GroupedRows
-from mgnam_bench.statistics.metrics import Metrics
+from mgnam.model.metrics import Metrics
 from mgnam_bench.store.folder import GROUP_PREFIX, ResultFolder
 from mgnam_bench.store.records import DatasetRecord, TrialEntry, TrialRecord
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mgnam.model.metrics import metrics_of, smallest_step
 from mgnam_bench.statistics.certificates import (
     CERTIFICATES_FILE,
     certificate_rows,
     read_certificates,
 )
 from mgnam_bench.statistics.intervals import Sample
-from mgnam_bench.statistics.metrics import metrics_of, smallest_step
 from mgnam_bench.statistics.predictions import Outcomes, bootstrap, mean_row_terms
 from mgnam_bench.statistics.scores_file import (
     SCORES_FILE,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mgnam.constraints import KINDS
 from mgnam.fairness.decisions import approval_rate
-from mgnam_bench.statistics.metrics import metrics_of
+from mgnam.model.metrics import metrics_of
 from mgnam_bench.statistics.predictions import Outcomes, Predictions
 from mgnam_bench.statistics.scores_file import LAST_METRIC, SCORE_COLUMNS
 from mgnam_bench.store.folder import ResultFolder

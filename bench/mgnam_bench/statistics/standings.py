@@ -9,10 +9,10 @@ from typing import Literal
 
 from mgnam.constraints import KINDS, Constraints, Kind
 from mgnam.fairness.groups import Verdict, air_verdict
+from mgnam.model.metrics import HIGHER_IS_BETTER, NEITHER_IS_BETTER, metrics_of
 from mgnam_adapters.claims import Guarantee
 from mgnam_bench.statistics.certificates import Proof, proof_of
 from mgnam_bench.statistics.intervals import ALPHA, Estimate, holm
-from mgnam_bench.statistics.metrics import HIGHER_IS_BETTER, NEITHER_IS_BETTER, metrics_of
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.statistics.scoring import COST_METRICS
 

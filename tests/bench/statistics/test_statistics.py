@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from mgnam.model.losses import loss_named
+from mgnam.model.metrics import metrics_of
 from mgnam_bench.statistics.intervals import Sample, holm
-from mgnam_bench.statistics.metrics import metrics_of
 from mgnam_bench.statistics.predictions import bootstrap
 
 

@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from mgnam.model.losses import loss_named
-from mgnam_bench.statistics.metrics import metrics_of
+from mgnam.model.metrics import metrics_of
 
 
 def fit_metrics(loss, *rows):
