@@ -30,9 +30,9 @@ def write_dataset(
     """Write a built-in dataset as a CSV file, to look at or to practise on."""
     import pandas as pd
 
+    from mgnam.csv_text import csv_text
     from mgnam_bench.datasets.declarations import declaration
     from mgnam_bench.datasets.load import built_in_tables
-    from mgnam_bench.files.writing import csv_text
 
     out = out or Path(f"{name}.csv")
     if out.suffix.lower() != ".csv":

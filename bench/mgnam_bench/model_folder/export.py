@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from mgnam.constraints import KINDS, Constraints
+from mgnam.csv_text import csv_text
 from mgnam.errors import InputError, did_you_mean
 from mgnam.export import engines
 from mgnam.export.dialects import DIALECTS, SQLite
@@ -13,7 +14,6 @@ from mgnam.export.sql import to_sql
 from mgnam.files import write_atomically
 from mgnam.importers.columns import NoPlainForm
 from mgnam_bench.files.cells import fold
-from mgnam_bench.files.writing import csv_text
 from mgnam_bench.model_folder.formulas import form_of, formula_of
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.measures import metric_name

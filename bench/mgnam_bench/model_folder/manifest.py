@@ -120,6 +120,7 @@ class Manifest(BaseModel):
     favorable_stated: bool = False
     notes: list[str] = []  # the dataset's credit and caveats
     rationale: dict[str, str] = {}  # why a feature is constrained
+    grades: list[float] = []  # cuts of the prediction
     baseline: Baseline | None = None
     scorecard: Scorecard | None = None  # of an additive model
 

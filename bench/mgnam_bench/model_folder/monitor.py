@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from mgnam.csv_text import csv_text
 from mgnam.errors import InputError
 from mgnam.files import write_atomically
-from mgnam_bench.files.writing import csv_text
 from mgnam_bench.model_folder import measures
 from mgnam_bench.model_folder.batch import Batch, Timing, read_batch
 from mgnam_bench.model_folder.folder import load_model, require_writable

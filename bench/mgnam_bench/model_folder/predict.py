@@ -13,6 +13,7 @@ from typing import IO
 
 import pandas as pd
 
+from mgnam.csv_text import csv_text
 from mgnam.errors import InputError
 from mgnam.files import Output
 from mgnam.verify.certificate import OutsideDomainWarning
@@ -20,7 +21,6 @@ from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.files.cells import fold
 from mgnam_bench.files.reading import Chunk, read_chunks
 from mgnam_bench.files.table import UNNAMED, Table
-from mgnam_bench.files.writing import csv_text
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.columns import read_amounts, with_format
 from mgnam_bench.model_folder.folder import load_model, model_files

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain, tee
 from pathlib import Path
 
+from mgnam.csv_text import csv_text
 from mgnam.files import write_atomically
-from mgnam_bench.files.writing import csv_text
 from mgnam_bench.report import overall, tables
 from mgnam_bench.report.evidence import gather
 from mgnam_bench.report.latex import latex_table, wide_latex_table

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 from pyarrow import csv
 
+from mgnam.csv_text import csv_text, unguard
 from mgnam.errors import InputError
 from mgnam.files import write_atomically
-from mgnam_bench.files.writing import csv_text, unguard
 
 SCORES_FILE = "scores.csv"
 SCORE_COLUMNS = {

@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from mgnam.csv_text import csv_text
 from mgnam.errors import InputError
 from mgnam_bench.files import grid, limits
 from mgnam_bench.files import text as text_files
 from mgnam_bench.files.reading import read_chunks
 from mgnam_bench.files.schema import TableSchema
-from mgnam_bench.files.writing import csv_text
 
 HEADER, *ROWS = LINES = [
     "income,rate,region,y",

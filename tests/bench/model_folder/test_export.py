@@ -13,9 +13,9 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from mgnam import Constraints, InputError, audit
+from mgnam.csv_text import unguard
 from mgnam.export import formula
 from mgnam_bench import load_model
-from mgnam_bench.files.writing import unguard
 from mgnam_bench.model_folder import export, rehearsal
 
 pytestmark = [pytest.mark.usefixtures("scratch"), pytest.mark.filterwarnings("ignore::UserWarning")]

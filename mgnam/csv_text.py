@@ -1,4 +1,4 @@
-"""Writing for a user: CSV in which text cannot become a formula."""
+"""CSV in which text cannot become a formula."""
 
 import re
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mgnam_bench.files.writing import csv_text, guard, unguard
+from mgnam.csv_text import csv_text, guard, unguard
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1"]
 
