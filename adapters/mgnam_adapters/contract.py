@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mgnam.importers.forms import Plain
+    from mgnam.model.losses import Loss
 
 Task = Literal["classification", "regression"]
 EVERY_LOSS = ("log", "squared", "poisson", "gamma", "tweedie")
+_PER_ROW = ("y", "weights", "groups", "times", "offset")
 
 
 class Unsupported(InputError):
@@ -93,6 +95,11 @@ class Training:
         A label per row. Validation rows never share one with the rows fitted on.
     times
         A number per row. Validation rows come after the rows fitted on.
+    offset
+        A known part of each row's score. The model learns what to add to it, and its `score`
+        leaves it out. Only a method that `takes_offset` gets one.
+    tweedie_power
+        Of the "tweedie" loss, between 1 and 2.
     """
 
     X: pd.DataFrame
@@ -106,6 +113,8 @@ class Training:
     special_values: Mapping[str, Sequence[float]] = field(default_factory=dict)
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    tweedie_power: float = 1.5
 
     def __post_init__(self) -> None:
         if self.task == "classification":
@@ -114,13 +123,20 @@ class Training:
             object.__setattr__(self, "loss", "squared")
 
     @property
+    def objective(self) -> Loss:
+        """The loss itself, with its link, deviance and derivatives."""
+        from mgnam.model.losses import loss_named
+
+        return loss_named(self.loss, self.tweedie_power)
+
+    @property
     def relative_weights(self) -> np.ndarray | None:
         """The weights with mean 1, so that their unit cannot change a penalty's strength."""
         return None if self.weights is None else self.weights / self.weights.mean(dtype=float)
 
     def take(self, rows: np.ndarray) -> Training:
         """The same problem on some of its `rows`, given by position."""
-        per_row = {name: getattr(self, name) for name in ("y", "weights", "groups", "times")}
+        per_row = {name: getattr(self, name) for name in _PER_ROW}
         taken = {name: values[rows] for name, values in per_row.items() if values is not None}
         return replace(self, X=self.X.iloc[rows].reset_index(drop=True), **taken)
 
@@ -216,6 +232,8 @@ class Adapter(ABC):
     takes_special_values : bool
         Whether `fit` reads `Training.special_values`. If not, each code reaches it as a missing
         value, with an unconstrained column of 0 and 1 that marks it.
+    takes_offset : bool
+        Whether `fit` reads `Training.offset`. If not, it is skipped where there is one.
     defaults, search_space : dict
         By parameter: its default, and the values that tuning may try.
     """
@@ -225,6 +243,7 @@ class Adapter(ABC):
     transparency: Transparency = "opaque"
     losses: tuple[str, ...] = ("log", "squared")
     takes_special_values: bool = False
+    takes_offset: bool = False
     defaults: ClassVar[Mapping[str, Any]] = {}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
 

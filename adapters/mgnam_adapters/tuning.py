@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from mgnam.folds import Fold
-from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Adapter, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.folds import validation_folds
@@ -52,9 +51,11 @@ def _draw(
 
 def _validation_loss(adapter: Adapter, training: Training, folds: list[Fold]) -> float:
     """The study's loss, summed over the validation rows."""
-    total, loss = 0.0, loss_named(training.loss)
+    total, loss = 0.0, training.objective
     for fit_rows, validation_rows in folds:
         held_out = training.take(validation_rows)
-        losses = loss.value(held_out.y, adapter.fit(training.take(fit_rows)).score(held_out.X))
+        scores = adapter.fit(training.take(fit_rows)).score(held_out.X)
+        scores = scores if held_out.offset is None else scores + held_out.offset
+        losses = loss.value(held_out.y, scores)
         total += losses.sum() if held_out.weights is None else losses @ held_out.weights
     return total if np.isfinite(total) else np.inf

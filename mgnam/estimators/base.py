@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -23,7 +23,7 @@ from mgnam.estimators import model_file
 from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
 from mgnam.estimators.settings import ESTIMATORS, SETTINGS
 from mgnam.model.fitted import Fit, FittedModel
-from mgnam.model.losses import Loss, loss_named
+from mgnam.model.losses import TWEEDIE_POWER, Loss, loss_named
 from mgnam.parameters import check_params
 from mgnam.schema.frames import as_pandas
 from mgnam.schema.reading import has_names, labels_of
@@ -90,15 +90,20 @@ class NetworkEstimator(Predictor, BaseEstimator):
             labels = None if names is None else list(names)
             self._adopt(model_file.fit_from(old), self.constraints_, None, labels, bool(labels))
 
-    def _fit_table(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Self:
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any, offset: Any, **by_row: Any) -> Self:
         check_params(type(self).__name__, self._settings(), SETTINGS)
         X, constraints = as_pandas(X), self.constraints or Constraints()
-        by_row["special_values"] = self.special_values
+        by_row |= {"offset": offset, "special_values": self.special_values}
         with using_threads(self.threads):
             rows = Rows.of(X, y, sample_weight, constraints, self._loss(), **by_row)
         constraints = rows.bounding(constraints)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         fit = self._fit(rows, constraints, seed)
+        stated: dict[str, Any] = {
+            "tweedie_power": rows.loss.tweedie_power,
+            "has_offset": offset is not None,
+        }
+        fit = replace(fit, model=replace(fit.model, **stated))
         for note in fit.model.notes:
             warnings.warn(note, ConvergenceWarning, stacklevel=3)
         if not fit.converged:
@@ -148,7 +153,14 @@ class Classifier(ClassifierMixin, ClassPredictor, NetworkEstimator):
     positive: Any = None
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+        times: Any = None,
     ) -> Self:
         """Fit the model, and prove or refute its constraints.
 
@@ -160,12 +172,15 @@ class Classifier(ClassifierMixin, ClassPredictor, NetworkEstimator):
             Two labels of any kind.
         sample_weight
             Each row's weight, on any scale.
+        offset
+            A known part of each row's score, such as another model's log-odds of the positive
+            label. The model learns what to add to it, so give it again when predicting.
         groups, times
             Each row's group, such as its customer, or its time. Where the fit sets rows aside to
             validate on, it keeps a group's rows together, or takes the latest rows.
         """
         return self._fit_table(
-            X, y, sample_weight, positive=self.positive, groups=groups, times=times
+            X, y, sample_weight, offset, positive=self.positive, groups=groups, times=times
         )
 
     def __sklearn_tags__(self) -> Tags:
@@ -180,6 +195,7 @@ class Classifier(ClassifierMixin, ClassPredictor, NetworkEstimator):
 @dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, ValuePredictor, NetworkEstimator):
     loss: Literal["squared", "poisson", "gamma", "tweedie"] = "squared"
+    tweedie_power: float = TWEEDIE_POWER
 
     def fit(
         self,
@@ -188,6 +204,7 @@ class Regressor(RegressorMixin, ValuePredictor, NetworkEstimator):
         sample_weight: Any = None,
         *,
         exposure: Any = None,
+        offset: Any = None,
         groups: Any = None,
         times: Any = None,
     ) -> Self:
@@ -202,8 +219,13 @@ class Regressor(RegressorMixin, ValuePredictor, NetworkEstimator):
         exposure
             What each row's target accrued over, such as years insured. The model then predicts
             the target for one unit of it.
+        offset
+            A known part of each row's score: under a log link, the logarithm of a factor. The
+            model learns what to add to it, so give it again when predicting.
         """
-        return self._fit_table(X, y, sample_weight, exposure=exposure, groups=groups, times=times)
+        return self._fit_table(
+            X, y, sample_weight, offset, exposure=exposure, groups=groups, times=times
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -211,4 +233,4 @@ class Regressor(RegressorMixin, ValuePredictor, NetworkEstimator):
         return tags
 
     def _loss(self) -> Loss:
-        return loss_named(self.loss)
+        return loss_named(self.loss, self.tweedie_power)

@@ -48,6 +48,8 @@ class _MGNAM(_MNAM):
     def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
         if self.structure == "paper":
             return super()._fit(rows, constraints, seed)
+        if rows.offset is not None:
+            raise InputError("An adaptive classifier takes no offset.")
         from mgnam.training.adaptive.fitting import AdaptiveSettings, fit_adaptive
 
         limits = self.max_order, self.max_interactions, self.max_iter
@@ -144,8 +146,9 @@ class MGNAMRegressor(Regressor, _MGNAM):
     ----------
     loss
         "squared"; or, with a log link, "poisson" for counts, "gamma" for positive amounts and
-        "tweedie" (power 1.5) for amounts that are often zero. Constraints bind the score before
-        the link.
+        "tweedie" for amounts that are often zero. Constraints bind the score before the link.
+    tweedie_power
+        For the "tweedie" loss: the variance grows as the mean to this power, between 1 and 2.
     constraints, structure, max_order, max_interactions, enforcement, groves, interactions
         As for `MGNAMClassifier`.
     special_values, width, depth, ridge, max_iter, max_rounds, threads, random_state
@@ -176,7 +179,7 @@ class MNAMRegressor(Regressor, _MNAM):
     ----------
     constraints, enforcement, max_rounds
         As for `MGNAMClassifier`, but strong pairs are enforced as weak ones.
-    loss
+    loss, tweedie_power
         As for `MGNAMRegressor`.
     special_values, width, depth, ridge, max_iter, threads, random_state
         As for `MGNAMClassifier`.
@@ -202,7 +205,7 @@ class NAMRegressor(Regressor):
     ----------
     constraints
         Judged after the fit, and not enforced.
-    loss
+    loss, tweedie_power
         As for `MGNAMRegressor`.
     special_values, width, depth, ridge, max_iter, threads, random_state
         As for `MGNAMClassifier`.
@@ -228,7 +231,7 @@ class FCNNRegressor(Regressor, _FCNN):
     ----------
     constraints
         Must be None or empty. Use `audit` to judge the fitted network.
-    loss
+    loss, tweedie_power
         As for `MGNAMRegressor`.
     special_values, width, depth, ridge, max_iter, threads, random_state
         As for `MGNAMClassifier`.

@@ -17,7 +17,9 @@ from mgnam.explain.scorer import Scorer
 from mgnam.explain.terms import term_names
 from mgnam.fairness.decisions import require_favorable
 from mgnam.model.fitted import Fit, FittedModel
+from mgnam.model.offsets import offsets
 from mgnam.schema.features import Columns
+from mgnam.schema.frames import aligned
 from mgnam.schema.reading import matched, read
 from mgnam.schema.special import is_special
 from mgnam.verify.certificate import OutsideDomainWarning
@@ -30,12 +32,20 @@ if TYPE_CHECKING:
 class Predictor:
     _positive = 1  # for a classifier, the position of `positive_` in `classes_`
 
-    def predict_score(self, X: Any) -> np.ndarray:
+    def predict_score(self, X: Any, offset: Any = None) -> np.ndarray:
         """The score that constraints bind, for each row of `X`.
 
         That is the log-odds of `positive_`, a prediction, or its log under a log link.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns seen in fitting.
+        offset
+            Added to each row's score, here and in every other method that predicts. Without it,
+            the result is the model's own part: that for an offset of zero.
         """
-        return self._scores(X)
+        return self._scores(X, offset)
 
     def contributions(self, X: Any) -> pd.DataFrame:
         """Each term's part in each row's score.
@@ -136,10 +146,18 @@ class Predictor:
         if classes is not None:
             self.classes_ = classes
 
-    def _scores(self, X: Any) -> np.ndarray:
+    @property
+    def has_offset_(self) -> bool:
+        """Whether it was fitted beside an offset."""
+        return self.model_.has_offset
+
+    def _scores(self, X: Any, offset: Any) -> np.ndarray:
+        if offset is not None:
+            X, offset = aligned(X=X, offset=offset)
         columns = self._read(X)
         self._warn_outside_domain(columns)
-        return self.model_.score(columns)
+        scores = self.model_.score(columns)
+        return scores if offset is None else scores + offsets(offset, self.model_.loss, len(scores))
 
     def _read(self, X: Any) -> Columns:
         features = self._fitted().features
@@ -169,18 +187,18 @@ class ClassPredictor(Predictor):
         """The label whose log-odds the constraints bind."""
         return self.classes_.tolist()[self._positive]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """The log-odds of ``classes_[1]`` for the rows `X`, as scikit-learn's metrics expect."""
-        return self._for_last_class(self._scores(X))
+        return self._for_last_class(self._scores(X, offset))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """For the rows `X`, the probability of each of `classes_`."""
-        scores = self._for_last_class(self._scores(X))
+        scores = self._for_last_class(self._scores(X, offset))
         return self.model_.loss.mean(np.stack([-scores, scores], axis=1))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The likelier class of each row of `X`."""
-        is_last = self._for_last_class(self._scores(X)) > 0
+        is_last = self._for_last_class(self._scores(X, offset)) > 0
         return self.classes_[is_last.astype(int)]
 
     def _for_last_class(self, scores: np.ndarray) -> np.ndarray:
@@ -188,7 +206,7 @@ class ClassPredictor(Predictor):
 
 
 class ValuePredictor(Predictor):
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The mean of the target in each row of `X`, for one unit of exposure."""
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         return self.model_.loss.mean(scores)

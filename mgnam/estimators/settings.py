@@ -35,6 +35,7 @@ SETTINGS: dict[str, Allowed] = {
     "max_order": whole(1, 5),
     "max_interactions": whole(0),
     "loss": REGRESSION_LOSSES,
+    "tweedie_power": number(1, 2),
     "positive": object,  # checked against the target
     "special_values": object,  # checked against the table
     "width": whole(1, 4096),

@@ -9,7 +9,7 @@ import numpy as np
 
 from mgnam.model.bands import Band
 from mgnam.model.levels import LevelTerm
-from mgnam.model.losses import Loss, LossName, loss_named
+from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, loss_named
 from mgnam.model.networks import NetworkTerm
 from mgnam.model.restrictions import Restrictions
 from mgnam.model.surfaces import SurfaceTerm
@@ -35,6 +35,8 @@ class FittedModel:
     notes: tuple[str, ...] = ()  # for its certificate
     bands: tuple[Band, ...] = ()  # of an adaptive model's main effects
     restrictions: Restrictions = UNRESTRICTED
+    tweedie_power: float = TWEEDIE_POWER
+    has_offset: bool = False  # it was fitted beside one, which its score leaves out
 
     def score(self, columns: Columns) -> np.ndarray:
         """Equation 15: f(x) = alpha + sum of f_p(x_p) over P + sum of f_q(x_q) over Q."""
@@ -66,7 +68,7 @@ class FittedModel:
 
     @property
     def loss(self) -> Loss:
-        return loss_named(self.loss_name)
+        return loss_named(self.loss_name, self.tweedie_power)
 
     @property
     def size(self) -> int:

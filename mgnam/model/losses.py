@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from enum import StrEnum
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -14,10 +15,36 @@ import numpy as np
 from mgnam.errors import InputError, did_you_mean
 
 LossName = Literal["log", "squared", "poisson", "gamma", "tweedie"]
-Link = Literal["logit", "identity", "log"]
-TWEEDIE_POWER = 1.5  # the variance grows as the mean to this power
+TWEEDIE_POWER = 1.5  # the default: the variance grows as the mean to this power
+GREATEST_OFFSET = 50  # a factor of 5e21 in a mean or in the odds
 _LEAST_MEAN = 1e-300  # keeps the score of an impossible outcome finite
 _GREATEST_EXPONENT = 700  # exp of more would overflow
+
+
+class Link(StrEnum):
+    """How a score and a mean are related."""
+
+    LOGIT = "logit"
+    IDENTITY = "identity"
+    LOG = "log"
+
+    def score(self, mean: np.ndarray) -> np.ndarray:
+        if self == Link.LOGIT:
+            return _log(mean) - _log(1 - mean)
+        return _log(mean) if self == Link.LOG else mean
+
+    def mean(self, score: np.ndarray) -> np.ndarray:
+        if self == Link.LOGIT:
+            return logistic(score)
+        return _exp(score) if self == Link.LOG else score
+
+
+class Absorbed(NamedTuple):
+    """A problem with the same best scores as one with an offset, and with none where possible."""
+
+    y: np.ndarray
+    weights: np.ndarray | None
+    offset: np.ndarray | None = None
 
 
 class Standardized(NamedTuple):
@@ -36,20 +63,22 @@ class Loss(ABC):
     link: ClassVar[Link]
     classifies: ClassVar[bool] = False
     targets: ClassVar[str]  # the valid ones, in words
+    tweedie_power: float = TWEEDIE_POWER  # which only the Tweedie loss reads
 
     def __repr__(self) -> str:
-        return f"loss_named({self.name!r})"
+        power = f", {self.tweedie_power}" if self.name == "tweedie" else ""
+        return f"loss_named({self.name!r}{power})"
 
-    def __reduce__(self) -> tuple[object, tuple[str]]:
-        return loss_named, (self.name,)
+    def __reduce__(self) -> tuple[object, tuple[str, float]]:
+        return loss_named, (self.name, self.tweedie_power)
 
-    @abstractmethod
     def mean(self, score: np.ndarray) -> np.ndarray:
         """The inverse of the link."""
+        return self.link.mean(score)
 
-    @abstractmethod
     def score(self, mean: np.ndarray) -> np.ndarray:
         """The link."""
+        return self.link.score(mean)
 
     @abstractmethod
     def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -87,9 +116,33 @@ class Loss(ABC):
         """So that a fit does not depend on the target's unit. `shares` are weights with sum 1."""
         return Standardized(y)
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """The one score with the least loss."""
-        return float(self.score(np.average(y, weights=weights)))
+    def check_offset(self, offset: np.ndarray, name: str = "The offset") -> None:
+        """Refuse one that cannot be on the scale of the score. `name` begins the message."""
+        if self.link != Link.IDENTITY and len(huge := offset[np.abs(offset) > GREATEST_OFFSET]):
+            scale = "log-odds" if self.classifies else "logarithm of the mean"
+            raise InputError(
+                f"{name} holds {huge[0]:g}. It is added to the {scale}, so give it on that scale."
+            )
+
+    def absorbing(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray) -> Absorbed:
+        """Move an offset into the target and the weights, unless the loss does not allow that."""
+        return Absorbed(y, weights, offset)
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None = None, offset: np.ndarray | None = None
+    ) -> float:
+        """The one score with the least loss, when added to any offset."""
+        if offset is not None:
+            y, weights, offset = self.absorbing(y, weights, offset)
+        level = float(self.score(np.average(y, weights=weights)))
+        if offset is None:
+            return level
+        from scipy.optimize import brentq
+
+        def slope(constant: float) -> float:
+            return float(np.average(self.gradient(y, constant + offset), weights=weights))
+
+        return brentq(slope, level - offset.max() - 1, level - offset.min() + 1)
 
     def deviance(
         self, y: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None
@@ -106,13 +159,7 @@ class Loss(ABC):
 
 
 class _Log(Loss):
-    name, link, classifies, targets = "log", "logit", True, "from 0 to 1"
-
-    def mean(self, score: np.ndarray) -> np.ndarray:
-        return logistic(score)
-
-    def score(self, mean: np.ndarray) -> np.ndarray:
-        return _log(mean) - _log(1 - mean)
+    name, link, classifies, targets = "log", Link.LOGIT, True, "from 0 to 1"
 
     def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         return np.log1p(np.exp(-np.abs(score))) + np.maximum(score, 0) - y * score
@@ -130,13 +177,10 @@ class _Log(Loss):
 
 
 class _Squared(Loss):
-    name, link, targets = "squared", "identity", "finite"
+    name, link, targets = "squared", Link.IDENTITY, "finite"
 
-    def mean(self, score: np.ndarray) -> np.ndarray:
-        return score
-
-    def score(self, mean: np.ndarray) -> np.ndarray:
-        return mean
+    def absorbing(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray) -> Absorbed:
+        return Absorbed(y - offset, weights)
 
     def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         return np.square(score - y) / 2
@@ -155,14 +199,13 @@ class _Squared(Loss):
 class _LogLinked(Loss):
     """A target whose variance grows as its mean to some `power`."""
 
-    link, targets = "log", "zero or more"
-    power: ClassVar[float]
+    link, targets = Link.LOG, "zero or more"
+    power: float
 
-    def mean(self, score: np.ndarray) -> np.ndarray:
-        return _exp(score)
-
-    def score(self, mean: np.ndarray) -> np.ndarray:
-        return _log(mean)
+    def absorbing(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray) -> Absorbed:
+        """Scaling a target and its mean by c scales their deviance by c ** (2 - power)."""
+        factors = self.information(offset)
+        return Absorbed(y / _exp(offset), factors if weights is None else weights * factors)
 
     def gradient(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         return self.information(score) - y * _exp((1 - self.power) * score)
@@ -208,7 +251,10 @@ class _Gamma(_LogLinked):
 
 
 class _Tweedie(_LogLinked):
-    name, power = "tweedie", TWEEDIE_POWER
+    name = "tweedie"
+
+    def __init__(self, power: float = TWEEDIE_POWER) -> None:
+        self.power = self.tweedie_power = float(power)
 
     def value(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         a, b = 1 - self.power, 2 - self.power
@@ -221,12 +267,21 @@ LOSSES: dict[str, Loss] = {
 REGRESSION_LOSSES = tuple(name for name, loss in LOSSES.items() if not loss.classifies)
 
 
-def loss_named(name: str) -> Loss:
+def loss_named(name: str, tweedie_power: float = TWEEDIE_POWER) -> Loss:
     """The loss called "log" (two classes), "squared", "poisson", "gamma" or "tweedie"."""
     if name not in LOSSES:
         hint = did_you_mean(str(name), LOSSES) or f" There are {', '.join(LOSSES)}."
         raise InputError(f"There is no loss called {name!r}.{hint}")
-    return LOSSES[name]
+    if tweedie_power == TWEEDIE_POWER:
+        return LOSSES[name]
+    if name != "tweedie":
+        raise InputError(f'`tweedie_power` is for the "tweedie" loss, and the loss is "{name}".')
+    if not 1 < tweedie_power < 2:
+        raise InputError(
+            f"`tweedie_power` must lie between 1 and 2, not at {tweedie_power}. "
+            'For 1 use the "poisson" loss, and for 2 "gamma".'
+        )
+    return _Tweedie(tweedie_power)
 
 
 def default_loss(task: str) -> Loss:

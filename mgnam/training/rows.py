@@ -24,7 +24,7 @@ from mgnam.training.features import describe
 from mgnam.training.labels import refuse_reversed_labels
 from mgnam.training.threads import in_parallel
 
-_BY_ROW = ("y", "weights", "repeats", "groups", "times")
+_BY_ROW = ("y", "weights", "repeats", "exposure", "offset", "groups", "times")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Rows:
     repeats: np.ndarray | None = None  # the observations that each row stands for
     classes: np.ndarray | None = None  # a classifier's two labels, sorted
     positive: int = 1  # the position of the label that is 1 in `y`
+    exposure: np.ndarray | None = None  # `y` times this is the row's total
+    offset: np.ndarray | None = None  # of a classifier's score; `y` and `weights` absorb any other
     groups: np.ndarray | None = None  # validation keeps a group's rows together
     times: np.ndarray | None = None  # and takes the latest rows
 
@@ -51,17 +53,26 @@ class Rows:
         *,
         positive: Any = None,
         exposure: Any = None,
+        offset: Any = None,
         special_values: SpecialValues = None,
         groups: Any = None,
         times: Any = None,
     ) -> Rows:
         """Check a user's input. Rows without weight or exposure are left out."""
-        X, y, sample_weight, exposure, groups, times = aligned(
-            X=X, y=y, sample_weight=sample_weight, exposure=exposure, groups=groups, times=times
+        X, y, sample_weight, exposure, offset, groups, times = aligned(
+            X=X,
+            y=y,
+            sample_weight=sample_weight,
+            exposure=exposure,
+            offset=offset,
+            groups=groups,
+            times=times,
         )
         frame = as_frame(X)
         _refuse_labels_as_names(X, frame, constraints.signs)
         target = targets.checked(y, sample_weight, exposure, positive, loss, len(frame))
+        if offset is not None:
+            target = targets.beside_offset(target, offset, loss)
         groups = targets.marks(groups, "groups", len(frame))
         times = targets.marks(times, "times", len(frame))
         rows = cls((), {}, loss=loss, groups=groups, times=times, **target._asdict())
@@ -90,6 +101,9 @@ class Rows:
         stated = (name for name in _BY_ROW if getattr(self, name) is not None)
         taken = {name: getattr(self, name)[rows] for name in stated}
         return replace(self, columns=take(self.columns, rows), **taken)
+
+    def with_offset(self, scores: np.ndarray) -> np.ndarray:
+        return scores if self.offset is None else scores + self.offset
 
     def bounding(self, constraints: Constraints) -> Constraints:
         """Check the constraints, and take each unstated bound from a range or from all levels."""

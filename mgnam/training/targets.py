@@ -9,7 +9,8 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
 from mgnam.errors import InputError
-from mgnam.model.losses import Loss
+from mgnam.model.losses import Link, Loss
+from mgnam.model.offsets import offsets
 from mgnam.schema.features import LARGEST
 from mgnam.training.labels import positive_position, sorted_classes
 
@@ -22,6 +23,8 @@ class Target(NamedTuple):
     repeats: np.ndarray | None
     classes: np.ndarray | None
     positive: int = 1
+    exposure: np.ndarray | None = None
+    offset: np.ndarray | None = None
 
 
 def checked(
@@ -55,7 +58,17 @@ def checked(
         y = y / np.where(exposure > 0, exposure, 1)
     if (np.abs(y) > LARGEST).any():
         raise InputError(f"The target y holds a value beyond {LARGEST:g}.")
-    return Target(y, weights, repeats, None)
+    return Target(y, weights, repeats, None, exposure=exposure)
+
+
+def beside_offset(target: Target, offset: Any, loss: Loss) -> Target:
+    """The target that is left to explain. Only a classifier's still has an offset."""
+    offset = offsets(offset, loss, len(target.y))
+    y, weights, left = loss.absorbing(target.y, target.weights, offset)
+    exposure = target.exposure
+    if loss.link == Link.LOG:  # the rate times the exposure stays the row's total
+        exposure = loss.mean(offset) * (1 if exposure is None else exposure)
+    return target._replace(y=y, weights=weights, exposure=exposure, offset=left)
 
 
 def marks(values: Any, name: str, rows: int) -> np.ndarray | None:

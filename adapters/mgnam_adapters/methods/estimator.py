@@ -17,7 +17,6 @@ from sklearn.utils.validation import has_fit_parameter
 from mgnam.errors import InputError
 from mgnam.importers.forms import Plain
 from mgnam.importers.models import read_model
-from mgnam.model.losses import loss_named
 from mgnam.parameters import check_params
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training, Unsupported
 from mgnam_adapters.shared.encoding import Encoder
@@ -50,7 +49,7 @@ class EstimatorAdapter(Adapter):
             estimator.set_params(**dict.fromkeys(unseeded, training.seed % 2**32))
         relative = training.relative_weights
         weights = {} if relative is None else {self._weight_key(): relative}
-        loss = loss_named(training.loss)
+        loss = training.objective
         y = training.y.astype(int) if loss.classifies else training.y
         encoder = Encoder.fit(training.X)
         estimator.fit(_frame(encoder, training.X), y, **weights)
@@ -68,7 +67,7 @@ class EstimatorAdapter(Adapter):
         estimator = self.estimator
         offered = [n for n in ("predict_proba", "decision_function") if hasattr(estimator, n)]
         has_tags = hasattr(estimator, "__sklearn_tags__")
-        if not loss_named(training.loss).classifies:
+        if not training.objective.classifies:
             if offered or (has_tags and is_classifier(estimator)):
                 raise Unsupported(f"{self.label} is a classifier, and the task is regression.")
             return "predict"

@@ -36,6 +36,7 @@ class Linear(Adapter):
     libraries = (Library("scipy", "scipy.optimize"),)
     transparency = "linear"
     losses = EVERY_LOSS
+    takes_offset = True
     defaults: ClassVar[Mapping[str, Any]] = {"C": 1.0, "fence": 3.0}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "C": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),

@@ -60,6 +60,7 @@ class _Network(Adapter):
     libraries = (Library("torch", "torch"), Library("scikit-learn", "sklearn"))
     losses = EVERY_LOSS
     takes_special_values = True
+    takes_offset = True
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "width": (2, 3, 4, 8),
         "ridge": (0.01, 0.03, 0.1, 0.3, 1.0),
@@ -88,7 +89,6 @@ class _Network(Adapter):
 
     def fit(self, training: Training) -> Model:
         from mgnam.estimators.networks import BY_NAME
-        from mgnam.model.losses import loss_named
 
         role = "Classifier" if training.task == "classification" else "Regressor"
         estimator = BY_NAME[self.family + role](
@@ -100,13 +100,13 @@ class _Network(Adapter):
             **self.fixed,
         )
         if role == "Regressor":
-            estimator.set_params(loss=training.loss)
-        folds = {"groups": training.groups, "times": training.times}
+            estimator.set_params(loss=training.loss, tweedie_power=training.tweedie_power)
+        by_row = {"groups": training.groups, "times": training.times, "offset": training.offset}
         X, y, weights = training.X, training.y, training.weights
-        if weights is not None and loss_named(training.loss).link == "log":
+        if weights is not None and training.objective.link == "log":
             # These weights hold the exposure. Whole days of it must not pass for repeated rows.
-            return self.model(estimator.fit(X, y * weights, exposure=weights, **folds))
-        return self.model(estimator.fit(X, y, weights, **folds))
+            return self.model(estimator.fit(X, y * weights, exposure=weights, **by_row))
+        return self.model(estimator.fit(X, y, weights, **by_row))
 
     def load(self, folder: Path) -> Model:
         from mgnam.estimators.loading import load

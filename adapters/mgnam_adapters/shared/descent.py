@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mgnam.model.losses import Loss, loss_named
+from mgnam.model.losses import Loss
 from mgnam.parameters import Allowed, Rule, check_params, positive, whole
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Training
 from mgnam_adapters.shared.targets import OutputScale, average_score, row_weights, standardized
@@ -57,7 +57,7 @@ class Objective:
         plain, unit = standardized(training)
         start = average_score(plain)
         output = OutputScale(unit.score(start), unit.scale)
-        return cls(loss_named(training.loss), plain.y, row_weights(training), start, output)
+        return cls(training.objective, plain.y, row_weights(training), start, output)
 
     def slopes(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The gradient of a batch's mean loss in its outputs, for a library to carry backwards."""

@@ -3,7 +3,6 @@
 import warnings
 
 from mgnam.folds import ENOUGH_VALIDATION_ROWS, Fold, Splitter
-from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Training
 
 
@@ -11,7 +10,7 @@ def splitter_of(training: Training) -> Splitter:
     return Splitter.of(
         (column for _, column in training.X.items()),
         training.y,
-        loss_named(training.loss).classifies,
+        training.objective.classifies,
         groups=training.groups,
         times=training.times,
         weights=training.weights,

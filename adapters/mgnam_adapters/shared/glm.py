@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Training
 from mgnam_adapters.shared.targets import row_weights, standardized
 
@@ -22,13 +21,14 @@ def fit_glm(
     `C` is the inverse of the ridge, for a standardized target and weights that average 1.
     """
     plain, unit = standardized(training)
-    loss, y = loss_named(training.loss), plain.y
-    shares, ridge = row_weights(training) / len(y), 1 / (C * len(y))
+    loss, y = training.objective, plain.y
+    shares, ridge = row_weights(plain) / len(y), 1 / (C * len(y))
+    offset = 0.0 if plain.offset is None else plain.offset
     design = csr_array(matrix) if np.count_nonzero(matrix) < SPARSE_SHARE * matrix.size else matrix
 
     def objective(solution: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients = solution[1:]
-        scores = design @ coefficients + solution[0]
+        scores = design @ coefficients + solution[0] + offset
         slopes = shares * loss.gradient(y, scores)
         value = shares @ loss.value(y, scores) + ridge * (coefficients @ coefficients) / 2
         return value, np.append(slopes.sum(), slopes @ design + ridge * coefficients)

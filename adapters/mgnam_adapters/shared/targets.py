@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mgnam.model.losses import loss_named
 from mgnam_adapters.contract import Training
 
 LEAST_RATE = 1e-6
@@ -28,12 +27,21 @@ class OutputScale:
         return self.offset + self.scale * output
 
 
+def offset_absorbed(training: Training) -> Training:
+    """The same problem, in which only a classifier still has an offset."""
+    if training.offset is None:
+        return training
+    absorbed = training.objective.absorbing(training.y, training.weights, training.offset)
+    return replace(training, **absorbed._asdict())
+
+
 def standardized(training: Training) -> tuple[Training, OutputScale]:
     """The problem with a target that has no unit, and the way back from that problem's scores.
 
     An amount gets mean 0 and variance 1, or mean 1 under a log link. Classes stay as they are.
     """
-    y, link = training.y, loss_named(training.loss).link
+    training = offset_absorbed(training)
+    y, link = training.y, training.objective.link
     if link == "logit":
         return training, OutputScale()
     mean = float(np.average(y, weights=training.weights))
@@ -50,17 +58,19 @@ def within_reach(training: Training) -> tuple[Training, OutputScale]:
     plain, unit = standardized(training)
     least, most = ORDINARY_SPREADS
     is_ordinary = least <= unit.scale <= most and abs(unit.offset) <= ORDINARY_OFFSET * unit.scale
-    if is_ordinary and loss_named(training.loss).link == "identity":
+    if is_ordinary and training.objective.link == "identity":
         return training, OutputScale()
     return plain, unit
 
 
 def average_score(training: Training) -> float:
     """The best constant, kept finite where one class has all the weight."""
-    loss, mean = loss_named(training.loss), np.mean(row_weights(training) * training.y)
+    loss, mean = training.objective, np.mean(row_weights(training) * training.y)
     if not loss.classifies:
         return float(loss.score(mean))
     rate = min(max(mean, LEAST_RATE), 1 - LEAST_RATE)
+    if training.offset is not None:
+        return loss.best_constant(np.full(len(training.y), rate), training.weights, training.offset)
     return math.log(rate / (1 - rate))
 
 

@@ -47,6 +47,7 @@ class OnSums(Adapter):
         self.params = self.inner.params
         self.libraries = self.inner.libraries
         self.losses = self.inner.losses
+        self.takes_offset = self.inner.takes_offset
         self.transparency = self.inner.transparency
         # The sums only pass on a guarantee that the inner method really has.
         if self.inner.claims.guarantee("individual") == "everywhere":

@@ -7,14 +7,22 @@ from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 
 
 class Prepared(Adapter):
-    """A method that declines the losses that it does not list, and takes special values."""
+    """A method that declines a loss or an offset that it cannot fit, and takes special values."""
 
     takes_special_values = True
 
     def __init__(self, inner: Adapter, label: str) -> None:
         self.inner, self.label = inner, label
-        stated = ("params", "libraries", "claims", "transparency", "losses", "defaults")
-        vars(self).update({name: getattr(inner, name) for name in (*stated, "search_space")})
+        stated: tuple[str, ...] = (
+            "params",
+            "libraries",
+            "claims",
+            "transparency",
+            "losses",
+            "defaults",
+        )
+        stated += ("search_space", "takes_offset")
+        vars(self).update({name: getattr(inner, name) for name in stated})
 
     def __getattr__(self, name: str) -> Any:
         if name == "inner":  # not yet there while it is unpickled
@@ -25,13 +33,15 @@ class Prepared(Adapter):
         self.inner.warm_up()
 
     def fit(self, training: Training) -> Model:
-        from mgnam.model.losses import loss_named
-
-        loss = loss_named(training.loss)
+        loss = training.objective
         if loss.name not in self.losses:
             raise Unsupported(
                 f"{self.label} does not fit the {loss.name} loss. "
                 f"Its `losses` are {', '.join(self.losses)}."
+            )
+        if training.offset is not None and not self.takes_offset:
+            raise Unsupported(
+                f"{self.label} takes no offset. The MGNAMs, the linear models and the boosters do."
             )
         if loss.link == "log":
             loss.check(training.y)

@@ -11,7 +11,7 @@ from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.fairness.decisions import DecisionRule, Favorable
 from mgnam.folds import Splitter
-from mgnam.model.losses import LossName, default_loss, loss_named
+from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
 from mgnam_adapters.contract import Task, Training
 from mgnam_bench.files.schema import TableSchema
@@ -35,6 +35,8 @@ class Dataset:
     weights: np.ndarray | None = None
     loss: LossName = "log"  # A regression that names none has "squared".
     exposure: np.ndarray | None = None  # above 0
+    offset: np.ndarray | None = None  # added to a model's score
+    tweedie_power: float = TWEEDIE_POWER
     special_values: Codes = field(default_factory=dict)  # `X` holds the codes as they are
 
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)  # text; missing where unknown
@@ -86,6 +88,13 @@ class Dataset:
             times=self.split_values if self.split_kind in ("time", "fixed") else None,
         )
 
+    @property
+    def objective(self) -> Loss:
+        return loss_named(self.loss, self.tweedie_power)
+
+    def offset_in(self, rows: np.ndarray | slice) -> np.ndarray | None:
+        return None if self.offset is None else self.offset[rows]
+
     def training(self, rows: np.ndarray | slice, seed: int, threads: int = 1) -> Training:
         """What a method may see of these rows."""
         weights = self.rate_weights
@@ -99,6 +108,8 @@ class Dataset:
             seed=seed,
             threads=threads,
             loss=self.loss,
+            tweedie_power=self.tweedie_power,
+            offset=self.offset_in(rows),
             special_values=self.special_values,
             groups=blocks if self.split_kind == "group" else None,
             times=blocks if self.split_kind == "time" else None,

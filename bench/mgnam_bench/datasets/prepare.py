@@ -13,7 +13,7 @@ from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
 from mgnam_bench.datasets.groups import band_names, reference_group
 from mgnam_bench.datasets.roles import Roles, assign_roles
-from mgnam_bench.datasets.target import loss_of, read_target
+from mgnam_bench.datasets.target import loss_of, read_offset, read_target
 from mgnam_bench.files import cells
 from mgnam_bench.files.dates import time_ranks
 from mgnam_bench.files.limits import MAX_LEVELS, require_within
@@ -63,6 +63,8 @@ def prepare_dataset(
         weights=_multiplier(table, schema.weight, "weight", allow_zero=True),
         loss=loss_of(spec).name,
         exposure=_multiplier(table, schema.exposure, "exposure", allow_zero=False),
+        offset=read_offset(table, schema.offset, loss_of(spec)),
+        tweedie_power=spec.tweedie_power,
         special_values=special,
         groups=pd.DataFrame({name: labels.astype("str").array for name, labels in groups.items()}),
         references={
@@ -219,6 +221,7 @@ def _schema(
         target=column(roles.target, classes),
         weight=column(roles.weight) if roles.weight else None,
         exposure=column(roles.exposure) if roles.exposure else None,
+        offset=column(roles.offset) if roles.offset else None,
         time=column(roles.split) if roles.split and spec.split_by_time else None,
         date_order=spec.date_order,
         groups=list(map(group, roles.references)),

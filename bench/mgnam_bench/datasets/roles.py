@@ -17,6 +17,7 @@ class Roles:
     target: str
     weight: str | None
     exposure: str | None
+    offset: str | None
     split: str | None
     references: dict[str, Cell | None]  # by group column; None for the largest group
     bands: dict[str, list[float]]
@@ -36,6 +37,7 @@ class Roles:
             self.target,
             self.weight,
             self.exposure,
+            self.offset,
             self.split,
             *self.references,
             *self.features,
@@ -51,19 +53,22 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     if (target := find("target")) is None:
         raise InputError("`target` is missing. Set it to the column to predict.")
     weight, split = find("weight"), find("split_by_group") or find("split_by_time")
-    exposure = find("exposure")
+    exposure, offset = find("exposure"), find("offset")
     bands = _by_column(table, spec.fairness.bands, "fairness.bands")
     named = _by_column(table, spec.fairness.groups, "fairness.groups")
     references = {name: named.get(name) for name in (*named, *bands)}
-    if target in (with_roles := (weight, exposure, split, *references)):
+    if target in (with_roles := (weight, exposure, offset, split, *references)):
         raise InputError(
-            f"The target {target!r} cannot also be a weight, an exposure, a group or a split."
+            f"The target {target!r} cannot also be a weight, an exposure, an offset, a group or a "
+            "split."
         )
     if exposure is not None and exposure == weight:
         raise InputError(f"`exposure` weights each row by {exposure!r} already. Remove `weight`.")
 
     reasons = dict.fromkeys(table.find_all(spec.drop, "`drop`"), "is listed in `drop`")
     reasons[target] = "is the target"
+    # As a feature too, the offset would move the score outside every proof.
+    reasons |= {offset: "is the `offset`"} if offset else {}
     warnings = []
     if spec.features is None:
         listed = list(table.cells.columns)
@@ -93,6 +98,7 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
         target=target,
         weight=weight,
         exposure=exposure,
+        offset=offset,
         split=split,
         references=references,
         bands={name: sorted(set(cuts)) for name, cuts in bands.items()},

@@ -5,6 +5,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.model.losses import Loss, default_loss, loss_named
+from mgnam.schema.columns import ColumnSchema
 from mgnam_bench.files import cells
 from mgnam_bench.files.limits import MAX_LEVELS
 from mgnam_bench.files.table import Table
@@ -13,7 +14,7 @@ from mgnam_bench.study.spec import Cell, DatasetSpec
 
 def loss_of(spec: DatasetSpec) -> Loss:
     usual = default_loss(spec.task)
-    loss = usual if spec.loss is None else loss_named(spec.loss)
+    loss = loss_named(spec.loss or usual.name, spec.tweedie_power)
     if loss.classifies != usual.classifies:
         raise InputError(f"The {loss.name} `loss` is not for a {spec.task}. Change it, or `task`.")
     if loss.classifies and spec.exposure is not None:
@@ -50,6 +51,22 @@ def read_target(
     positive = cells.find_level(labels, wanted, "The `positive` label")
     (negative,) = labels.cat.categories.drop(positive)
     return np.where(labels.isna(), np.nan, labels == positive), [negative, positive]
+
+
+def read_offset(table: Table, column: ColumnSchema | None, loss: Loss) -> np.ndarray | None:
+    """The known part of each row's score, if there is a column for it. No row may lack it."""
+    if column is None:
+        return None
+    name = table.find(column.name, "The `offset`")
+    table.require_values([name])
+    values = column.read(table.cells[name], table.decimal)
+    if len(lacking := values[values.isna()]):
+        raise InputError(
+            f"The offset {name!r} is missing in row {lacking.index[0]} ({len(lacking):,} in all). "
+            "Every score needs it: use 0 for none."
+        )
+    loss.check_offset(values.to_numpy(), f"The offset {name!r}")
+    return values.to_numpy()
 
 
 def _require_valid(amounts: pd.Series, loss: Loss) -> None:

@@ -17,7 +17,7 @@ def require_same_data(old: Results, new: Results) -> None:
         raise InputError(f"{refusal} they have no dataset in common.")
     for name in (name for name in before if name in after):
         was, now = before[name], after[name]
-        if (was.fingerprint, was.loss) != (now.fingerprint, now.loss):
+        if (was.fingerprint, repr(was.objective)) != (now.fingerprint, repr(now.objective)):
             raise InputError(
                 f"{refusal} the data of {name!r} differ, in rows, features, target, weights "
                 "or loss. Run both on the same table."

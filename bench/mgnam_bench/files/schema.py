@@ -18,6 +18,7 @@ class TableSchema(BaseModel):
     target: ColumnSchema | None = None  # a classifier's levels are those coded 0 and 1, in order
     weight: ColumnSchema | None = None
     exposure: ColumnSchema | None = None
+    offset: ColumnSchema | None = None  # added to the model's score
     time: ColumnSchema | None = None  # of `split_by_time`
     date_order: DateOrder | None = None
     groups: list[ColumnSchema] = []

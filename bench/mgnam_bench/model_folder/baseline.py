@@ -26,7 +26,7 @@ def summarize(
 ) -> Manifest:
     """The manifest with its baseline, and with a scorecard if the model is additive."""
     loss, X, codes = manifest.objective, training.X, dataset.special_values
-    rows = Outcomes(training.y, finite_scores(model, X), row_weights(training))
+    rows = Outcomes(training.y, finite_scores(model, X, training.offset), row_weights(training))
     rule, cutoff = dataset.decision_rule, None
     if loss.classifies:
         cutoff = rule.cutoff(loss.mean(rows.scores), rows.y, rows.weights)
@@ -67,7 +67,8 @@ def _held_out(manifest: Manifest, adapter: Adapter, training: Training) -> Accur
     if not folds:
         return None
     held = training.take(np.concatenate([unseen for _, unseen in folds]))
-    rows = Outcomes(held.y, np.concatenate(scores), row_weights(held))
+    offset = 0 if held.offset is None else held.offset
+    rows = Outcomes(held.y, np.concatenate(scores) + offset, row_weights(held))
     return measures.accuracy(manifest.objective, rows)
 
 
@@ -79,10 +80,11 @@ def _scorecard(manifest: Manifest, dataset: Dataset, rows: Outcomes) -> Scorecar
     # An error in the score matters as much as it changes the loss.
     information = loss.information(scores)
     emphasis = weights * np.maximum(information, information.mean() / 1000)
-    card = fit_card(X, scores, emphasis, dataset.constraints, dataset.special_values)
+    offset = 0 if dataset.offset is None else dataset.offset[taken]
+    card = fit_card(X, scores - offset, emphasis, dataset.constraints, dataset.special_values)
     step = Scale().step(loss, card)
     points = np.round((card.rounded(step).plain().scores(X) - card.base) / step)  # equal totals tie
-    banded = card.base + step * points
+    banded = card.base + step * points + offset
     model, own = (measures.accuracy(loss, Outcomes(y, s, weights)) for s in (scores, banded))
     return Scorecard(
         card=card,

@@ -13,6 +13,7 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
+from mgnam_bench.datasets.target import read_offset
 from mgnam_bench.files import cells, dates
 from mgnam_bench.files.reading import read_chunks
 from mgnam_bench.files.schema import ColumnSchema, TableSchema
@@ -80,7 +81,8 @@ def read_batch(
                 table.find(timing.time, "--time")
             cautions.add(chunk.X, table)
             features.append(chunk.X)
-            scores.append(finite_scores(saved.model, chunk.X.reset_index(drop=True)))
+            offset = read_offset(table, schema.offset, manifest.objective)
+            scores.append(finite_scores(saved.model, chunk.X.reset_index(drop=True), offset))
             found = (optional(table, role) for role in roles)
             others.append(pd.DataFrame({c.name: c for c in found if c is not None}, chunk.X.index))
     table, notes = Table(pd.concat(others), file.name), cautions.messages

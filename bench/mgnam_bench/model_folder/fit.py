@@ -162,6 +162,7 @@ def _about_dataset(dataset: Dataset) -> dict[str, Any]:
         "target": dataset.target,
         "positive": dataset.positive,
         "loss": dataset.loss,
+        "tweedie_power": dataset.tweedie_power,
         "favorable": dataset.favorable or 0,
         "favorable_stated": dataset.favorable is not None,
         "notes": dataset.notes,

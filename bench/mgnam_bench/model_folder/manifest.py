@@ -15,7 +15,7 @@ from mgnam.constraints import Bounds, Kind
 from mgnam.errors import InputError
 from mgnam.export.bands import Bands
 from mgnam.export.scorecard import Card
-from mgnam.model.losses import Loss, LossName, default_loss, loss_named
+from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
 from mgnam_adapters.claims import Guarantee
 from mgnam_adapters.contract import Task
@@ -117,6 +117,7 @@ class Manifest(BaseModel):
     typical: dict[str, float | str | None]
 
     loss: LossName | None = None  # None for the task's usual one
+    tweedie_power: float = TWEEDIE_POWER
     favorable_stated: bool = False
     notes: list[str] = []  # the dataset's credit and caveats
     rationale: dict[str, str] = {}  # why a feature is constrained
@@ -128,7 +129,7 @@ class Manifest(BaseModel):
 
     @property
     def objective(self) -> Loss:
-        return default_loss(self.task) if self.loss is None else loss_named(self.loss)
+        return loss_named(self.loss or default_loss(self.task).name, self.tweedie_power)
 
     @property
     def stated_favorable(self) -> Literal[0, 1] | None:

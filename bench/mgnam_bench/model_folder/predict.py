@@ -18,6 +18,7 @@ from mgnam.errors import InputError
 from mgnam.files import Output
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
+from mgnam_bench.datasets.target import read_offset
 from mgnam_bench.files.cells import fold
 from mgnam_bench.files.reading import Chunk, read_chunks
 from mgnam_bench.files.table import UNNAMED, Table
@@ -82,7 +83,8 @@ def _write_scored(
 
 
 def _scored(saved: SavedModel, X: pd.DataFrame, table: Table, reasons: int) -> pd.DataFrame:
-    scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X))})
+    offset = read_offset(table, saved.manifest.table.offset, saved.manifest.objective)
+    scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X, offset))})
     if (exposure := read_amounts(table, saved.manifest.table.exposure)) is not None:
         scored["prediction_total"] = scored["prediction"] * exposure
     if not reasons:

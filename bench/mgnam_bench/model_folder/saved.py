@@ -13,6 +13,8 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam_adapters.contract import Model
 from mgnam_adapters.shared.scores import finite_scores
+from mgnam_bench.datasets.target import read_offset
+from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.columns import frame_table, read_features
@@ -46,8 +48,9 @@ class SavedModel:
         ----------
         X
             A pandas or Polars frame. Columns are found by name, and missing-value codes apply.
+            If the study had an `offset`, that column is needed too, and is added.
         """
-        return finite_scores(self.model, self._read(X)[0])
+        return finite_scores(self.model, self._read(X)[0], self._offset(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The probability of the positive label, or a regression's mean for a unit of exposure.
@@ -57,7 +60,7 @@ class SavedModel:
         X
             As for `score`.
         """
-        return self.link(finite_scores(self.model, self._read(X)[0]))
+        return self.link(finite_scores(self.model, self._read(X)[0], self._offset(X)))
 
     def predict_one(self, row: Mapping[str, Any]) -> float:
         """What `predict` gives for one row, and for most methods in microseconds.
@@ -67,7 +70,7 @@ class SavedModel:
         row
             A value for each feature, by name. None is a missing value. Other keys are ignored.
         """
-        if (prediction := self._quick(row)) is not None:
+        if not self.manifest.table.offset and (prediction := self._quick(row)) is not None:
             return prediction
         return float(self.predict(_one_row(row))[0])
 
@@ -114,6 +117,12 @@ class SavedModel:
     @cached_property
     def _quick(self) -> QuickScorer:
         return QuickScorer(self.manifest, self.model)
+
+    def _offset(self, X: Any) -> np.ndarray | None:
+        if (column := self.manifest.table.offset) is None:
+            return None
+        table = frame_table(X, TableSchema(features=[column]))
+        return read_offset(table, column, self.manifest.objective)
 
     def _read(self, X: Any) -> tuple[pd.DataFrame, Table]:
         table = frame_table(X, self.manifest.table)

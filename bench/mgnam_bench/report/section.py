@@ -120,7 +120,8 @@ class Section:
         parts = [counted(record.rows, "row"), counted(len(record.features), "feature")]
         parts.append(f"{splits} with {held_out:.0%} held out")
         if record.objective.link == "log":
-            parts.append(f"{record.loss} loss")
+            power = f" of power {record.tweedie_power:g}" if record.loss == "tweedie" else ""
+            parts.append(f"{record.loss} loss{power}")
         if (columns := record.weighted_by) is not None:
             parts.append(f"weighted by {' times '.join(columns)}" if columns else "no weights")
         return ", ".join(parts)

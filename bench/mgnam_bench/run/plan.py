@@ -156,6 +156,8 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
         outcomes=outcomes_name(parquet_bytes(outcomes)),
         task=dataset.task,
         loss=dataset.loss,
+        tweedie_power=dataset.tweedie_power,
+        offset=spec.offset,
         rows=len(dataset.y),
         features=list(dataset.X.columns),
         target=dataset.target,
@@ -172,7 +174,13 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
         warnings=warnings,
     )
     blocks = None if dataset.split_values is None else dataset.split_values.tolist()
-    given = [record.fingerprint, record.loss, record.constraints, dataset.special_values, blocks]
+    given = [
+        record.fingerprint,
+        repr(record.objective),
+        record.constraints,
+        dataset.special_values,
+        blocks,
+    ]
     return _Table(dataset, record, splits, outcomes, provenance.digest(given))
 
 

@@ -104,7 +104,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
     cutoffs = training_cutoffs(model, training)
     base_rate = float(np.average(training.y, weights=training.weights))
     with _timed("predict") as predict_time:
-        scores = finite_scores(model, X_test)
+        scores = finite_scores(model, X_test, dataset.offset_in(is_test))
 
     settings: dict[str, Any] = trial.audit.model_dump() | {
         "seed": trial.seed,

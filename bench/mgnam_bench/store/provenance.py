@@ -38,6 +38,8 @@ def fingerprint(dataset: Dataset) -> str:
         content.update(_canonical_bytes(column.to_numpy()))
     for values in (dataset.rates, dataset.rate_weights):
         content.update(b"" if values is None else _canonical_bytes(values))
+    if dataset.offset is not None:
+        content.update(b"offset" + _canonical_bytes(dataset.offset))
     return content.hexdigest()
 
 

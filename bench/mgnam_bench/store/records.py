@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from mgnam.constraints import Kind
 from mgnam.fairness.decisions import DecisionRule, Threshold
-from mgnam.model.losses import Loss, LossName, default_loss, loss_named
+from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
 from mgnam_bench.study.file import AuditSpec, ProofSpec, SelectSpec, TuningSpec
@@ -33,6 +33,8 @@ class DatasetRecord(BaseModel):
     outcomes: str  # the file that holds each row's target, weight and groups
     task: Task
     loss: LossName = Field(default_factory=lambda known: default_loss(known["task"]).name)
+    tweedie_power: float = TWEEDIE_POWER
+    offset: str | None = None  # its column. Stored scores include it
     rows: int
     features: list[str]
     target: str
@@ -55,7 +57,7 @@ class DatasetRecord(BaseModel):
 
     @property
     def objective(self) -> Loss:
-        return loss_named(self.loss)
+        return loss_named(self.loss, self.tweedie_power)
 
     @property
     def scored_rule(self) -> DecisionRule:

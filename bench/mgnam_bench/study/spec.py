@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from mgnam.fairness.decisions import DecisionRule
-from mgnam.model.losses import LossName
+from mgnam.model.losses import TWEEDIE_POWER, LossName
 from mgnam_adapters.contract import Task
 from mgnam_bench.study.sections import Section
 
@@ -122,7 +122,9 @@ class DatasetSpec(FileFormat):
     target: str | None = None
     task: Task = "classification"
     loss: LossName | None = None
+    tweedie_power: Annotated[float, Field(gt=1, lt=2)] = TWEEDIE_POWER
     exposure: str | None = None
+    offset: str | None = None
     positive: Cell | None = None
     features: list[str] | None = None
     drop: list[str] = []

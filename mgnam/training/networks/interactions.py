@@ -59,7 +59,8 @@ def find_interactions(
 
 
 def _is_better(candidate: FittedModel, model: FittedModel, rows: Rows) -> bool:
-    old, new = (rows.loss.value(rows.y, m.score(rows.columns)) for m in (model, candidate))
+    scores = (rows.with_offset(each.score(rows.columns)) for each in (model, candidate))
+    old, new = (rows.loss.value(rows.y, each) for each in scores)
     gain, spread = moments(old - new, rows.shares)
     return gain > ACCEPTANCE_Z * spread * np.sqrt(np.square(rows.shares).sum())
 
@@ -109,7 +110,7 @@ def _residuals(model: FittedModel, rows: Rows, bins: list[np.ndarray]) -> tuple[
     Otherwise a term too narrow for its own feature would pass for an interaction.
     """
     y, shift, scale, _ = rows.loss.standardized(rows.y, rows.shares)
-    scores = (model.score(rows.columns) - shift) / scale
+    scores = rows.with_offset((model.score(rows.columns) - shift) / scale)
 
     def derivatives() -> tuple[np.ndarray, np.ndarray]:
         curvature = rows.loss.information(scores).clip(min=1e-6)

@@ -52,12 +52,12 @@ class TrainingLoss:
         self._samples: dict[tuple[int, bool], Sample] = {}
 
     def at(self, theta: Tensor) -> Pass:
-        y, loss = self.rows.y, self.rows.loss
+        y, loss, offset = self.rows.y, self.rows.loss, self.rows.offset
         scores, by_score = np.empty(len(y)), np.empty(len(y))
 
         def chunk_loss(rows: slice, chunk: np.ndarray) -> float:
-            scores[rows] = chunk
-            value, gradient = loss.value_and_gradient(y[rows], chunk)
+            scores[rows] = chunk if offset is None else chunk + offset[rows]
+            value, gradient = loss.value_and_gradient(y[rows], scores[rows])
             np.multiply(self.weights[rows], gradient, out=by_score[rows])
             return float(np.einsum("i,i", self.weights[rows], value))
 

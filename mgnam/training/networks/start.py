@@ -19,7 +19,7 @@ FIRST_RUNS = 8  # of equal weights, in a long chain
 def first_weights(layout: Layout, loss: TrainingLoss, random: np.random.Generator) -> Tensor:
     groves, design, rows = loss.groves, loss.design, loss.rows
     theta = torch.zeros(groves.size, dtype=torch.float64)
-    theta[0] = rows.loss.best_constant(rows.y, rows.shares) if np.ptp(rows.y) else 0
+    theta[0] = rows.loss.best_constant(rows.y, rows.shares, rows.offset) if np.ptp(rows.y) else 0
     monotone = {t: members.group.features for members in layout.constrained for t in members.terms}
     for t, term in enumerate(groves.terms):
         if isinstance(term, NetworkTerm) and term.hidden:

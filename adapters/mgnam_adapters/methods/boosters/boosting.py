@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam.model.losses import LOSSES, TWEEDIE_POWER, loss_named
+from mgnam.model.losses import LOSSES
 from mgnam.parameters import Allowed, check_params, positive, whole
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Model, TermModel, Training, Unsupported
 from mgnam_adapters.shared.files import read_json, write_json
-from mgnam_adapters.shared.targets import OutputScale, within_reach
+from mgnam_adapters.shared.targets import OutputScale, average_score, offset_absorbed, within_reach
 from mgnam_adapters.terms import Terms
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class Problem:
     weights: np.ndarray | None
     is_category: list[bool]
     settings: dict[str, Any]
+    offset: np.ndarray | None = None  # the trees start from it, and their margins leave it out
 
 
 class Trees(ABC):
@@ -100,6 +101,7 @@ class Booster(Adapter):
     trees: ClassVar[type[Trees]]
     known: ClassVar[Mapping[str, Allowed]]
     losses = EVERY_LOSS
+    takes_offset = True
     objectives: ClassVar[Mapping[str, tuple[str, ...]]]  # for each loss, the default first
     monotone: ClassVar[bool] = False
 
@@ -125,14 +127,20 @@ class Booster(Adapter):
         from mgnam_adapters.shared.folds import validation_folds
 
         encoder, objective = Encoder.fit(training.X), self._objective(training)
-        training, unit = self._within_reach(training, objective)
-        problem = self._problem(training, encoder, self._settings(training, objective, unit))
+        log_link = training.loss == "squared" and objective in self._log_link_objectives
+        if log_link and training.offset is not None:
+            raise Unsupported(f"With an offset, set the study's `loss` in place of {objective!r}.")
+        training, unit = self._within_reach(offset_absorbed(training), objective)
+        settings = self._settings(training, objective, unit)
+        if training.offset is not None:  # given one, no library finds an intercept of its own
+            unit = OutputScale(average_score(training))
+            training = replace(training, offset=unit.score(training.offset))
+        problem = self._problem(training, encoder, settings)
         rounds, patience = self.params["n_estimators"], self.params["early_stopping_rounds"]
         if patience and (folds := validation_folds(training)):
             rounds = self.trees.best_rounds(problem, folds, rounds, patience)
         elif patience:
             rounds = min(rounds, ROUNDS_WITHOUT_STOPPING)
-        log_link = training.loss == "squared" and objective in self._log_link_objectives
         return BoostedModel(encoder, self.trees.grow(problem, rounds), log_link, unit)
 
     def load(self, folder: Path) -> Model:
@@ -164,7 +172,7 @@ class Booster(Adapter):
 
     def _within_reach(self, training: Training, objective: str) -> tuple[Training, OutputScale]:
         plain, unit = within_reach(training)
-        is_study_loss = objective == self.objectives[training.loss][0]
+        is_study_loss = training.loss != "squared" or objective == self.objectives["squared"][0]
         if is_study_loss or unit == OutputScale():
             return plain, unit
         raise Unsupported(
@@ -178,11 +186,11 @@ class Booster(Adapter):
         settings = {name: value for name, value in self.params.items() if name not in own}
         settings.setdefault("random_state", training.seed % 2**31)
         if training.loss == "tweedie" and "tweedie_variance_power" in self.known:
-            settings.setdefault("tweedie_variance_power", TWEEDIE_POWER)
+            settings.setdefault("tweedie_variance_power", training.tweedie_power)
         if unit != OutputScale():
             settings |= {n: settings[n] / unit.scale**p for n, p in UNITS.items() if n in settings}
             if "base_score" in settings:
-                loss = loss_named(training.loss)
+                loss = training.objective
                 start = (loss.score(settings["base_score"]) - unit.offset) / unit.scale
                 settings["base_score"] = float(loss.mean(start))
         return settings | {"objective": objective, "n_jobs": training.threads}
@@ -201,6 +209,7 @@ class Booster(Adapter):
             weights=training.relative_weights,
             is_category=[name in encoder.levels for name in encoder.features],
             settings=settings,
+            offset=training.offset,
         )
 
     def _objective(self, training: Training) -> str:

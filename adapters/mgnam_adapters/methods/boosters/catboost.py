@@ -13,7 +13,7 @@ from mgnam.errors import InputError
 from mgnam.importers.complaints import catboost_errors
 from mgnam.model.losses import TWEEDIE_POWER
 from mgnam.parameters import Allowed, number, positive, whole
-from mgnam_adapters.contract import Library, Unsupported
+from mgnam_adapters.contract import Library, Training, Unsupported
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
 from mgnam_adapters.shared.files import read_json, write_json
 
@@ -148,6 +148,12 @@ class MonotoneCatBoost(Booster):
         "one_hot_max_size": (2, 10, 50),
     }
 
+    def _objective(self, training: Training) -> str:
+        objective = super()._objective(training)
+        if training.loss == "tweedie":
+            return f"Tweedie:variance_power={training.tweedie_power}"
+        return objective
+
     def _keeps_constraints(self) -> bool:
         # A combined category may take in a split on a constrained number, and is itself free.
         return self.params["max_ctr_complexity"] == 1
@@ -176,7 +182,7 @@ def _marked(problem: Problem) -> list[int]:
 
 def _training_pool(problem: Problem) -> catboost.Pool:
     categories = np.flatnonzero(problem.is_category).tolist()
-    labels = {"label": problem.y, "weight": problem.weights}
+    labels = {"label": problem.y, "weight": problem.weights, "baseline": problem.offset}
     return _pool(problem.matrix, categories, _marked(problem), **labels)
 
 

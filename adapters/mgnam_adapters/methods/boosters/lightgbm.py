@@ -11,7 +11,6 @@ import numpy as np
 
 from mgnam.errors import InputError
 from mgnam.importers.complaints import lightgbm_errors
-from mgnam.model.losses import loss_named
 from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library, Model, Training, Unsupported
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees
@@ -165,7 +164,7 @@ class LightGBM(Booster):
                 "LightGBM's `advanced` monotone method crashes on categorical features. "
                 "Use `basic`."
             )
-        if "class_weight" in self.params and not loss_named(training.loss).classifies:
+        if "class_weight" in self.params and not training.objective.classifies:
             raise Unsupported("`class_weight` is not for regression.")
         return super().fit(training)
 
@@ -201,6 +200,10 @@ def _arguments(problem: Problem) -> tuple[dict[str, Any], lightgbm.Dataset]:
         )
     categories = np.flatnonzero(problem.is_category).tolist()
     rows = lightgbm.Dataset(
-        problem.matrix, problem.y, weight=weights, categorical_feature=categories
+        problem.matrix,
+        problem.y,
+        weight=weights,
+        init_score=problem.offset,
+        categorical_feature=categories,
     )
     return settings, rows

@@ -159,10 +159,10 @@ def _arguments(problem: Problem) -> tuple[dict[str, Any], xgboost.DMatrix]:
     if "interaction_constraints" in settings:
         settings["interaction_constraints"] = json.dumps(settings["interaction_constraints"])
     types = ["c" if is_category else "q" for is_category in problem.is_category]
-    rows = _dmatrix(
-        problem.matrix, types, label=problem.y, weight=problem.weights, nthread=settings["n_jobs"]
-    )
-    return settings, rows
+    if problem.offset is not None:
+        settings["base_score"] = 0.5  # log-odds of 0, which it adds wherever no offset is given
+    by_row = {"label": problem.y, "weight": problem.weights, "base_margin": problem.offset}
+    return settings, _dmatrix(problem.matrix, types, nthread=settings["n_jobs"], **by_row)
 
 
 def _dmatrix(matrix: np.ndarray, types: Any, **options: Any) -> xgboost.DMatrix:

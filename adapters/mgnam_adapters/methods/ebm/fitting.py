@@ -9,7 +9,6 @@ from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostin
 from joblib import parallel_config
 
 from mgnam.folds import Splitter
-from mgnam.model.losses import TWEEDIE_POWER, loss_named
 from mgnam_adapters.contract import Training
 from mgnam_adapters.shared.encoding import Encoder
 from mgnam_adapters.shared.folds import splitter_of, warn_of_no_folds
@@ -20,7 +19,7 @@ OBJECTIVES = {
     "squared": "rmse",
     "poisson": "poisson_deviance",
     "gamma": "gamma_deviance",
-    "tweedie": f"tweedie_deviance:variance_power={TWEEDIE_POWER}",
+    "tweedie": "tweedie_deviance:variance_power={power}",
 }
 VALIDATION_SHARE = 0.15  # the library's own
 ROUNDS_WITHOUT_STOPPING = 100
@@ -36,11 +35,11 @@ def fit_library_model(training: Training, params: Mapping[str, Any]) -> tuple[An
         unstopped = {"validation_size": 0, "early_stopping_rounds": 0, "outer_bags": 1}
         params = {"max_rounds": ROUNDS_WITHOUT_STOPPING, **params, **unstopped}
     X, signs = training.X, training.constraints.signs
-    encoder, classifies = Encoder.fit(X), loss_named(training.loss).classifies
+    encoder, classifies = Encoder.fit(X), training.objective.classifies
     ebm = (ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor)(
         feature_types=["nominal" if name in encoder.levels else "continuous" for name in X],
         monotone_constraints=[signs.get(name, 0) for name in X],
-        objective=OBJECTIVES[training.loss],
+        objective=OBJECTIVES[training.loss].format(power=training.tweedie_power),
         n_jobs=training.threads,
         random_state=training.seed,
         **params,

@@ -8,7 +8,6 @@ import pandas as pd
 from optbinning import ContinuousOptimalBinning, OptimalBinning
 from scipy.optimize import isotonic_regression
 
-from mgnam.model.losses import loss_named
 from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Training
 from mgnam_adapters.methods.scorecard.model import Card, Characteristic
@@ -52,7 +51,7 @@ def _binned(column: pd.Series, training: Training, params: Mapping[str, Any]) ->
         places, trend = rank[level], "ascending"
     firsts = np.empty(0, int)  # the first place in each bin but the first
     if least_share <= 0.5 and np.ptp(places) and np.ptp(y):
-        kind = OptimalBinning if loss_named(training.loss).classifies else ContinuousOptimalBinning
+        kind = OptimalBinning if training.objective.classifies else ContinuousOptimalBinning
         binning = kind(
             monotonic_trend=None if trend == "none" else trend,
             max_n_prebins=params["max_n_prebins"],
@@ -90,7 +89,7 @@ def _evidence(part: Characteristic, training: Training) -> np.ndarray:
 
     The library's own gives 0 to a missing value, to a code and to a bin of one class.
     """
-    loss, weights, start = loss_named(training.loss), row_weights(training), average_score(training)
+    loss, weights, start = training.objective, row_weights(training), average_score(training)
     bins, count = part.bins(training.X[part.feature]), part.missing_bin + 1
     sizes = np.bincount(bins, weights, count) + PRIOR_ROWS
     totals = np.bincount(bins, weights * training.y, count) + PRIOR_ROWS * loss.mean(
