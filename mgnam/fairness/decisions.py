@@ -20,6 +20,10 @@ class DecisionRule:
     approval_rate: float | None = None  # the share of training rows that get the favorable class
 
     def __post_init__(self) -> None:
+        for key, share in (("threshold", self.threshold), ("approval_rate", self.approval_rate)):
+            is_share = not isinstance(share, str) and (share is None or 0 <= share <= 1)
+            if not is_share and (key, share) != ("threshold", "base-rate"):
+                raise InputError(f"`{key}` lies between 0 and 1: {share!r}.")
         if self.approval_rate is not None and self.threshold is not None:
             raise InputError("Keep `threshold` or `approval_rate`: each sets the cutoff.")
         if self.approval_rate is not None and self.favorable is None:

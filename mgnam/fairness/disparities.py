@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.fairness import decisions
+from mgnam.fairness.decisions import Threshold
 from mgnam.fairness.groups import FAIRNESS_METRICS, GroupedRows, air_verdict, rate_parts
 from mgnam.schema.frames import aligned
 
@@ -24,9 +26,10 @@ def disparities(
     probability: ArrayLike,
     group: ArrayLike,
     reference: Any,
-    threshold: float = 0.5,
-    favorable: int = 0,
+    threshold: Threshold | None = None,
+    favorable: int | None = None,
     *,
+    approval_rate: float | None = None,
     weights: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Compare each group's predictions with the reference group's.
@@ -41,9 +44,12 @@ def disparities(
     reference
         The value of `group` that the others are compared with.
     threshold
-        A row is predicted 1 at or above this probability.
+        A row is predicted 1 at or above this probability. The default, ``"base-rate"``, predicts 1
+        for as many rows as have the label 1.
     favorable
-        The predicted class that a person wants.
+        The predicted class that a person wants, 0 or 1. It must be given.
+    approval_rate
+        The share of these rows that get the favorable class. It replaces `threshold`.
     weights
         Each row's weight. Intervals and tests then use each group's effective size.
 
@@ -54,12 +60,13 @@ def disparities(
     on); ``air_p_value``; ``group_rows``, ``reference_rows`` and ``unknown_rows``; the ``verdict``
     on AIR; and a ``note`` that gives the reason for each NaN. ``four_fifths_ratio`` sets the
     group's favorable rate against that of the ``highest_group``, with ``four_fifths_p_value`` and
-    ``four_fifths_verdict``; ``reference_four_fifths_ratio`` does so for the reference.
+    ``four_fifths_verdict``; ``reference_four_fifths_ratio`` does so for the reference. The
+    ``cutoff`` and the ``approval_rate`` of all rows stand beside them.
 
     Examples
     --------
     >>> y, sex = [0, 1, 0, 1], ["f", "f", "m", "m"]
-    >>> disparities(y, [0.1, 0.9, 0.1, 0.2], sex, reference="m")[["air", "verdict"]]
+    >>> disparities(y, [0.1, 0.9, 0.1, 0.2], sex, "m", 0.5, favorable=0)[["air", "verdict"]]
        air           verdict
     f  0.5  too few to judge
     """
@@ -70,16 +77,15 @@ def disparities(
         raise InputError(f"`group` needs one value for each row, and has shape {np.shape(group)}.")
     codes, values = pd.factorize(pd.Series(group), sort=True)
     labels, scores, row_weights = _checked(y, probability, weights, len(codes))
-    if favorable not in (0, 1):
-        raise InputError(f"`favorable` is the class that a person wants, 0 or 1: {favorable!r}.")
-    if isinstance(threshold, str) or not 0 <= threshold <= 1:
-        raise InputError(f"`threshold` is a probability, from 0 to 1: {threshold!r}.")
+    favorable = decisions.require_favorable(None, favorable, "AIR needs")
+    rule = decisions.DecisionRule(favorable, threshold, approval_rate)
     names = list(values)
     if reference not in names:
         hint = did_you_mean(str(reference), names) or f" The groups include {names[:10]}."
         raise InputError(f"No row has the reference group {reference!r}.{hint}")
     groups = GroupedRows(codes, len(names), names.index(reference), row_weights)
-    cells = groups.confusion(labels, scores >= threshold)
+    cutoff = rule.cutoff(scores, labels, row_weights)
+    cells = groups.confusion(labels, scores >= cutoff)
     gaps = groups.decision_gaps(cells, favorable) | groups.score_gaps(scores)
     table = pd.DataFrame(gaps, index=names)
     table = table[[*FAIRNESS_METRICS, *table.columns.drop(list(FAIRNESS_METRICS))]]
@@ -90,6 +96,8 @@ def disparities(
     table["four_fifths_verdict"] = list(
         map(air_verdict, table["four_fifths_ratio"], table["four_fifths_p_value"], groups.rows)
     )
+    table["cutoff"] = cutoff
+    table["approval_rate"] = decisions.approval_rate(scores, cutoff, favorable, row_weights)
     table["note"] = [
         _why_undefined(own, cells[groups.reference], favorable, smd)
         for own, smd in zip(cells, table["smd"], strict=True)

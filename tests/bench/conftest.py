@@ -34,6 +34,7 @@ class Plan:
     task: str = "classification"
     split_kind: str = "random"
     threshold: object = 0.5
+    stated: bool | None = True  # the direction and the cutoff; None as in the first releases
     weighted: bool = False
     pair: tuple = ("felonies", "misdemeanors")  # empty: no constraints
     groups: tuple = ("sex", "male", "female")  # a column and its values; empty: no groups
@@ -113,6 +114,8 @@ def _dataset_record(plan, outcomes):
         references=dict([plan.groups[:2]] if plan.groups else []),
         favorable=0,
         threshold=plan.threshold,
+        favorable_stated=plan.stated,
+        threshold_stated=plan.stated,
         split_kind=plan.split_kind,
         splits=[split] * plan.repeats,
         notes=list(plan.notes),

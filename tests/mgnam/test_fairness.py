@@ -3,11 +3,15 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
 
+import mgnam_bench
 from mgnam.errors import InputError
 from mgnam.fairness.groups import FAIRNESS_METRICS
-from mgnam_bench import disparities
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def disparities(y, probability, group, reference, threshold=0.5, favorable=0, **rest):
+    return mgnam_bench.disparities(y, probability, group, reference, threshold, favorable, **rest)
 
 
 def rows(**cells):
@@ -167,6 +171,8 @@ def test_a_rate_of_zero_in_a_small_group_is_not_certain():
         ({"probability": [-1.3, 2.0]}, "between 0 and 1"),
         ({"threshold": 20}, "`threshold`"),
         ({"favorable": "good"}, "`favorable`"),
+        ({"favorable": None}, "which outcome a person wants"),
+        ({"approval_rate": 0.5}, "each sets the cutoff"),
         ({"weights": [1, -1]}, "negative"),
     ],
 )
@@ -217,3 +223,13 @@ def test_polars_series_give_what_arrays_give(kind):
     pd.testing.assert_frame_equal(
         disparities(*series, codes["a"]), disparities(y, probability, group, codes["a"])
     )
+
+
+@pytest.mark.parametrize("favorable", [0, 1])
+def test_the_cutoff_follows_the_base_rate_or_an_approval_rate(favorable):
+    rare = np.linspace(0.01, 0.2, 1000)
+    data = np.arange(1000) % 10 == 0, rare, np.arange(1000) % 2, 0
+    usual = mgnam_bench.disparities(*data, favorable=favorable).iloc[0]
+    assert (rare >= usual.cutoff).sum() == 100
+    stated = mgnam_bench.disparities(*data, favorable=favorable, approval_rate=0.7).iloc[0]
+    assert stated.approval_rate == ((rare >= stated.cutoff) == favorable).mean() == 0.7

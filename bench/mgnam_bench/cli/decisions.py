@@ -11,6 +11,12 @@ from mgnam.errors import InputError
 app = typer.Typer()
 
 GATE_FAILED = 1
+FavorableOption = Annotated[
+    int | None,
+    typer.Option(
+        metavar="0|1", min=0, max=1, help="The prediction that a person wants, if not on record."
+    ),
+]
 
 
 @app.command()
@@ -66,6 +72,13 @@ def select(
     max_microseconds_per_row: Annotated[
         float | None, typer.Option(metavar="X", help="The slowest prediction allowed.")
     ] = None,
+    favorable: FavorableOption = None,
+    threshold: Annotated[
+        str | None, typer.Option(metavar="X", help="The cutoff: a probability, or base-rate.")
+    ] = None,
+    approval_rate: Annotated[
+        float | None, typer.Option(metavar="X", help="Or the share of training rows to approve.")
+    ] = None,
 ) -> None:
     """Recommend a method for each dataset. Options replace the study's [select] settings."""
     from mgnam.files import write_atomically
@@ -73,9 +86,14 @@ def select(
     from mgnam_bench.cli.verdicts import selection_text
     from mgnam_bench.decisions.select import SELECTION_FILE, select_method
     from mgnam_bench.report.text import printable
+    from mgnam_bench.statistics.rescoring import as_told
     from mgnam_bench.statistics.results import load_results
+    from mgnam_bench.study.spec import FairnessSpec
 
-    results = load_results(folder)
+    cutoff = with_options(FairnessSpec(), threshold=threshold, approval_rate=approval_rate)
+    results = as_told(
+        load_results(folder), favorable, cutoff.threshold if threshold else None, approval_rate
+    )
     spec = with_options(
         results.lock.select,
         margin=margin,

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mgnam.errors import InputError
+from mgnam_bench.cli.decisions import FavorableOption
 from mgnam_bench.cli.models import ForceOption
 
 app = typer.Typer()
@@ -120,16 +121,25 @@ def enter(
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    favorable: FavorableOption = None,
+) -> None:
     """Rebuild the tables and the report from stored trials, with no training."""
+    from mgnam_bench.decisions.select import SELECTION_FILE
     from mgnam_bench.report.build import write_report
     from mgnam_bench.report.terminal import print_results
     from mgnam_bench.run.local import parallel_map
+    from mgnam_bench.statistics.rescoring import as_told
+    from mgnam_bench.statistics.results import load_results
     from mgnam_bench.store.folder import ResultFolder
 
     stored = ResultFolder(folder)
     stored.read_lock()
     with stored.claimed(), parallel_map(None) as mapper:
+        if favorable is not None:
+            stored.write_lock(as_told(load_results(folder), favorable).lock)
+            (folder / SELECTION_FILE).unlink(missing_ok=True)
         print_results(write_report(folder, mapper=mapper))
 
 

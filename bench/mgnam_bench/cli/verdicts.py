@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator
 
 from mgnam_bench.decisions.compare import IGNORED_SECONDS, Change, MethodChange, RunComparison
-from mgnam_bench.decisions.criteria import LABELS
-from mgnam_bench.decisions.select import Selection
+from mgnam_bench.decisions.criteria import LABELS, at_cutoff
+from mgnam_bench.decisions.select import Judgement, Selection
 from mgnam_bench.report.markdown import escape, markdown_table
 from mgnam_bench.report.tables import Cell, Table
 from mgnam_bench.report.text import NO_VALUE, counted, number, printable
@@ -41,9 +41,10 @@ def _comparison_blocks(comparison: RunComparison) -> Iterator[str]:
     if regressions:
         yield "\n".join(regressions)
     metric = " or ".join(dict.fromkeys(LABELS[change.metric] for change in comparison.changes))
-    header = ["Dataset", "Method", metric, "Change (95%)", "Lowest AIR", "Violations", "Fit s"]
+    header = ["Dataset", "Method", metric, "Change (95%)", "Lowest AIR", "Cutoff", "Approved"]
+    header += ["Violations", "Fit s"]
     rows = [list(map(Cell, _row(change))) for change in comparison.changes]
-    yield markdown_table(Table("", "", [*header, "Result"], "llrrrrrl", rows, []))
+    yield markdown_table(Table("", "", [*header, "Result"], "llrrrrrrrl", rows, []))
 
     limits = comparison.tolerances
     yield (
@@ -70,6 +71,8 @@ def _row(change: MethodChange) -> list[str]:
         _old_to_new(change.accuracy, 4),
         f"{mean} ({low} to {high})" if difference.low < difference.high else mean,
         _old_to_new(change.lowest_air, 3),
+        _old_to_new(change.cutoff, 3),
+        _old_to_new(change.approval_rate, 3),
         _old_to_new(change.violations, 0),
         _old_to_new(change.fit_seconds, 2),
         "FAILED" if change.regressions else "ok",
@@ -78,7 +81,7 @@ def _row(change: MethodChange) -> list[str]:
 
 def _old_to_new(change: Change, decimals: int) -> str:
     old, new = (number(value, decimals) for value in change)
-    return NO_VALUE if math.isnan(change[0]) else old if old == new else f"{old} to {new}"
+    return new if old in (new, NO_VALUE) else f"{old} to {new}"
 
 
 def _selection_lines(dataset: str, selection: Selection) -> Iterator[tuple[int, str]]:
@@ -96,15 +99,24 @@ def _selection_lines(dataset: str, selection: Selection) -> Iterator[tuple[int, 
         yield 1, "Why the others lost:" if winner else "Why:"
     for name, reasons in losers.items():
         yield 2, f"{scored(name)} {'; '.join(reasons)}"
-    if selection.metric == "auc":
-        searched = any(not math.isnan(method.lowest_air) for method in selection.methods.values())
-        nothing = " none found" if searched else " no group's AIR to judge by"
-        found = "" if selection.less_discriminatory else nothing
-        yield 1, f"Less discriminatory alternatives of comparable accuracy:{found}"
+    judged = {name: j for name, j in selection.methods.items() if not math.isnan(j.lowest_air)}
+    if winner in judged:
+        yield 1, f"Its lowest AIR is {_air_at_cutoff(judged[winner])}."
+    if judged:
+        found = "" if selection.less_discriminatory else " none"
+        yield 1, f"Less discriminatory, among these methods of comparable accuracy:{found}"
+    elif selection.metric == "auc":
+        waits = " (it needs groups, and `favorable`)" if selection.favorable is None else ""
+        yield 1, f"Fairness: no group's AIR to judge by{waits}."
     for other in selection.less_discriminatory:
         gate = "" if other.passes_gates else "; it fails a gate"
         yield (
             2,
-            f"{other.method}: lowest AIR {other.lowest_air:.3f} ({other.air_gain:+.3f}) and "
-            f"{label} {-other.accuracy_loss:+z.4f} against {other.instead_of}{gate}",
+            f"{other.method}: lowest AIR {_air_at_cutoff(judged[other.method])}; AIR "
+            f"{other.air_gain:+.3f} and {label} {-other.accuracy_loss:+z.4f} against "
+            f"{other.instead_of}{gate}",
         )
+
+
+def _air_at_cutoff(method: Judgement) -> str:
+    return f"{method.lowest_air:.3f}, {at_cutoff(method.cutoff, method.approval_rate)}"

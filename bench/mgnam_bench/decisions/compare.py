@@ -12,6 +12,7 @@ from mgnam.fairness.groups import MIN_GROUP_ROWS, RATIOS
 from mgnam_bench.decisions.compare_setup import (
     changed_settings,
     changed_versions,
+    on_common_rules,
     require_same_data,
 )
 from mgnam_bench.decisions.criteria import LABELS, accuracy_metric
@@ -49,6 +50,8 @@ class MethodChange:
     accuracy: Change
     difference: Estimate
     lowest_air: Change
+    cutoff: Change
+    approval_rate: Change
     violations: Change  # of the grid probe, all kinds together
     fit_seconds: Change
     regressions: list[str]
@@ -69,7 +72,9 @@ class RunComparison:
 def compare_runs(old: Results, new: Results, tolerances: Tolerances) -> RunComparison:
     """Raises `InputError` if the runs' data or splits differ."""
     require_same_data(old, new)
-    before, after = _statuses(old), _statuses(new)
+    old, new = on_common_rules(old, new)
+    # Repeats that the new study does not plan were not lost.
+    before, after = _statuses(old, up_to=new), _statuses(new, up_to=new)
     pairs = [
         _Pair(old, new, *key, before.get(key, {}), after.get(key, {})) for key in before | after
     ]
@@ -90,10 +95,13 @@ def parity(ratio: float) -> float:
     return ratio if ratio <= 1 else 1 / ratio
 
 
-def _statuses(results: Results) -> dict[tuple[str, str], dict[int, str]]:
+def _statuses(results: Results, up_to: Results) -> dict[tuple[str, str], dict[int, str]]:
     """By dataset, method and repeat: "ok", or the status with its reason."""
     statuses: dict[tuple[str, str], dict[int, str]] = {}
+    planned = {name: len(record.splits) for name, record in up_to.lock.datasets.items()}
     for trial in results.lock.trials:
+        if trial.repeat >= planned.get(trial.dataset, up_to.lock.repeats):
+            continue
         explained = trial.status != "ok" and trial.reason
         status = f"{trial.status}: {trial.reason.splitlines()[0]}" if explained else trial.status
         statuses.setdefault((trial.dataset, trial.method), {})[trial.repeat] = status
@@ -138,6 +146,8 @@ class _Pair:
             accuracy=self._means(metric),
             difference=difference,
             lowest_air=_each(min, airs),
+            cutoff=self._own_means("cutoff"),
+            approval_rate=self._own_means("approval_rate"),
             violations=_each(sum, counts),
             fit_seconds=_each(median, self._paired("fit_seconds")),
             regressions=regressions,
@@ -170,10 +180,13 @@ class _Pair:
             yield f"{LABELS[metric]} fell by {old - new:.4f}, from {old:.4f} to {new:.4f}"
 
     def _fairness(self, tolerance: float) -> Iterator[str]:
+        has_direction = self.new.lock.datasets[self.dataset].scored_rule.favorable is not None
         for group in self.groups(judged=True):
             # Where the reference is the highest group, this ratio would only repeat the AIR.
             differs = self._means("four_fifths_ratio", group) != self._means("air", group)
             for ratio in (*RATIOS, "four_fifths_ratio") if differs else RATIOS:
+                if ratio in ("air", "four_fifths_ratio") and not has_direction:
+                    continue
                 old, new = self._means(ratio, group)
                 if self._vanished(ratio, group):
                     yield f"{LABELS[ratio]} for {group} is no longer defined on every split"
@@ -235,6 +248,11 @@ class _Pair:
 
     def _means(self, metric: str, group: str = "") -> Change:
         return _each(fmean, self._paired(metric, group))
+
+    def _own_means(self, metric: str) -> Change:
+        """For a figure that results of earlier releases lack."""
+        old, new = (self._values(run, metric).values() for run in (self.old, self.new))
+        return fmean(old or [math.nan]), fmean(new or [math.nan])
 
     def _vanished(self, metric: str, group: str = "") -> bool:
         return len(self._paired(metric, group)) < len(self._values(self.old, metric, group))

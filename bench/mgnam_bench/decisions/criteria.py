@@ -1,5 +1,7 @@
 """What `compare` and `select` judge by."""
 
+import math
+
 from mgnam.model.metrics import metrics_of
 from mgnam_bench.store.records import DatasetRecord
 
@@ -16,3 +18,9 @@ LABELS = {
 
 def accuracy_metric(dataset: DatasetRecord) -> str:
     return metrics_of(dataset.objective).accuracy
+
+
+def at_cutoff(cutoff: float, approval_rate: float) -> str:
+    """What stands beside a ratio. Results of earlier releases may lack either figure."""
+    place = "at the base-rate cutoff" if math.isnan(cutoff) else f"at cutoff {cutoff:.3g}"
+    return place + ("" if math.isnan(approval_rate) else f" with {approval_rate:.1%} approved")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from mgnam_bench.decisions.select_gates import declared_kinds
 from mgnam_bench.statistics import elo
 from mgnam_bench.statistics.intervals import Estimate, Sample
 from mgnam_bench.statistics.leaderboard import MIN_DATASETS, games, leaderboard, mean_accuracy
@@ -70,7 +69,7 @@ def _keepers(results: Results, standings: Mapping[str, list[Standing]]) -> list[
     """Those that were checked for all that is declared, wherever they ran, and never caught."""
     kept: dict[str, bool] = {}
     for dataset, found in standings.items():
-        kinds = declared_kinds(results, dataset)
+        kinds = results.lock.datasets[dataset].declared_kinds
         for standing in (standing for standing in found if standing.splits and kinds):
             # A kind that no method could be checked for, as on a constant feature, rules out none.
             checkable = (k for k in kinds if any(other.violations[k].checked for other in found))
@@ -81,7 +80,7 @@ def _keepers(results: Results, standings: Mapping[str, list[Standing]]) -> list[
 
 
 def _prices(results: Results, accuracy: pd.DataFrame) -> Iterator[Price]:
-    kinds = {dataset: declared_kinds(results, dataset) for dataset in accuracy.index}
+    kinds = {name: results.lock.datasets[name].declared_kinds for name in accuracy.index}
     constrained = [dataset for dataset in kinds if kinds[dataset]]
     paired = [dataset for dataset in kinds if {"weak", "strong"} & {*kinds[dataset]}]
 

@@ -7,10 +7,11 @@ from typing import get_args
 from pydantic import BaseModel
 
 from mgnam_adapters.claims import Guarantee, Transparency
+from mgnam_bench.decisions.candidate import GUARANTEES, Candidate
 from mgnam_bench.decisions.criteria import LABELS, accuracy_metric
-from mgnam_bench.decisions.select_gates import GUARANTEES, Candidate, declared_kinds, is_judged
+from mgnam_bench.decisions.select_fairness import fairness_caveats, require_decision_rule
+from mgnam_bench.decisions.select_gates import failed_gates
 from mgnam_bench.statistics.certificates import CERTIFICATES_FILE
-from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.statistics.standings import standings
 from mgnam_bench.study.file import SelectSpec
@@ -31,6 +32,8 @@ class Judgement(BaseModel):
     eligible: bool
     reasons: list[str]  # why it lost
     lowest_air: float = math.nan  # of the groups that are large enough to judge
+    cutoff: float = math.nan
+    approval_rate: float = math.nan
 
 
 class Alternative(BaseModel):
@@ -55,11 +58,14 @@ class Selection(BaseModel):
     methods: dict[str, Judgement]
     less_discriminatory: list[Alternative]
     caveats: list[str]
+    favorable: int | None = None
 
 
 def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection:
+    record = results.lock.datasets[dataset]
+    require_decision_rule(dataset, record, spec)
     candidates = [Candidate(results, dataset, s) for s in standings(results, dataset)]
-    reasons = {candidate.name: candidate.failed_gates(spec) for candidate in candidates}
+    reasons = {candidate.name: failed_gates(candidate, spec) for candidate in candidates}
     passing = [candidate for candidate in candidates if not reasons[candidate.name]]
     best = _most_accurate(passing)
     eligible = [c for c in passing if best and _is_comparable(c, best, spec.margin)]
@@ -77,18 +83,19 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
         caveats = [
             *_accuracy_caveats(winner, best, spec.margin),
             *_other_caveats(winner),
-            *_fairness_caveats(winner, spec),
+            *fairness_caveats(winner, spec),
         ]
     leader = _most_accurate([candidate for candidate in candidates if candidate.is_complete])
     if winner and leader and leader not in passing:
         caveats.append(f"The gates have a price: it loses {_loss_text(winner, leader)}.")
     if winner:  # Accuracy that comes from a leak must not pass for a reason.
-        caveats += results.lock.datasets[dataset].warnings
+        caveats += record.warnings
     baseline = winner or leader
     return Selection(
         recommended=winner.name if winner else None,
         reason=reason,
-        metric=accuracy_metric(results.lock.datasets[dataset]),
+        metric=accuracy_metric(record),
+        favorable=record.stated_rule.favorable,
         settings=spec,
         methods={
             candidate.name: Judgement(
@@ -99,6 +106,10 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
                 eligible=candidate in eligible,
                 reasons=reasons[candidate.name],
                 lowest_air=worst.air.mean if (worst := candidate.worst_group) else math.nan,
+                cutoff=candidate.standing.cutoff,
+                approval_rate=candidate.standing.approval_rate
+                if candidate.has_direction
+                else math.nan,
             )
             for candidate in candidates
         },
@@ -111,14 +122,9 @@ def _most_accurate(candidates: list[Candidate]) -> Candidate | None:
     return max(candidates, key=lambda candidate: candidate.accuracy, default=None)
 
 
-def _loss(candidate: Candidate, to: Candidate) -> Estimate:
-    theirs, own = (c.results.sample(c.dataset, c.name, c.metric) for c in (to, candidate))
-    return (theirs - own).estimate()
-
-
 def _is_comparable(candidate: Candidate, to: Candidate, margin: float) -> bool:
     """Unless the paired interval shows a greater loss. With no interval, the mean decides."""
-    loss = _loss(candidate, to)
+    loss = candidate.loss(to)
     return (loss.mean if math.isnan(loss.low) else loss.low) <= margin
 
 
@@ -128,7 +134,7 @@ def _transparency(candidate: Candidate) -> Transparency:
 
 def _strength(candidate: Candidate) -> int:
     """A proof over bounds that cover the data is as good as one everywhere, until a tie."""
-    covers = candidate.results.lock.datasets[candidate.dataset].bounds_cover_data
+    covers = candidate.record.bounds_cover_data
     is_enough = covers and candidate.guarantee == "proved"
     return GUARANTEES.index("everywhere" if is_enough else candidate.guarantee)
 
@@ -148,7 +154,7 @@ def _preference(candidate: Candidate) -> tuple[float, ...]:
 
 
 def _loss_text(candidate: Candidate, to: Candidate) -> str:
-    loss = _loss(candidate, to)
+    loss = candidate.loss(to)
     interval = (
         "" if math.isnan(loss.low) else f" (95% interval {loss.low:z.4f} to {loss.high:z.4f})"
     )
@@ -176,8 +182,8 @@ def _why_recommended(winner: Candidate, best: Candidate) -> str:
 
 
 def _accuracy_caveats(winner: Candidate, best: Candidate, margin: float) -> Iterator[str]:
-    loss = _loss(winner, best)
-    random_splits = winner.results.lock.datasets[winner.dataset].split_kind in ("random", "group")
+    loss = winner.loss(best)
+    random_splits = winner.record.split_kind in ("random", "group")
     scarce = "repeats" if random_splits else "test rows"
     if math.isnan(loss.high):
         cause = "one repeat is too few" if random_splits else "the test rows are not stored"
@@ -192,7 +198,7 @@ def _accuracy_caveats(winner: Candidate, best: Candidate, margin: float) -> Iter
 
 def _other_caveats(winner: Candidate) -> Iterator[str]:
     standing = winner.standing
-    if not declared_kinds(winner.results, winner.dataset):
+    if not winner.record.declared_kinds:
         yield "The dataset declares no constraints, so monotonicity was not checked."
     elif any(kind.found for kind in standing.violations.values()):
         yield "It has violations, which this selection allows."
@@ -209,24 +215,6 @@ def _other_caveats(winner: Candidate) -> Iterator[str]:
         yield "These results hold no proof of its guarantee. Run the study again to verify it."
 
 
-def _fairness_caveats(winner: Candidate, spec: SelectSpec) -> Iterator[str]:
-    standing = winner.standing
-    if {spec.min_air, spec.min_four_fifths_ratio, spec.max_fpr_ratio} != {None}:
-        if small := [group.group for group in standing.groups if not is_judged(group)]:
-            yield f"Too few rows to judge, and so left out of the gates: {', '.join(small)}."
-        for group in filter(is_judged, standing.groups):
-            if spec.min_air is not None and group.air.low < spec.min_air:
-                yield f"Its AIR for {group.group} passes, but may be as low as {group.air.low:.3f}."
-    if spec.min_air is None and (worst := winner.worst_group) and worst.verdict == "flagged":
-        yield f"Its AIR for {worst.group} is {worst.air.mean:.3f}, and no `min_air` gate is set."
-    for group in standing.groups if spec.min_four_fifths_ratio is None else ():
-        if group.four_fifths_verdict == "flagged" != group.verdict:
-            yield (
-                f"Against the highest group, its ratio for {group.group} is "
-                f"{group.four_fifths_ratio.mean:.3f}, and no `min_four_fifths_ratio` gate is set."
-            )
-
-
 def _alternatives(
     baseline: Candidate, candidates: list[Candidate], passing: list[Candidate], spec: SelectSpec
 ) -> list[Alternative]:
@@ -238,7 +226,7 @@ def _alternatives(
             instead_of=baseline.name,
             lowest_air=worst.air.mean,
             air_gain=worst.air.mean - to_beat.air.mean,
-            accuracy_loss=_loss(candidate, baseline).mean,
+            accuracy_loss=candidate.loss(baseline).mean,
             passes_gates=candidate in passing,
         )
         for candidate in candidates

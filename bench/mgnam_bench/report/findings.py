@@ -83,6 +83,14 @@ def _fairness(section: Section) -> list[Finding]:
         return [Finding("Not checked", "no groups to compare")]
     if not section.record.objective.classifies:
         return [Finding("Not judged", "a regression has no AIR; see the SMD")]
+    missing = section.missing_direction
+    about = [Finding("No direction", missing, alert=True)] if missing else []
+    if not section.has_air:
+        return about
+    return [*_verdicts(section), Finding("Decisions", section.decisions), *about]
+
+
+def _verdicts(section: Section) -> list[Finding]:
     groups: dict[str, list[str]] = defaultdict(list)
     found = []
     for group, disparities in section.groups.items():

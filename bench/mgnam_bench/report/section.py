@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from statistics import fmean
@@ -142,18 +142,57 @@ class Section:
         rest = f" See scores.csv for {counted(hidden, 'more group')}." if hidden else ""
         if not self.record.objective.classifies:
             return f"SMD is the gap in mean prediction, in standard deviations.{rest}"
+        if not self.has_air:
+            return f"Ratios are the group's rate over the reference's. {self.decision_note}{rest}"
         if self.has_four_fifths:
             rest = (
                 " Four-fifths is the favorable rate over that of the highest group, as the rule is "
                 f"written: ! marks a flag, and ? too few rows.{rest}"
             )
-        threshold = self.record.threshold
-        cutoff = "the base-rate cutoff" if threshold == "base-rate" else f"cutoff {threshold:g}"
         return (
-            f"Ratios are the group's rate over the reference's, at {cutoff}, with a prediction of "
-            f"{self.record.favorable} as favorable. Brackets hold 95% intervals for one test set. "
+            f"Ratios are the group's rate over the reference's. {self.decision_note} "
+            "Brackets hold 95% intervals for one test set. "
             f"AIR is flagged when it is under {FOUR_FIFTHS} and the gap is significant.{rest}"
         )
+
+    @property
+    def has_air(self) -> bool:
+        return self.record.decides_on_groups and self.record.scored_rule.favorable is not None
+
+    @property
+    def decisions(self) -> str:
+        """The cutoff and the approval rate behind every ratio, from least to most by method."""
+        rule = self.record.scored_rule
+        cutoffs = _span((standing.cutoff for standing in self.scored), ".3g")
+        place = f"cutoff {cutoffs}"
+        if rule.fixed_cutoff is None:
+            source = "base-rate" if rule.approval_rate is None else "approval-rate"
+            place = f"the {source} cutoff" + (f" ({cutoffs})" if cutoffs else "")
+        if rule.favorable is None:
+            return f"at {place}"
+        approved = _span((standing.approval_rate for standing in self.scored), ".1%")
+        return f"at {place}, with a prediction of {rule.favorable} as favorable" + (
+            f"; approval rate {approved}" if approved else ""
+        )
+
+    @property
+    def missing_direction(self) -> str | None:
+        """What follows from a study that is not known to have stated `favorable`."""
+        if self.record.stated_rule.favorable is not None:
+            return None
+        problem = "the AIR shown rests on an assumed" if self.has_air else "AIR waits for"
+        return f"{problem} `fairness.favorable`. State it, or use `mgnam report --favorable`"
+
+    @property
+    def decision_note(self) -> str:
+        missing = f" Note that {self.missing_direction}." if self.missing_direction else ""
+        return f"Decisions: {self.decisions}.{missing}"
+
+
+def _span(values: Iterable[float], form: str) -> str:
+    known = [value for value in values if not math.isnan(value)]
+    ends = (format(end, form) for end in (min(known), max(known))) if known else ()
+    return " to ".join(dict.fromkeys(ends))
 
 
 @lru_cache(maxsize=1)  # a run's files and its terminal need the same

@@ -1,10 +1,11 @@
 """The tables of a report, as cells that the terminal, Markdown, LaTeX and the page each write."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mgnam.constraints import KINDS, Constraints, Kind
+from mgnam.constraints import KINDS, Kind
 from mgnam.fairness.groups import FOUR_FIFTHS, MIN_GROUP_ROWS
 from mgnam_bench.report import cells, proofs, text
 from mgnam_bench.report.cells import Cell, Mark
@@ -40,6 +41,8 @@ def overview(section: Section) -> Table:
     if any(standing.lowest_air for standing in section.scored):
         columns |= {"AIR": cells.lowest_air, "FPR ratio": cells.fpr_ratio_at_lowest_air}
         notes += _lowest_air_notes(section)
+    if section.record.decides_on_groups:
+        notes.append(section.decision_note)
     columns["Fit s"] = lambda s: cells.seconds(s, "fit")
     return _by_method(section, "overview", "Overview", columns, notes, left=len(columns) - 1)
 
@@ -128,34 +131,46 @@ def audit_counts(section: Section) -> Table:
 
 def claims_and_proofs(section: Section) -> Table:
     """A row for each method and declared kind. Results from before proofs have none."""
-    declared = Constraints(**section.record.constraints)
-    stated = {"individual": declared.signs, "weak": declared.weak, "strong": declared.strong}
+    declared = section.record.declared_kinds
     rows = [
         [cells.method(standing), Cell(kind), *proofs.side_by_side(found, standing.splits)]
         for standing in section.scored
         for kind, found in standing.violations.items()
-        if stated[kind] and found.proof.splits
+        if kind in declared and found.proof.splits
     ]
     name, header = f"{text.slug(section.name)}-proofs", ["Method", "Kind", *proofs.HEADER]
     return Table(name, "Claimed, proved and found", header, "lllllrr", rows, proofs.NOTES)
 
 
-def fairness(section: Section, group: str) -> Table:
-    found = section.groups[group]
-
+def _fairness_columns(
+    section: Section, found: dict[str, Disparity]
+) -> dict[str, Callable[[Standing], Cell]]:
     def column(cell: Callable[[Disparity], Cell]) -> Callable[[Standing], Cell]:
         return lambda standing: cell(found[standing.method]) if standing.method in found else Cell()
 
-    columns = {"SMD": column(lambda d: Cell(number(d.smd, 2, "+")))}
+    columns: dict[str, Callable[[Standing], Cell]] = {}
+    if section.has_air:
+        columns["AIR"] = column(lambda d: cells.with_interval(d.air, 2))
+        columns["Verdict"] = column(cells.air_verdict)
+    if section.has_four_fifths:
+        columns["Four-fifths"] = column(cells.four_fifths)
     if section.record.objective.classifies:
-        columns = {
-            "AIR": column(lambda d: cells.with_interval(d.air, 2)),
-            "Verdict": column(cells.air_verdict),
-            **({"Four-fifths": column(cells.four_fifths)} if section.has_four_fifths else {}),
-            "FPR ratio": column(lambda d: cells.with_interval(d.fpr_ratio, 2)),
-            "FNR ratio": column(lambda d: cells.with_interval(d.fnr_ratio, 2)),
-            "Marginal effect": column(lambda d: Cell(number(d.marginal_effect, 3, "+"))),
-        } | columns
+        columns["FPR ratio"] = column(lambda d: cells.with_interval(d.fpr_ratio, 2))
+        columns["FNR ratio"] = column(lambda d: cells.with_interval(d.fnr_ratio, 2))
+    if section.has_air:
+        columns["Marginal effect"] = column(lambda d: Cell(number(d.marginal_effect, 3, "+")))
+    columns["SMD"] = column(lambda d: Cell(number(d.smd, 2, "+")))
+    if any(not math.isnan(standing.cutoff) for standing in section.scored):
+        columns["Cutoff"] = lambda standing: Cell(number(standing.cutoff))
+    if section.has_air and any(not math.isnan(s.approval_rate) for s in section.scored):
+        columns["Approved"] = lambda standing: Cell(text.percent(standing.approval_rate))
+    return columns
+
+
+def fairness(section: Section, group: str) -> Table:
+    found = section.groups[group]
+    columns = _fairness_columns(section, found)
+    left = len(columns.keys() - {"Marginal effect", "SMD", "Cutoff", "Approved"})
     sizes = next(iter(found.values()))
     notes = [
         f"A test set holds about {text.counted(sizes.rows, 'row')} of this group and "
@@ -167,7 +182,8 @@ def fairness(section: Section, group: str) -> Table:
         )
     if low := [m for m, d in found.items() if d.reference_four_fifths_ratio < FOUR_FIFTHS]:
         notes.append(f"The reference itself is under four fifths of the highest for {listed(low)}.")
-    ratios = [r for d in found.values() for r in (d.air, d.fpr_ratio, d.fnr_ratio)]
+    ratios = [r for d in found.values() for r in (d.fpr_ratio, d.fnr_ratio)]
+    ratios += [d.air for d in found.values() if section.has_air]
     planned = max(standing.splits for standing in section.scored)
     if section.record.objective.classifies and any(r.splits < planned for r in ratios):
         notes.append(
@@ -176,7 +192,7 @@ def fairness(section: Section, group: str) -> Table:
         )
     title = f"{group} against {section.reference(group)}"
     name = f"fairness-{text.slug(group)}"
-    return _by_method(section, name, title, columns, notes, left=max(len(columns) - 2, 0))
+    return _by_method(section, name, title, columns, notes, left=left)
 
 
 def by_topic(section: Section) -> dict[str, list[Table]]:

@@ -114,8 +114,7 @@ def _settings(
 def _require_same_splits(theirs: Results, planned: StudyLock) -> None:
     for name, record in planned.datasets.items():
         was, now = (r.model_dump(mode="json") for r in (theirs.lock.datasets[name], record))
-        decides = record.references and record.objective.classifies
-        must_match = _MUST_MATCH | (_MUST_MATCH_WITH_GROUPS if decides else {})
+        must_match = _MUST_MATCH | (_MUST_MATCH_WITH_GROUPS if record.decides_on_groups else {})
         differing = [words for key, words in must_match.items() if was[key] != now[key]]
         if [s["fingerprint"] for s in was["splits"]] != [s["fingerprint"] for s in now["splits"]]:
             differing.append("splits")

@@ -92,6 +92,9 @@ class Standing:
     comparisons: dict[str, Comparison]  # by metric of fit
     violations: dict[Kind, Violations]
     groups: list[Disparity]
+    # Means over the splits. NaN where there is none, or the scores are from before they were kept.
+    cutoff: float
+    approval_rate: float
 
     @property
     def complete(self) -> bool:
@@ -128,8 +131,9 @@ def standings(results: Results, dataset: str) -> list[Standing]:
     for trial in results.lock.trials:
         if trial.dataset == dataset:
             statuses[trial.method].append(trial.status)
-    metrics = metrics_of(results.lock.datasets[dataset].objective).names
-    declared = Constraints(**results.lock.datasets[dataset].constraints)
+    record = results.lock.datasets[dataset]
+    metrics, declared = metrics_of(record.objective).names, Constraints(**record.constraints)
+    fixed_cutoff = record.scored_rule.fixed_cutoff if record.objective.classifies else None
     comparisons = {metric: against_best(results, dataset, metric) for metric in metrics}
     return [
         Standing(
@@ -147,6 +151,8 @@ def standings(results: Results, dataset: str) -> list[Standing]:
             groups=[
                 _disparity(results, dataset, method, g) for g in results.groups(dataset, method)
             ],
+            cutoff=fixed_cutoff or _mean(results.values(dataset, method, "cutoff").values()),
+            approval_rate=_mean(results.values(dataset, method, "approval_rate").values()),
         )
         for method, found in statuses.items()
         if found

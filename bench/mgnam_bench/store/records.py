@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from mgnam.constraints import Kind
+from mgnam.constraints import KINDS, Constraints, Kind
 from mgnam.fairness.decisions import DecisionRule, Threshold
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
@@ -58,6 +58,16 @@ class DatasetRecord(BaseModel):
     @property
     def objective(self) -> Loss:
         return loss_named(self.loss, self.tweedie_power)
+
+    @property
+    def declared_kinds(self) -> list[Kind]:
+        declared = Constraints(**self.constraints)
+        stated = (declared.signs, declared.weak, declared.strong)
+        return [kind for kind, members in zip(KINDS, stated, strict=True) if members]
+
+    @property
+    def decides_on_groups(self) -> bool:
+        return self.objective.classifies and bool(self.references)
 
     @property
     def scored_rule(self) -> DecisionRule:

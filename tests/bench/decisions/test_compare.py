@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -146,3 +147,24 @@ def test_a_regression_is_judged_by_r2_and_names_stay_text(cli, result_folder, sp
     result = cli("compare", old, new)
     assert result.returncode == 1
     assert r"a\|&lt;b&gt;: R2 fell" in result.stdout
+
+
+@pytest.mark.slow
+def test_the_published_study_passes_against_its_first_five_repeats(cli, tmp_path):
+    published = Path(__file__).parents[3] / "results" / "published" / "paper"
+    lock = ResultFolder(published).read_lock()
+    lock.repeats, lock.trials = 5, [trial for trial in lock.trials if trial.repeat < 5]
+    for record in lock.datasets.values():
+        del record.splits[5:]
+    ResultFolder(tmp_path).write_lock(lock)
+    for name in ("scores.csv", "certificates.csv"):
+        pd.read_csv(published / name).query("repeat < 5").to_csv(tmp_path / name, index=False)
+    assert cli("compare", published, tmp_path, "--max-slowdown", "inf").returncode == 0
+    edit_scores(tmp_path, "metric == 'auc' and dataset == 'heart'", lambda value: value - 0.01)
+    assert "AUC fell by 0.0100" in cli("compare", published, tmp_path).stdout
+
+
+def test_only_the_repeats_that_both_planned_are_compared(cli, old, result_folder):
+    result = cli("compare", old, result_folder(methods=METHODS, repeats=2))
+    assert result.returncode == 0
+    assert "the 2 repeats that both planned" in result.stdout

@@ -32,7 +32,7 @@ def test_scores_are_those_of_the_stored_predictions(result_folder, threshold, cu
         roc_auc_score(test.y, stored.score, sample_weight=test.weight)
     )
     expected = disparities(
-        test.y, expit(stored.score), test["group:sex"], "male", cutoff, weights=test.weight
+        test.y, expit(stored.score), test["group:sex"], "male", cutoff, 0, weights=test.weight
     ).loc["female", ["air", "air_low", "fpr_ratio", "fnr_ratio", "marginal_effect", "smd"]]
     assert scores[expected.index].tolist() == pytest.approx(expected.tolist())
     assert scores.filter(like="strong").to_dict() == {

@@ -126,6 +126,7 @@ def adverse_impact(section: Section, groups: list[str], colours: Pens) -> Drawin
         axes.set_xlim(min(lows), max(highs))
     sheet.top -= MARGIN
     caption = f"Adverse impact ratio, with 95% intervals. The dashed line is {FOUR_FIFTHS}."
+    caption += f" {section.decision_note}"
     return Drawing("fairness", "Fairness", caption, sheet)
 
 
