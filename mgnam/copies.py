@@ -14,6 +14,7 @@ import pandas as pd
 
 # How many times a table would hold a row's values if its features were independent.
 RARE, IMPROBABLE = 1.0, 0.01
+CROWD = 20  # more equal rows than this, with mixed labels, are a kind of case, as with no record
 LONE_SHARE = 0.25  # of the repeated rows; chance leaves far fewer without a near match
 FEWEST_DISAGREEMENTS = 20  # before it means anything that half of them are absent
 
@@ -34,7 +35,9 @@ def find_copies(columns: Iterable[Any], y: np.ndarray) -> np.ndarray | None:
         return None
 
     first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(pattern), prepend=-1))
-    repeated = np.flatnonzero(np.bincount(pattern) > 1)
+    sizes = np.bincount(pattern)
+    is_mixed = np.bincount(pattern, y != y[first_rows][pattern]) > 0
+    repeated = np.flatnonzero((sizes > 1) & ~(is_mixed & (sizes > CROWD)))
     shares = (np.bincount(codes)[codes[first_rows[repeated]]] / len(y) for codes in coded)
     expected = len(y) * np.exp(sum(map(np.log, shares)))
     suspect = np.isin(np.arange(len(first_rows)), repeated[expected < RARE])
@@ -57,9 +60,10 @@ def _share_labels(
     coded: list[np.ndarray], pattern: np.ndarray, suspect: np.ndarray, y: np.ndarray
 ) -> bool:
     """Whether equal rows disagree in their labels under half as often as nearly equal rows do."""
+    shuffled = np.random.RandomState(0).permutation(len(y))  # a file may be sorted by its labels
     # Narrow integers sort several times faster.
-    narrow = (codes.astype(np.min_scalar_type(codes.max())) for codes in coded)
-    order = np.lexsort(sorted(narrow, key=np.max, reverse=True))
+    narrow = (codes[shuffled].astype(np.min_scalar_type(codes.max())) for codes in coded)
+    order = shuffled[np.lexsort(sorted(narrow, key=np.max, reverse=True))]
     pattern, y = pattern[order], y[order]
     starts = np.r_[True, np.diff(pattern) != 0]
     is_repeat = ~starts & suspect[pattern]

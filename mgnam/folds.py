@@ -151,6 +151,6 @@ def _cut(ranks: np.ndarray, share: float, shares: int) -> int:
     if shares == 0:
         return int(ranks.max())
     share_above = 1 - np.cumsum(np.bincount(ranks))[:-1] / len(ranks)
-    if not share_above.size or (shares > 1 and share * shares > 1 - share / 2):
+    if shares > 1 and share * shares > 1 - share / 2:
         return -1
-    return int(np.abs(share_above - share * shares).argmin())
+    return int(np.abs(share_above - share * shares).argmin()) if share_above.size else 0

@@ -93,3 +93,9 @@ def test_a_split_with_copies_keeps_the_classes_in_proportion():
     rows = np.r_[np.arange(500), np.repeat(np.flatnonzero(y), 3)]
     _, held_out = splitter_of(X.iloc[rows], y[rows]).validation(0.25, 0)
     assert y[rows][held_out].mean() == pytest.approx(y[rows].mean(), abs=0.01)
+
+
+def test_many_applicants_with_no_record_are_no_copies():
+    X, y = amounts()
+    X[:60] = -9
+    assert splitter_of(X, y).copies is None
