@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from sklearn.metrics import roc_auc_score
 
 from mgnam.errors import InputError
@@ -10,6 +11,7 @@ from mgnam_bench.datasets import simulated
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, declaration
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.datasets.sources import fingerprint
+from mgnam_bench.run.splits import draw_split
 from mgnam_bench.study.file import load_study
 from mgnam_bench.study.spec import DatasetSpec
 
@@ -46,12 +48,18 @@ def real(shared_file):
         ("hmeq", (5_960, 12), 1_189, {}, None),
         ("adult", (48_842, 10), 11_687, {"race": "White", "sex": "Male"}, None),
         ("german", (1_000, 18), 300, {"age": "25 or over"}, None),
-        ("motor", (163_212, 11), 20_215, {"sex": "male"}, None),
+        ("motor", (163_212, 10), 20_215, {"sex": "male"}, None),
         ("concrete", (1_030, 8), 1_030 * 35.818, {}, None),
         ("law-school", (20_798, 9), 18_505, {"race": "White", "male": "1"}, None),
         ("california", (20_640, 9), 20_640 * 12.0849, {}, None),
         ("auto-mpg", (314 + 78, 7), 392 * 23.446, {}, 78),
         ("cleveland", (242 + 61, 13), 83, {}, 61),
+        ("heloc", (10_459, 23), 5_459, {}, None),
+        ("taiwan", (30_000, 21), 6_636, {"SEX": "1", "AGE": "25-49"}, None),
+        ("french-motor", (32_400, 15), 3_229, {"Gender": "Male"}, None),
+        ("seismic", (2_578, 14), 170, {}, None),
+        ("student", (649, 31), 549, {"sex": "M"}, None),
+        ("doctor-visits", (5_190, 10), 1_566, {"gender": "male"}, None),
     ],
 )
 def test_a_real_dataset_has_its_known_rows(real, name, shape, total, references, test_rows):
@@ -71,7 +79,8 @@ def test_a_declaration_has_credit_checks_and_reasons(name):
     assert all(file.fingerprint and file.copies for file in spec.source.files)
     if "simulated" not in (spec.source.prepare or ""):
         stated = spec.constraints
-        for chain in [*stated.strong, *([n] for n in stated.increasing + stated.decreasing)]:
+        single = ([name] for name in stated.increasing + stated.decreasing)
+        for chain in [*stated.strong, *stated.weak, *single]:
             assert stated.rationale.keys() & set(chain), chain
 
 
@@ -86,6 +95,28 @@ def test_derived_columns_are_what_their_names_say(real):
     loans = real("lending-club").X
     assert "open_il_24m" not in loans
     assert loans["open_il_13_to_24m"].head(2).tolist() == [0, 2]
+
+
+def test_looking_up_the_nearest_good_loan_no_longer_pays_on_hmeq(real):
+    dataset = real("hmeq")
+    points = dataset.X.select_dtypes("number").rank(pct=True).fillna(-0.25).to_numpy()
+
+    def memorizer(is_test):
+        distances, _ = KDTree(points[~is_test & (dataset.y == 0)]).query(points[is_test])
+        return roc_auc_score(dataset.y[is_test], distances)
+
+    assert memorizer(np.arange(len(points)) % 4 == 0) > 0.97
+    assert memorizer(draw_split(dataset, 0.25, seed=0).is_test) < 0.8
+
+
+@pytest.mark.parametrize("name", ["concrete", "california"])
+def test_no_mix_or_place_is_on_both_sides(real, name):
+    dataset = real(name)
+    is_test = draw_split(dataset, 0.25, seed=0).is_test
+    columns = (
+        list(dataset.X.columns.drop("age")) if name == "concrete" else ["longitude", "latitude"]
+    )
+    assert dataset.X[is_test].merge(dataset.X[~is_test], on=columns).empty
 
 
 def test_gmsc_clips_its_counts_and_bands_age(real):
@@ -137,7 +168,7 @@ def test_an_unknown_name_gets_a_suggestion():
 
 @pytest.mark.parametrize("name", sorted(set(BUILT_IN_DATASETS) - {"heart-no-leak"}))
 def test_the_manual_gives_each_declarations_caveats_and_reasons(name):
-    page = (Path(__file__).parents[3] / "docs" / "datasets.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "dataset-notes.md").read_text(encoding="utf-8")
     section = " ".join(page.split(f"### {name}\n")[1].split("###")[0].split())
     spec, said_once = declaration(name), "The constraints are ours, from domain reasoning."
     for text in {*spec.notes, *spec.constraints.rationale.values()} - {said_once}:
