@@ -11,7 +11,7 @@ from .estimators.networks import NAMClassifier as NAMClassifier
 from .estimators.networks import NAMRegressor as NAMRegressor
 from .explain.diminishing import DiminishingEffects as DiminishingEffects
 from .explain.diminishing import diminishing_effects as diminishing_effects
-from .sums import DominanceSums as DominanceSums
+from .sums.transformer import DominanceSums as DominanceSums
 from .training.networks.separation import separability as separability
 from .verify.audit.auditing import AuditResult as AuditResult
 from .verify.audit.auditing import audit as audit

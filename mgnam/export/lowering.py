@@ -38,7 +38,7 @@ def to_formula(
     if isinstance(model, FittedModel):
         score = _Terms(model, sources).score()
     else:
-        score = _Forms(model, sources).score()
+        score = _Forms(model.unrounded(), sources).score()
     output = score if link == "identity" else f.Call(score, "exp" if link == "log" else "sigmoid")
     return f.Formula(tuple(inputs), output)
 
@@ -153,6 +153,13 @@ class _Forms:
                 return f.Lookup(category, (*known, other, missing))
             case made.Blank(source, codes, within=0):
                 return _blank(self.column(source), codes)
+            case made.Blank(source, (code,), within):
+                x, ends = (
+                    self.column(source),
+                    (code - within, math.nextafter(code + within, math.inf)),
+                )
+                side = f.Cell(_filled(x, code), ends)
+                return f.Switch(side, cases={1.0: math.nan}, otherwise=x)
             case made.Flag(source, code):
                 return _flag(self.column(source), code)
             case made.Fill(made.Clip(source, low, high), value) if low <= value <= high:
@@ -163,8 +170,10 @@ class _Forms:
                 x = self.column(source)
                 clipped = f.Clip(_filled(x, low), max(low, -LARGEST), min(high, LARGEST))
                 return f.Switch(x, otherwise=clipped) if x.may_be_missing else clipped
-            case made.Sum(parts, signs, decimals):
-                return f.Round(_sum(zip(signs, map(self.column, parts), strict=True)), decimals)
+            case made.Sum(parts, signs, rounding):
+                total = _sum(zip(signs, map(self.column, parts), strict=True))
+                is_stored = rounding and rounding.digits is None  # `unrounded` leaves those
+                return f.Round(total, rounding.decimals) if rounding and is_stored else total
         raise NoPlainForm(f"The preprocessing step {column!r} has no formula.")
 
 

@@ -18,6 +18,8 @@ from mgnam.export.bands import Bands
 from mgnam.importers import columns as made
 from mgnam.importers.forms import Plain, Table, Tables
 from mgnam.schema.special import Codes, without_codes
+from mgnam.sums.arithmetic import Rounding
+from mgnam.sums.plan import SumPlan
 
 FINE_QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 66)[1:-1])) / 2  # denser in the tails
 MOST_BANDS = 12
@@ -31,7 +33,7 @@ class Characteristic:
 
     terms: dict[str, int]  # each summed feature's sign
     fills: dict[str, float] = field(default_factory=dict)  # in a sum, for a missing value or a code
-    decimals: int = 0  # to which a sum is rounded
+    rounding: Rounding | None = None  # of a sum
     bands: Bands = field(default_factory=Bands)
     effects: tuple[float, ...] = ()
     shares: tuple[float, ...] = ()  # of the training rows
@@ -54,7 +56,7 @@ class Characteristic:
 
     def _sum(self, codes: Codes) -> made.Column:
         parts = tuple(made.Fill(_ordinary(name, codes), self.fills[name]) for name in self.terms)
-        return made.Sum(parts, tuple(self.terms.values()), self.decimals)
+        return made.Sum(parts, tuple(self.terms.values()), self.rounding)
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,6 @@ def _drafts(
     X: pd.DataFrame, constraints: Constraints, codes: Codes
 ) -> Iterator[tuple[Characteristic, int]]:
     """Finely banded, each with its direction."""
-    from mgnam.sums import SumPlan  # brings scikit-learn, which is slow to import
-
     plan = SumPlan.learn(without_codes(X, codes), constraints)
     sums = {total.feature: total for total in plan.sums if len(total.terms) > 1}
     signs = constraints.signs
@@ -123,7 +123,7 @@ def _drafts(
             bands = Bands.of(X[name], FINE_QUANTILES, own)
             yield Characteristic({name: 1}, bands=bands), signs.get(name, 0)
             continue
-        draft = Characteristic(total.terms, {n: plan.fills[n] for n in total.terms}, total.decimals)
+        draft = Characteristic(total.terms, {n: plan.fills[n] for n in total.terms}, total.rounding)
         yield replace(draft, bands=Bands.of(draft.values(X, codes), FINE_QUANTILES)), 1
         yield Characteristic({name: 1}, bands=Bands(codes=own)), 0  # for what is not an amount
 

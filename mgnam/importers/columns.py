@@ -17,10 +17,11 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.sums.arithmetic import Rounding, add
 
 if TYPE_CHECKING:
     from mgnam.schema.special import Codes
-    from mgnam.sums import SumPlan
+    from mgnam.sums.plan import SumPlan
 
 Span = tuple[float, float]  # the least and the most
 STILL: Span = (0.0, 0.0)
@@ -33,6 +34,7 @@ class Step:
 
     rates: Mapping[str, int]
     special: Codes  # the values that a feature neither starts from nor lands on
+    inexact: frozenset[int] = frozenset()  # by `id`, sums in which opposite moves may not cancel
 
     def avoids(self, column: Column, codes: tuple[float, ...]) -> bool:
         while isinstance(column, Blank):
@@ -248,20 +250,22 @@ class Combined(Column):
 
 @dataclass(frozen=True)
 class Sum(Combined):
-    """The signed `parts`, added from left to right and rounded as ``numpy.round`` does."""
+    """The signed `parts`, added from left to right, and rounded if a step function reads them."""
 
     signs: tuple[int, ...]
-    decimals: int
+    rounding: Rounding | None = None
 
     def values(self, X: pd.DataFrame) -> np.ndarray:
         return self.total(part.values(X) for part in self.parts)
 
     def total(self, parts: Iterable[np.ndarray]) -> np.ndarray:
-        signed = (sign * values for sign, values in zip(self.signs, parts, strict=True))
-        return np.asarray(np.round(sum(signed, np.float64(0)), self.decimals))
+        total = add(self.signs, parts)
+        return self.rounding(total) if self.rounding else total
 
     def slope(self, step: Step) -> Span:
         moved = {at for name in step.rates for at in self._readers.get(name, ())}
+        if len(moved) > 1 and id(self) in step.inexact:
+            return ANYHOW
         return added(*(scaled(self.parts[at].slope(step), (self.signs[at],) * 2) for at in moved))
 
     @cached_property
@@ -297,7 +301,7 @@ def sum_columns(plan: SumPlan) -> dict[str, Column]:
     made |= {name: filled[name] for name in ordinary}
     for total in plan.sums:
         parts = tuple(filled[name] for name in total.terms)
-        made[total.name] = Sum(parts, tuple(total.terms.values()), total.decimals)
+        made[total.name] = Sum(parts, tuple(total.terms.values()), total.rounding)
     return made
 
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mgnam.importers.columns import Column, Feature, Sum
+from mgnam.importers.columns import Blank, Column, Derived, Feature, Sum
 
 if TYPE_CHECKING:
     from mgnam.schema.special import Codes
+    from mgnam.sums.arithmetic import Rounding
 
 LEAF = -1
 NODES_AT_ONCE = 1 << 20
@@ -202,6 +203,27 @@ class Plain:
         intercept = offset + factor * self.intercept
         return replace(self, body=self.body.times(factor), intercept=intercept)
 
+    def unrounded(self) -> Plain:
+        """The same model, with its thresholds moved so that they need no sum to be rounded.
+
+        Sums keep their `rounding`, which still says what rows are refused. One without `digits`
+        is left as it is.
+        """
+        roundings = {at: own for at, c in enumerate(self.columns) if (own := _rounding_of(c))}
+        body, columns = self.body, list(self.columns)
+        if isinstance(body, Trees):
+            threshold = body.threshold.copy()
+            for at, rounding in roundings.items():
+                threshold[body.column == at] = rounding.last_at_most(threshold[body.column == at])
+            body = replace(body, threshold=threshold)
+        elif isinstance(body, Tables):
+            body = Tables(tuple(_with_moved_cuts(table, roundings) for table in body.tables))
+        for at, rounding in roundings.items():
+            if isinstance(blank := columns[at], Blank) and blank.codes == (0.0,):
+                within = rounding.last_at_most(np.array([blank.within])).item()
+                columns[at] = replace(blank, within=within)
+        return replace(self, columns=tuple(columns), body=body)
+
     def renamed(self, names: Mapping[str, str]) -> Plain:
         special = {names.get(name, name): own for name, own in self.special_values.items()}
         made = {old: Feature(new) for old, new in names.items()}
@@ -210,6 +232,24 @@ class Plain:
     def after(self, made: Mapping[str, Column]) -> Plain:
         """The model behind a step of preprocessing, which makes the features named in `made`."""
         return replace(self, columns=tuple(column.after(made) for column in self.columns))
+
+
+def _rounding_of(column: Column) -> Rounding | None:
+    while isinstance(column, Derived):
+        column = column.source
+    rounding = column.rounding if isinstance(column, Sum) else None
+    return rounding if rounding and rounding.digits else None
+
+
+def _with_moved_cuts(table: Table, roundings: Mapping[int, Rounding]) -> Table:
+    """A cut is the first value of its cell."""
+    cuts = (
+        np.nextafter(roundings[at].last_at_most(np.nextafter(own, -np.inf)), np.inf)
+        if at in roundings
+        else own
+        for at, own in zip(table.columns, table.cuts, strict=True)
+    )
+    return replace(table, cuts=tuple(cuts))
 
 
 def matrix_of(columns: Sequence[Column], X: pd.DataFrame) -> np.ndarray:

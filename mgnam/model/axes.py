@@ -14,6 +14,7 @@ import numpy as np
 
 from mgnam.model.terms import Names
 from mgnam.schema.features import UNSEEN, Columns
+from mgnam.sums.arithmetic import add
 
 ORDINARY = -1  # the state of a row that has an amount
 MISSING = 0
@@ -63,6 +64,10 @@ class Addend:
     sign: int
     fill: float  # stands in for a missing or special value
 
+    def __call__(self, columns: Columns) -> np.ndarray:
+        amounts, states = self.number(columns)
+        return np.where(states == ORDINARY, amounts, self.fill)
+
 
 @dataclass(frozen=True)
 class Total:
@@ -76,10 +81,7 @@ class Total:
         return 0
 
     def __call__(self, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
-        total = np.zeros(len(columns[self.addends[0].number.feature]))
-        for addend in self.addends:
-            amounts, states = addend.number(columns)
-            total += addend.sign * np.where(states == ORDINARY, amounts, addend.fill)
+        total = add((a.sign for a in self.addends), (a(columns) for a in self.addends))
         return total, np.full(len(total), ORDINARY)
 
 

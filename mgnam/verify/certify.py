@@ -22,6 +22,7 @@ from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.proof.models import prove
 from mgnam.verify.proof.outside import PlainProver
+from mgnam.verify.proof.rounding import inexact_sums
 from mgnam.verify.proof.space import Space
 
 
@@ -89,6 +90,7 @@ def certify(
         outside = read_model(model, X)
         plain = outside.plain()
         space = Space.of(X, constraints, plain.special_values | special)
+        space = replace(space, inexact=inexact_sums(plain, X))
         prover = PlainProver(plain, outside.score, space, tolerance)
     except NoPlainForm as reason:
         return unproved(Space.of(X, constraints, special).bounding(constraints), str(reason))

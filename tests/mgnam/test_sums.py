@@ -1,16 +1,21 @@
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from mgnam import Constraints, InputError, audit
-from mgnam.sums import DominanceSums, SumPlan, restore_decimals
+from mgnam import Constraints, InputError, audit, certify
+from mgnam.importers.models import read_model
+from mgnam.sums import DominanceSums, SumPlan
+from mgnam.sums.arithmetic import Rounding
+from mgnam.sums.float32 import as_decimals
 
 PAIR = Constraints(strong=[("a", "b")])
 
@@ -75,9 +80,9 @@ def test_restoring_decimals_keeps_order_and_whole_numbers():
     neighbours = (np.float32(0.25).view(np.int32) + np.arange(-3000, 3000, dtype=np.int32)).view(
         "f"
     )
-    assert (np.diff(restore_decimals(pd.Series(neighbours))) >= 0).all()
-    values = [16_777_215, 12_345.67, 0, np.nan, -1e-7]
-    np.testing.assert_array_equal(restore_decimals(pd.Series(values, dtype="float32")), values)
+    assert (np.diff(as_decimals(pd.Series(neighbours), True)) >= 0).all()
+    values = [16_777_215, 12_345.67, 89_999.99, 0, np.nan, -1e-7]
+    np.testing.assert_array_equal(as_decimals(pd.Series(values, dtype="float32"), True), values)
 
 
 def test_a_pipeline_on_an_array_obeys_pairs_that_the_labels_oppose():
@@ -147,3 +152,89 @@ def test_a_long_chain_is_stored_in_proportion_to_its_length():
     assert len(stored) < 300 * X.shape[1]
     assert SumPlan.from_dict(json.loads(stored)) == plan
     np.testing.assert_array_equal(plan.apply(X), X.cumsum(axis=1))
+
+
+OPPOSED = Constraints(decreasing=["b"], strong=[("a", "b")])
+
+
+@pytest.mark.parametrize("exponent", [-14, -2, 0, 9])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("trouble", ["bounds", "outlier", "heavy tail"])
+def test_equal_sums_stay_equal_and_others_apart(exponent, sign, trouble):
+    rng = np.random.default_rng(0)
+    a, b, step = rng.integers(1, 1000, (3, 3000))
+    if trouble == "heavy tail":
+        a = a * 10 ** rng.choice([0, 0, 0, 0, 3, 6, 8], len(a)) + step
+
+    def frame(a, b):
+        return pd.DataFrame({"a": a, "b": b}).map(lambda digits: float(f"{digits}e{exponent}"))
+
+    training = frame(a, b)
+    if trouble == "outlier":
+        training.loc[0, "a"] = 1e30
+    bounds = dict.fromkeys("ab", (0, 1e25)) if trouble == "bounds" else {}
+    decreasing = ["b"] if sign < 0 else []
+    sums = DominanceSums(Constraints(decreasing=decreasing, strong=[("a", "b")], bounds=bounds))
+    first = sums.fit(training).transform(frame(a + step, b))["b_sum"]
+    assert first.equals(sums.transform(frame(a, b + sign * step))["b_sum"])
+    assert (sums.transform(frame(a + step + 1, b))["b_sum"] > first).all()
+
+
+def test_rounding_keeps_order_across_powers_of_ten():
+    near = 1 + np.arange(-3000, 3000) * 1e-15
+    totals = np.sort(np.outer([-1e9, -1e3, -1e-12, 1e-3, 1e2, 1e3, 1e4, 1e20], near).ravel())
+    assert (np.diff(Rounding(10)(totals)) >= 0).all()
+
+
+def bills(low, high):
+    rng = np.random.default_rng(0)
+    due = rng.integers(100 * low, 100 * high, 2000)
+    left = rng.integers(-300, 300, 2000)
+    return pd.DataFrame({"a": due / 100, "b": (due - left) / 100}), left / 100
+
+
+def test_float32_cents_are_restored_or_refused():
+    X, left = bills(20_000, 130_000)
+    assert (DominanceSums(OPPOSED).fit_transform(X.astype("float32"))["b_sum"] == left).all()
+    X, left = bills(200_000, 900_000)
+    sums = DominanceSums(OPPOSED).fit(X)
+    assert (sums.transform(X)["b_sum"] == left).all()
+    with pytest.raises(InputError, match="stored as float32"):
+        sums.transform(X.astype("float32"))
+
+
+def test_amounts_that_cancel_beyond_float64_are_refused_unless_the_model_is_continuous():
+    X, _ = bills(10, 100)
+    huge = pd.DataFrame({"a": [1.0, 1e13 + 0.31], "b": [1.0, 1e13]})
+    with pytest.raises(InputError, match=r"In row 2, .* cancel in a - b"):
+        DominanceSums(OPPOSED).fit(X).transform(huge)
+    summed = SumPlan.learn(X, OPPOSED, continuous=True).apply(huge)
+    assert summed["b_sum"].equals(huge["a"] - huge["b"])
+
+
+def test_moved_thresholds_decide_on_the_plain_sum_as_the_model_does_on_the_rounded_one():
+    X = pd.DataFrame(np.ndindex(30, 30), columns=["a", "b"]) / 10
+    booster = HistGradientBoostingRegressor(max_iter=5)
+    model = make_pipeline(DominanceSums(PAIR), booster).fit(X[::2], (X.a + X.b)[::2])
+    plain = read_model(model, X).plain()
+    plain = replace(plain, body=replace(plain.body, threshold=plain.body.threshold.round(1)))
+    unrounded = np.column_stack([X.a, X.a + X.b])
+    expected = plain.body.scores(plain.matrix(X))
+    assert (plain.body.scores(unrounded) != expected).any()
+    assert (plain.unrounded().body.scores(unrounded) == expected).all()
+
+
+@pytest.mark.parametrize(("decimals", "is_fine"), [(11, True), (1, False)])
+def test_sums_stored_with_a_fixed_rounding_are_proved_only_if_it_is_fine(decimals, is_fine):
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (300, 2)) / 100, columns=["a", "b"])
+    sums = DominanceSums(PAIR).fit(X)
+    stored = json.loads(json.dumps(sums.plan_.to_dict()))
+    del stored["keeps_cents"]
+    for total in stored["sums"]:
+        del total["digits"], total["spread"]
+        total["decimals"] = decimals
+    sums.plan_ = SumPlan.from_dict(stored)
+    summed = sums.transform(X)
+    assert summed["b_sum"].equals((X.a + X.b).round(decimals))
+    model = make_pipeline(sums, LinearRegression().fit(summed, summed["b_sum"]))
+    assert (certify(model, PAIR, X).status == "proved") == is_fine

@@ -57,14 +57,15 @@ class OnSums(Adapter):
             self.claims = Claims(individual=built, weak=weak, strong=built)
 
     def warm_up(self) -> None:
-        import mgnam.sums  # noqa: F401
+        import mgnam.sums.plan  # noqa: F401
 
         self.inner.warm_up()
 
     def fit(self, training: Training) -> Model:
         from mgnam.sums import SumPlan
 
-        plan = SumPlan.learn(training.X, training.constraints)
+        is_linear = self.transparency == "linear"
+        plan = SumPlan.learn(training.X, training.constraints, continuous=is_linear)
         summed = replace(training, X=plan.apply(training.X), constraints=plan.constraints)
         return ModelOnSums(plan, self.inner.fit(summed))
 

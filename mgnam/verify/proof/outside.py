@@ -14,6 +14,7 @@ from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.forms import Plain, Tables, Weights
 from mgnam.verify.certificate import Certificate, Finding, Status
 from mgnam.verify.counterexample import Counterexample
+from mgnam.verify.proof import rounding
 from mgnam.verify.proof.agreement import Score, agreed_scores, all_cuts
 from mgnam.verify.proof.as_trees import as_trees
 from mgnam.verify.proof.gaps import Gap, Goal
@@ -192,6 +193,8 @@ class PlainProver:
                 "numbers where they hold no others, and missing values where they have some."
             )
         unknown = [case for case in cases if self._status(case) == "unknown"]
+        if self.space.inexact and any(self._status(case) != "proved" for case in cases):
+            yield rounding.NOTE
         if any(case.is_exact for case in unknown):
             yield "The model has a gap so small that its library's rounding hides it."
         if not self.all_listed or any(not case.is_exact for case in unknown):

@@ -93,6 +93,7 @@ class Moves:
 class Space:
     ranges: dict[str, Range]
     special: Codes
+    inexact: frozenset[int] = frozenset()  # as in `Step`
 
     @classmethod
     def of(cls, X: pd.DataFrame, constraints: Constraints, special: Codes) -> Space:
@@ -132,7 +133,9 @@ class Space:
 
     def step(self, requirement: Requirement) -> Step:
         rates = zip(requirement.names, (1, -1), strict=False)
-        return Step({name: way * self.ranges[name].sign for name, way in rates}, self.special)
+        return Step(
+            {name: way * self.ranges[name].sign for name, way in rates}, self.special, self.inexact
+        )
 
     def moves(self, requirement: Requirement) -> Moves:
         own = [self.ranges[name] for name in requirement.names]

@@ -36,6 +36,7 @@ class VertexSearch:
             for name in part.features:
                 cuts[name] += _bends(part)
         names, exact = moves.requirement.names, all(map(_is_separable, columns))
+        exact &= moves.requirement.over is None or not self.space.inexact
         weak = moves.requirement.kind == "weak"
         knots = [
             _knots(own, cuts[names[0]] + cuts[names[-1]] if weak else cuts[name])
