@@ -9,10 +9,10 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.explain.diminishing import diminishing_effects
+from mgnam.explain.scorer import Scorer
 from mgnam.explain.terms import term_names
 from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.grove_cells import grove_cells
 from mgnam_adapters.shared.importance import importance, sample_rows
 from mgnam_adapters.terms import JOINER, Term
@@ -58,7 +58,7 @@ def dependence(
     rows = sample_rows(X_test, AVERAGED_ROWS, training.seed)
     records = []
     for feature in features:
-        points = curve_points(training.X[feature], CURVE_POINTS)
+        points = _curve_points(training.X[feature])
         moved = _repeated(rows, len(points))
         moved[feature] = np.tile(points, len(rows))
         scores = model.score(moved).reshape(len(rows), len(points))
@@ -70,15 +70,15 @@ def dependence(
 
 def groves(model: Model, training: Training) -> pd.DataFrame:
     """Each linked group at the levels where its rows are, with the other features typical."""
+    linked = [list(group.features) for group in training.constraints.groups if group.pairs]
     records = []
-    for group in training.constraints.groups:
-        if group.pairs:
-            names = list(group.features)
-            cells = grove_cells(training.X[names], training.constraints.bounds)
-            rows = _repeated(_typical_row(training.X), len(cells))
-            rows[names] = np.array(cells)
-            scored = zip(cells, model.score(rows), strict=True)
-            records += [(JOINER.join(names), names, list(cell), score) for cell, score in scored]
+    if linked:
+        scorer, _ = Scorer.of_rows(model.score, training.X)
+    for names in linked:
+        cells = grove_cells(training.X[names], training.constraints.bounds)
+        rows = scorer.typical_rows(dict(zip(names, np.array(cells, float).T, strict=True)))
+        scored = zip(cells, scorer.score(rows), strict=True)
+        records += [(JOINER.join(names), names, list(cell), score) for cell, score in scored]
     return pd.DataFrame(records, columns=["group", "features", "levels", "score"])
 
 
@@ -102,14 +102,12 @@ def _curve_features(training: Training, ranked: Iterable[Term]) -> list[str]:
     return [name for name in order if name in numeric][:MAX_CURVE_FEATURES]
 
 
-def _typical_row(X: pd.DataFrame) -> pd.DataFrame:
-    """Each number's median, taken among its values, and each category's commonest level."""
-    row = X.iloc[:1].copy()
-    for name, column in X.dropna(axis="columns", how="all").items():
-        is_category = isinstance(column.dtype, pd.CategoricalDtype)
-        typical = column.mode()[0] if is_category else column.quantile(interpolation="lower")
-        row[name] = pd.array([typical], dtype=column.dtype) if is_category else typical
-    return row
+def _curve_points(column: pd.Series) -> np.ndarray:
+    """Every value if there are few, else quantiles that leave out the extreme hundredths."""
+    values = column.dropna().to_numpy(np.float64)
+    if len(distinct := np.unique(values)) <= CURVE_POINTS:
+        return distinct
+    return np.unique(np.quantile(values, np.linspace(0.01, 0.99, CURVE_POINTS), method="nearest"))
 
 
 def _repeated(rows: pd.DataFrame, times: int) -> pd.DataFrame:

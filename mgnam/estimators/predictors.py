@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.explain import shapes
+from mgnam.explain.groves import grove_table
 from mgnam.explain.reason_rules import ReasonRules, require_count
 from mgnam.explain.reasons import reason_frame
 from mgnam.explain.scorer import Scorer
+from mgnam.explain.shapes import model_shapes
 from mgnam.explain.terms import term_names
 from mgnam.fairness.decisions import require_favorable
 from mgnam.model.fitted import Fit, FittedModel
@@ -104,17 +105,47 @@ class Predictor:
         levels
             The values to show: one list for all, or a list by feature.
         """
-        return shapes.grove_table(self._fitted(), self.constraints_, features, levels)
+        return grove_table(self._fitted(), self.constraints_, features, levels)
 
-    def shapes(self) -> pd.DataFrame:
-        """Each one-feature term, without the extreme tails: columns term, x, label and value."""
-        return shapes.shape_table(self._fitted())
+    def shapes(self, X: Any = None) -> pd.DataFrame:
+        """Every term over its whole range, from the most important down.
 
-    def plot_shapes(self) -> Figure:
-        """A matplotlib figure with a panel for each term."""
+        Parameters
+        ----------
+        X
+            Rows to count and to measure importance on. The adaptive model has its own counts.
+
+        Returns
+        -------
+        A row for each point: the `term`, an amount `x` or the `label` of a level or code, the
+        term's `value`, its 95% band from `low` to `high`, and the `rows` that lie there. A pair's
+        cells also have `feature2`, `x2`, `label2`, and the `total` effect of both features.
+        """
+        return model_shapes(self._fitted(), None if X is None else self._read(X))
+
+    def plot_shapes(self, X: Any = None) -> Figure:
+        """A matplotlib figure of `shapes`: curves on one scale, and a heat map for each pair.
+
+        Parameters
+        ----------
+        X
+            As for `shapes`.
+        """
         from mgnam.explain.plots import plot_shapes
 
-        return plot_shapes(self._fitted())
+        return plot_shapes(Predictor.shapes(self, X), self._fitted().loss.link)
+
+    def plot_interactions(self, X: Any = None) -> Figure:
+        """A matplotlib figure of which features interact, and how much.
+
+        Parameters
+        ----------
+        X
+            As for `shapes`.
+        """
+        from mgnam.explain.plots import plot_interactions
+
+        return plot_interactions(Predictor.shapes(self, X))
 
     def _fitted(self) -> FittedModel:
         return self.model_

@@ -1,74 +1,91 @@
-"""Pictures of a model's terms."""
+"""Figures of a table of shapes. They belong to no window: save one, or show it in a notebook."""
 
 import math
-from itertools import product
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mgnam.explain.shapes import SHAPE_POINTS, axis, typical_rows
-from mgnam.model.fitted import FittedModel
-from mgnam.schema.features import Columns, Feature
+from mgnam.explain.panels import Panel, Scale, draw_panel, panels_of
+from mgnam.explain.style import BLUE, GREY, INK, shortened
+from mgnam.model.losses import Link
 
-COLUMNS = 3
-MAX_LINES = 5
-MAX_LABELS = 20
+ACROSS = 3
+PANEL_SIZE = (3.6, 2.9)  # inches
+MOST_EDGES = 30
+UNITS = {
+    "logit": "effect on the log-odds",
+    "log": "effect on the log of the mean",
+    "identity": "effect on the prediction",
+}
 
 
-def plot_shapes(model: FittedModel) -> Figure:
-    """A panel for each term. The figure belongs to no window: save it, or show it in a notebook."""
-    parts = model.parts
-    columns = min(COLUMNS, len(parts))
-    rows = math.ceil(len(parts) / columns)
-    figure = Figure(figsize=(4 * columns, 3 * rows), layout="constrained")
-    features = {feature.name: feature for feature in model.features}
-    for number, part in enumerate(parts, start=1):
-        panel = figure.add_subplot(rows, columns, number)
-        panel.set_title(" + ".join(part), fontsize="medium", parse_math=False, wrap=True)
-        panel.set_ylabel("contribution")
-        _draw(panel, model, [features[name] for name in part])
+def plot_shapes(shapes: pd.DataFrame, link: Link) -> Figure:
+    """A panel for each curve and each map, from the most important term down."""
+    panels = panels_of(shapes)
+    across = min(ACROSS, len(panels)) or 1
+    down = math.ceil(len(panels) / across) or 1
+    figure = Figure(figsize=(PANEL_SIZE[0] * across, PANEL_SIZE[1] * down), layout="constrained")
+    figure.supylabel(
+        UNITS[link] if panels else "no term has any effect", color=GREY, fontsize="medium"
+    )
+    scale = Scale.of(panels)
+    for number, panel in enumerate(panels, start=1):
+        axes = figure.add_subplot(down, across, number)
+        axes.set_title(shortened(panel.term, 40), fontsize="medium", parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize="small")
+        draw_panel(axes, panel, scale, {})
     return figure
 
 
-def _draw(panel: Axes, model: FittedModel, features: list[Feature]) -> None:
-    """A term runs along its first feature, in a colour for some values of its last.
-
-    Dashes show a third feature at another value. Any more stay at their typical values.
-    """
-    first, last = features[0], features[-1]
-    x = axis(model, first, SHAPE_POINTS)
-    part = tuple(feature.name for feature in features)
-    colours = _some(model, last) if len(features) > 1 else x[:1]
-    dashes: dict[str, Columns] = {"-": {}}
-    if len(features) > 2:
-        third = features[-2]
-        ends = _some(model, third)[[0, -1]]
-        dashes = {"-": {third.name: np.full(len(x), ends[0])}}
-        dashes["--"] = {third.name: np.full(len(x), ends[1])}
-        said = (f"{third.name} = {_label(third, end)}" for end in ends)
-        panel.set_xlabel("{}\nsolid: {}; dashed: {}".format(first.name, *said), parse_math=False)
-    else:
-        panel.set_xlabel(first.name, parse_math=False)
-    for (number, other), (style, held) in product(enumerate(colours), dashes.items()):
-        varied = held | {last.name: np.full(len(x), other)} | {first.name: x}
-        values = model.contribution(part, typical_rows(model, varied))
-        label = f"= {_label(last, other)}" if style == "-" else None
-        marker = "o" if first.is_category else ""
-        lines = style if len(dashes) > 1 or not marker else ""
-        panel.plot(x, values, f"C{number}{marker}{lines}", label=label)
-    if first.levels is not None and len(x) <= MAX_LABELS:
-        panel.set_xticks(x, first.levels, rotation=45, ha="right", parse_math=False)
-    if last is not first:
-        legend = panel.legend(title=last.name, fontsize="small", title_fontsize="small")
-        for text in (legend.get_title(), *legend.get_texts()):
-            text.set_parse_math(False)
+def plot_interactions(shapes: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(7, 4))
+    draw_interactions(figure.add_axes((0, 0, 1, 1)), panels_of(shapes), {})
+    return figure
 
 
-def _some(model: FittedModel, feature: Feature) -> np.ndarray:
-    return axis(model, feature, MAX_LINES)[:MAX_LINES]
+def draw_interactions(
+    axes: Axes, panels: Sequence[Panel], labels: Mapping[str, str], letters: int = 32
+) -> None:
+    """Features on a circle. A line's width is its term's importance; a dashed one is a group's."""
+    axes.set_axis_off()
+    axes.set(xlim=(-2.6, 2.6), ylim=(-1.35, 1.35))
+    maps = [panel for panel in panels if panel.feature2][:MOST_EDGES]
+    if not maps:
+        axes.text(0, 0, "No features interact.", ha="center", color=GREY)
+        return
+    groups = {panel.term for panel in panels if not panel.feature2}
+    names = _neighbours_together(maps)
+    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(names)) + 0.5) / len(names)
+    places = dict(zip(names, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
+    sizes = [panel.importance for panel in maps]
+    interactions = (size for size, p in zip(sizes, maps, strict=True) if p.term not in groups)
+    largest = max(interactions, default=0) or 1
+    for panel, size in zip(maps, sizes, strict=True):
+        ends = np.array([places[panel.feature], places[panel.feature2]])
+        if panel.term in groups:
+            axes.plot(*ends.T, color=GREY, linewidth=1, linestyle="--")
+        else:
+            axes.plot(*ends.T, color=BLUE, linewidth=0.6 + 5 * size / largest, alpha=0.6)
+    for name, (x, y) in places.items():
+        axes.plot(x, y, "o", color=INK, markersize=5)
+        side = {"ha": "left" if x > 0 else "right", "va": "center", "parse_math": False}
+        axes.text(1.08 * x, 1.12 * y, shortened(labels.get(name, name), letters), **side)
 
 
-def _label(feature: Feature, value: float) -> str:
-    shown = feature.shown(value)
-    return shown if isinstance(shown, str) else f"{shown:.4g}"
+def _neighbours_together(maps: Sequence[Panel]) -> list[str]:
+    """Features in the order of a depth-first walk, in which few lines cross."""
+    neighbours: dict[str, list[str]] = {}
+    for panel in maps:
+        neighbours.setdefault(panel.feature, []).append(panel.feature2)
+        neighbours.setdefault(panel.feature2, []).append(panel.feature)
+    order: dict[str, None] = {}
+    pending = list(neighbours)[::-1]
+    while pending:
+        if (name := pending.pop()) not in order:
+            order[name] = None
+            pending += neighbours[name][::-1]
+    return list(order)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -13,6 +13,7 @@ import pandas as pd
 from mgnam.model.fitted import FittedModel
 from mgnam.model.terms import Names
 from mgnam.schema.features import Columns, Feature
+from mgnam.schema.special import Codes, without_codes
 
 ScoreFunction = Callable[[pd.DataFrame], np.ndarray]
 TypicalRow = Mapping[str, float | str | None]  # a number or a level for each feature
@@ -39,6 +40,15 @@ class Scorer:
         """`score` takes a frame of float64 and category columns."""
         names = tuple(feature.name for feature in features)
         return cls(tuple(features), {names: lambda columns: score(to_frame(columns, features))})
+
+    @classmethod
+    def of_rows(
+        cls, score: ScoreFunction, X: pd.DataFrame, codes: Codes | None = None
+    ) -> tuple[Scorer, Columns]:
+        """With the features and typical values of `X`, and its columns."""
+        features, columns = describe_frame(X, codes)
+        typical = typical_row(without_codes(X, codes or {}))
+        return cls.of_function(score, features).with_typical(typical), columns
 
     @cached_property
     def typical(self) -> Columns:
@@ -107,20 +117,25 @@ class Scorer:
         return rises
 
 
-def describe_frame(X: pd.DataFrame) -> tuple[tuple[Feature, ...], Columns]:
-    """The features and columns of a frame of numbers and categories, as methods are given it.
+def undescribed(name: str, levels: Iterable[str] | None, codes: Iterable[float] = ()) -> Feature:
+    """A feature whose range and typical value are not known."""
+    known = None if levels is None else tuple(levels)
+    return Feature(name, np.nan, np.nan, np.nan, False, known, special=tuple(codes))
 
-    Typical values are left unknown: see `typical_row`.
-    """
+
+def describe_frame(
+    X: pd.DataFrame, codes: Codes | None = None
+) -> tuple[tuple[Feature, ...], Columns]:
+    """The features and columns of a frame of numbers and categories, as methods are given it."""
     features, columns = [], {}
     for name, column in X.items():
         levels = None
         if isinstance(column.dtype, pd.CategoricalDtype):
-            levels, codes = tuple(column.cat.categories), column.cat.codes.to_numpy()
-            columns[name] = np.where(codes < 0, np.nan, codes)
+            levels, positions = column.cat.categories, column.cat.codes.to_numpy()
+            columns[name] = np.where(positions < 0, np.nan, positions)
         else:
             columns[name] = column.to_numpy(np.float64, na_value=np.nan)
-        features.append(Feature(name, np.nan, np.nan, np.nan, False, levels))
+        features.append(undescribed(name, levels, (codes or {}).get(name, ())))
     return tuple(features), columns
 
 

@@ -1,104 +1,189 @@
-"""A fitted model's terms as tables that a person can read."""
+"""A model's terms as one table, from which every plot of them is drawn."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations, islice, pairwise
 
 import numpy as np
 import pandas as pd
 
-from mgnam.constraints import Constraints
-from mgnam.errors import InputError, did_you_mean
+from mgnam.explain.marginals import Marginal
+from mgnam.explain.scorer import ScoreFunction, Scorer, row_count, to_frame
+from mgnam.explain.terms import Terms, importance, term_names
+from mgnam.model.bands import Band
 from mgnam.model.fitted import FittedModel
-from mgnam.schema.features import Columns, Feature, label_of
-from mgnam.schema.reading import read
+from mgnam.model.terms import Names
+from mgnam.schema.features import Columns, take
+from mgnam.schema.special import Codes
 
-SHAPE_POINTS = 50
-TABLE_LEVELS = 5
-MAX_TABLE_CELLS = 100_000
+# Each column, with what it holds where it does not apply.
+COLUMNS: dict[str, str | float] = {
+    "term": "",
+    "x": np.nan,
+    "label": "",
+    "value": np.nan,
+    "low": np.nan,
+    "high": np.nan,
+    "rows": np.nan,
+    "feature": "",
+    "feature2": "",
+    "x2": np.nan,
+    "label2": "",
+    "total": np.nan,
+    "importance": np.nan,
+}
+SAMPLE_ROWS = 2000
+FEW_ROWS = 400  # for Shapley values, which cost far more than scores
+MAP_POINTS = 12
+MOST_MAPS = 3  # of one term
+PANELS_AT_ONCE = 40
 
-
-def shape_table(model: FittedModel) -> pd.DataFrame:
-    """A category or a special value has no `x`, and a number has no `label`."""
-    rows, parts = [], set(model.parts)
-    for feature in model.features:
-        if (feature.name,) in parts:
-            x = np.append(axis(model, feature, SHAPE_POINTS), feature.special)
-            values = model.contribution((feature.name,), {feature.name: x})
-            for at, value in zip(x, values, strict=True):
-                label = label_of(at) if at in feature.special else feature.shown(at)
-                place = (np.nan, label) if isinstance(label, str) else (at, "")
-                rows.append((feature.name, *place, value))
-    return pd.DataFrame(rows, columns=["term", "x", "label", "value"])
-
-
-def axis(model: FittedModel, feature: Feature, most: int) -> np.ndarray:
-    """Every level of a category or a short count; otherwise points that follow the data."""
-    return np.setdiff1d(_spread(model, feature, most), feature.special)
-
-
-def _spread(model: FittedModel, feature: Feature, most: int) -> np.ndarray:
-    if feature.levels is not None or (feature.whole and feature.high - feature.low < most):
-        return np.arange(feature.low, feature.high + 1, dtype=np.float64)
-    for term in model.terms:
-        if feature.name in term.features and len(knots := term.knots(feature.name)):
-            # A long tail would squeeze the rest of the picture into a corner.
-            knots = knots[2:-2] if len(knots) > 16 else knots
-            x = np.interp(np.linspace(0, len(knots) - 1, most), range(len(knots)), knots)
-            return np.unique((x.round() if feature.whole else x).clip(feature.low, feature.high))
-    x = np.linspace(feature.low, feature.high, most)
-    return np.unique(x.round() if feature.whole else x)
+Marginals = Mapping[str, Marginal]
+TermFunction = Callable[[Columns], Terms]
 
 
-def typical_rows(model: FittedModel, varied: Columns) -> Columns:
-    """Rows with these columns, and every other feature at its typical value."""
-    count = len(next(iter(varied.values())))
-    return {f.name: np.full(count, float(f.typical)) for f in model.features} | varied
-
-
-def grove_table(
+def model_shapes(
     model: FittedModel,
-    constraints: Constraints,
-    features: str | Sequence[str] | None,
-    levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None,
+    rows: Columns | None = None,
+    marginals: Marginals | None = None,
+    most: int | None = None,
 ) -> pd.DataFrame:
-    chosen = _table_features(model, constraints, features)
-    given = levels if isinstance(levels, Mapping) else {f.name: levels for f in chosen}
-    axes = [_first_levels(model, f) if given.get(f.name) is None else given[f.name] for f in chosen]
-    if not 0 < (cells := math.prod(map(len, axes))) <= MAX_TABLE_CELLS:  # type: ignore[arg-type]
-        raise InputError(
-            f"The table would have {cells:,} cells, and can have 1 to {MAX_TABLE_CELLS:,}. "
-            "Choose other `features` or `levels`."
-        )
-    index = pd.MultiIndex.from_product(axes, names=[feature.name for feature in chosen])
-    scores = model.score(typical_rows(model, read(index.to_frame(index=False), chosen)))
-    across = pd.Index(axes[-1], name=chosen[-1].name)
-    down = index[:: len(across)].droplevel(-1)
-    return pd.DataFrame((scores - scores[0]).reshape(len(down), -1), index=down, columns=across)
+    """Of an MGNAM or a NAM. Counts that it stored come before `marginals` and those of `rows`."""
+
+    def marginal(stored: Marginal) -> Marginal:
+        name = stored.feature.name
+        if not stored.is_counted and rows is not None:
+            return Marginal.of(stored.feature, rows[name])
+        return stored if stored.is_counted or marginals is None else marginals[name]
+
+    def terms(columns: Columns) -> Terms:
+        return {part: model.contribution(part, columns) for part in model.parts}
+
+    spread = {f.name: marginal(Marginal.of_model(model, f)) for f in model.features}
+    sizes = importance(terms(_sample(spread, rows, SAMPLE_ROWS)))
+    return _table(Scorer.of_model(model), terms, sizes, spread, rows, model.bands, most)
 
 
-def _table_features(
-    model: FittedModel, constraints: Constraints, features: str | Sequence[str] | None
-) -> list[Feature]:
-    known = {feature.name: feature for feature in model.features}
-    sets = [*model.parts, *(group.features for group in constraints.groups)]
-    sets = [names for names in sets if len(names) > 1]
-    if features is None or isinstance(features, str):
-        named = (s for s in sets if features in (None, " + ".join(s), *s))
-        features = next(named, (features,) if features else ())
-    for name in features:
-        if name not in known:
-            raise InputError(f"{name!r} is not a feature.{did_you_mean(str(name), known)}")
-    if len(set(features)) < 2:
-        raise InputError("A grove table needs a grove, a pair, or two or more `features`.")
-    return [known[name] for name in dict.fromkeys(features)]
+def function_shapes(
+    scorer: Scorer,
+    terms: TermFunction,
+    marginals: Marginals,
+    rows: Columns | None = None,
+    *,
+    is_sum: bool = True,
+    most: int | None = None,
+) -> pd.DataFrame:
+    """Of any other model. Unless it is the sum of its terms, they only choose what is shown.
+
+    Its values are then scores less the typical row's, which obey the constraints as the model
+    does. A share of the score, such as a Shapley value, need not.
+    """
+    on_sample = terms(_sample(marginals, rows, SAMPLE_ROWS if is_sum else FEW_ROWS))
+    means = {term: values.mean() for term, values in on_sample.items()}
+
+    def centred(columns: Columns) -> Terms:
+        return {term: values - means[term] for term, values in terms(columns).items()}
+
+    sizes = importance(on_sample)
+    return _table(scorer, centred if is_sum else None, sizes, marginals, rows, (), most)
 
 
-def _first_levels(model: FittedModel, feature: Feature) -> list[Any]:
-    if feature.levels is not None:
-        return list(feature.levels)
-    if feature.whole and feature.high - feature.low < SHAPE_POINTS:
-        return axis(model, feature, SHAPE_POINTS).astype(int).tolist()[:TABLE_LEVELS]
-    return axis(model, feature, TABLE_LEVELS).tolist()
+def frame_shapes(
+    score: ScoreFunction,
+    terms: Callable[[pd.DataFrame], Terms],
+    X: pd.DataFrame,
+    codes: Codes | None = None,
+) -> pd.DataFrame:
+    """Of a model that takes frames and is the sum of its terms, over the rows `X`."""
+    scorer, columns = Scorer.of_rows(score, X, codes)
+    marginals = {f.name: Marginal.of(f, columns[f.name]) for f in scorer.features}
+    return function_shapes(
+        scorer, lambda rows: terms(to_frame(rows, scorer.features)), marginals, columns
+    )
+
+
+def _table(
+    scorer: Scorer,
+    terms: TermFunction | None,
+    sizes: Mapping[Names, float],
+    marginals: Marginals,
+    rows: Columns | None,
+    bands: Sequence[Band],
+    most: int | None,
+) -> pd.DataFrame:
+    names = dict(zip(sizes, term_names(list(sizes)), strict=True))
+    # A user's method may have a term that names no feature.
+    known = [term for term in sizes if marginals.keys() >= set(term)]
+    panels = [(term, axes) for term in known[:most] for axes in _axes(term, known, marginals)]
+    typical_score = scorer.score(scorer.typical)
+    tables = []
+    # A call costs a wrapped model much the same for many rows as for few.
+    for start in range(0, len(panels), PANELS_AT_ONCE):
+        some = panels[start : start + PANELS_AT_ONCE]
+        grids = [scorer.typical_rows(_grid(axes)) for _, axes in some]
+        stacked = {name: np.concatenate([grid[name] for grid in grids]) for name in marginals}
+        totals = scorer.score(stacked) - typical_score
+        values = terms(stacked) if terms else dict.fromkeys(known, totals)
+        ends = pairwise(np.cumsum([0, *map(row_count, grids)]))
+        for (term, axes), grid, (first, last) in zip(some, grids, ends, strict=True):
+            value = values[term][first:last]
+            if len(axes) == 1:
+                table = _curve(axes[0], value, [b(grid) for b in bands if b.features == term])
+            else:
+                table = _map(*axes, rows) | {"total": totals[first:last]}
+            table |= {"term": names[term], "value": value, "importance": sizes[term]}
+            tables.append(pd.DataFrame(COLUMNS | table))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=list(COLUMNS))
+
+
+def _sample(marginals: Marginals, rows: Columns | None, count: int) -> Columns:
+    """Some of the rows. Without any, features are drawn each on its own."""
+    random = np.random.default_rng(0)
+    if rows is None:
+        return {name: own.draw(count, random) for name, own in marginals.items()}
+    return take(rows, random.permutation(row_count(rows))[:count])
+
+
+def _axes(term: Names, terms: list[Names], marginals: Marginals) -> Iterator[list[Marginal]]:
+    """A curve for each feature that has no smaller term, and maps for pairs of features."""
+    within = [other for other in terms if set(other) < set(term)] if len(term) > 1 else []
+    owners = {name: min((o for o in within if name in o), key=len, default=None) for name in term}
+    shown = [name for name in term if len(marginals[name].values)]
+    yield from ([marginals[name]] for name in shown if owners[name] is None)
+    # A group's first feature outweighs the others, and stands for it in an interaction.
+    leading = [name for name in shown if name == (owners[name] or [name])[0]]
+    for pair in islice(combinations(leading, 2) if within else pairwise(shown), MOST_MAPS):
+        yield [marginals[name].coarse(MAP_POINTS) for name in pair]
+
+
+def _grid(axes: Sequence[Marginal]) -> Columns:
+    meshes = np.meshgrid(*(axis.values for axis in axes), indexing="ij")
+    return {axis.feature.name: mesh.ravel() for axis, mesh in zip(axes, meshes, strict=True)}
+
+
+def _curve(axis: Marginal, value: np.ndarray, half_widths: list[np.ndarray]) -> dict[str, object]:
+    """A group has a band for each of its sums. Adding their widths errs on the wide side."""
+    half_width = np.sum(half_widths, axis=0) if half_widths else np.nan
+    return {
+        "feature": axis.feature.name,
+        "x": np.where(axis.is_amount, axis.values, np.nan),
+        "label": axis.labels,
+        "low": value - half_width,
+        "high": value + half_width,
+        "rows": axis.rows.round() if axis.is_counted else np.nan,
+    }
+
+
+def _map(first: Marginal, second: Marginal, rows: Columns | None) -> dict[str, object]:
+    shape = len(first.values), len(second.values)
+    table: dict[str, object] = {}
+    for axis, suffix, at in zip((first, second), ("", "2"), np.indices(shape), strict=True):
+        table[f"feature{suffix}"] = axis.feature.name
+        table[f"x{suffix}"] = np.where(axis.is_amount, axis.values, np.nan)[at.ravel()]
+        table[f"label{suffix}"] = np.array(axis.labels, object)[at.ravel()]
+    if rows is not None:
+        cells = np.array([axis.positions(rows[axis.feature.name]) for axis in (first, second)])
+        flat = np.ravel_multi_index(tuple(cells[:, (cells >= 0).all(axis=0)]), shape)
+        table["rows"] = np.bincount(flat, minlength=shape[0] * shape[1]).astype(float)
+    return table

@@ -247,8 +247,8 @@ def test_a_file_and_a_pickle_score_alike(loans, model, tmp_path):
 
 
 def test_every_term_is_plotted(model):
-    assert len(model.plot_shapes().axes) == len(model.terms_)
-    assert set(model.shapes().term) == {"rate", "income", "kind"}
+    assert {panel.get_title() for panel in model.plot_shapes().axes} == set(model.terms_)
+    assert set(model.shapes().term) == set(model.terms_)
 
 
 @pytest.mark.slow

@@ -281,7 +281,7 @@ def test_shapes_and_their_plot(loans, model, tmp_path):
     assert shapes.loc["income", "value"].is_monotonic_decreasing
     regions = shapes.loc["region"].set_index("label")["value"]
     assert regions["west"] - regions["east"] == pytest.approx(1, abs=0.02)
-    assert [panel.get_title() for panel in model.plot_shapes().axes] == model.terms_
+    assert {panel.get_title() for panel in model.plot_shapes().axes} == set(model.terms_)
     awkward = pd.DataFrame({"$\\x$": ["$\\y$", "b"] * 5})
     NAMRegressor().fit(awkward, [0, 1] * 5).plot_shapes().savefig(tmp_path / "shapes.svg")
 

@@ -52,7 +52,7 @@ class AdditiveModel(NetworkModel):
         )
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        shapes = self.estimator.shapes()
+        shapes = self.estimator.shapes(X)
         return {"shapes": shapes} if len(shapes) else {}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mgnam.explain.terms import importance as term_importance
 from mgnam_adapters.contract import Library, Model, Training
 from mgnam_adapters.terms import Term, Terms
 
@@ -27,8 +28,7 @@ def importance(
     terms, source = model.terms(rows), "model"
     if terms is None:
         terms, source = _sampled_shapley_values(model, training, rows[:SAMPLED_ROWS]), "shap"
-    sizes = {term: float(np.abs(values - values.mean()).mean()) for term, values in terms.items()}
-    return dict(sorted(sizes.items(), key=lambda item: -item[1])), source
+    return term_importance(terms), source
 
 
 def sample_rows(X: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from mgnam_bench.cli.decisions import FavorableOption
+
 app = typer.Typer()
 
 VIOLATION_FOUND = 1
@@ -55,6 +57,7 @@ def predict(
     folder: FolderArgument,
     file: FileArgument,
     reasons: Annotated[int, typer.Option(metavar="N", help="Each row's main adverse reasons.")] = 0,
+    favorable: FavorableOption = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The CSV to write [default: standard output]"),
@@ -83,7 +86,14 @@ def predict(
     )
     with naming_options(*FileFormat.model_fields):
         rows = predict_file(
-            folder, file, out, reasons=reasons, force=force, trust=trust, file_format=stated
+            folder,
+            file,
+            out,
+            reasons=reasons,
+            favorable=favorable,
+            force=force,
+            trust=trust,
+            file_format=stated,
         )
     if out is not None:
         print(printable(f"Wrote {counted(rows, 'row')} to {out}."), file=sys.stderr)

@@ -10,12 +10,12 @@ from mgnam.export.scorecard import fit_card
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.shared.folds import validation_folds
 from mgnam_adapters.shared.scores import finite_scores
+from mgnam_adapters.shared.targets import row_weights
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.model_folder import measures
 from mgnam_bench.model_folder.manifest import Accuracy, Baseline, Manifest, Scorecard
 from mgnam_bench.model_folder.measures import Outcomes
 from mgnam_bench.model_folder.points import Scale
-from mgnam_bench.model_folder.terms import row_weights
 
 MOST_REFITS = 2  # a large table needs one
 CARD_ROWS = 100_000

@@ -14,7 +14,6 @@ from mgnam_bench.model_folder import plots
 from mgnam_bench.model_folder.folder import load_model, require_writable
 from mgnam_bench.model_folder.manifest import Baseline, Manifest
 from mgnam_bench.model_folder.measures import metric_name
-from mgnam_bench.model_folder.reasons import doubts
 from mgnam_bench.report.figures.sheet import house_style
 from mgnam_bench.report.page import templates
 from mgnam_bench.report.text import NO_VALUE, counted, listed, number, percent
@@ -153,7 +152,6 @@ def _limits(manifest: Manifest) -> Iterator[str]:
     if any(feature.levels is not None for feature in manifest.table.features):
         yield "The same holds for a level that training never saw."
     yield "A term shows how the model uses a feature. It does not show a cause."
-    yield from doubts(manifest)
     yield from manifest.notes
 
 

@@ -19,9 +19,7 @@ from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.measures import metric_name
 from mgnam_bench.model_folder.outputs import require_other_than_data
 from mgnam_bench.model_folder.points import BASE, Scale, points_table, workbook
-from mgnam_bench.model_folder.reasons import assumed_direction
 from mgnam_bench.model_folder.rehearsal import made_up_rows, rehearse
-from mgnam_bench.model_folder.running import warn
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.report.text import counted, listed
 
@@ -95,8 +93,6 @@ def export_scorecard(saved: SavedModel, out: Path, scale: Scale) -> list[str]:
         f"{stored.model_accuracy:.4f} for the model, on {counted(stored.rows, 'training row')}. "
         "That includes the loss of any interaction, which a card cannot show.",
     ]
-    if loss.classifies and (doubt := assumed_direction(manifest, "more points are worse")):
-        warn(doubt)
     write_atomically(out, workbook(table, lines) if suffix == ".xlsx" else csv_text(table))
     return lines
 

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError, did_you_mean
-from mgnam.schema.special import without_codes
 from mgnam.verify.audit.auditing import audit
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.registry import Recipe
@@ -92,8 +91,7 @@ def fit_model(
             tuned=storable(tuned),
             seed=loaded.seed,
             certificate=certificate if is_claimed or _decides(certificate) else None,
-            term_means=terms.term_means(model, training),
-            typical=terms.typical_row(without_codes(table.X, table.special_values)),
+            typical=terms.typical_of(model, training),
             params=storable(recipe.params | tuned),
             **_about_method(adapter),
             **_about_dataset(table),

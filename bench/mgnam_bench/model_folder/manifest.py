@@ -13,8 +13,10 @@ from pydantic import BaseModel, ConfigDict
 
 from mgnam.constraints import Bounds, Kind
 from mgnam.errors import InputError
+from mgnam.explain.reason_rules import ReasonRules
 from mgnam.export.bands import Bands
 from mgnam.export.scorecard import Card
+from mgnam.fairness.decisions import require_favorable
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
 from mgnam_adapters.claims import Guarantee
@@ -112,8 +114,7 @@ class Manifest(BaseModel):
     counterexamples: list[Counterexample]
     certificate: dict[str, Any] | None
 
-    # What reasons are measured from: each term's mean, or without terms a typical row.
-    term_means: dict[str, float] | None
+    # What reasons are measured from.
     typical: dict[str, float | str | None]
 
     loss: LossName | None = None  # None for the task's usual one
@@ -160,6 +161,11 @@ class Manifest(BaseModel):
         if not limited or (self.certificate or {}).get("everywhere"):
             return {}
         return {name: (low, high) for name, (low, high) in self.constraints["bounds"].items()}
+
+    def reason_rules(self, favorable: int | None = None) -> ReasonRules:
+        """`favorable` is needed where the study did not state it."""
+        favorable = require_favorable(self.stated_favorable, favorable, "Reasons need")
+        return ReasonRules.plain(list(self.typical), favorable, self.objective.link, self.labels)
 
     def is_outside(self, column: pd.Series) -> pd.Series:
         low, high = self.domain[column.name]

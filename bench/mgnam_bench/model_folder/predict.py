@@ -15,6 +15,7 @@ import pandas as pd
 
 from mgnam.csv_text import csv_text
 from mgnam.errors import InputError
+from mgnam.explain.reason_rules import ReasonRules, require_count
 from mgnam.files import Output
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
@@ -25,7 +26,7 @@ from mgnam_bench.files.table import UNNAMED, Table
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.columns import read_amounts, with_format
 from mgnam_bench.model_folder.folder import load_model, model_files
-from mgnam_bench.model_folder.reasons import doubts, reason_columns, require_count
+from mgnam_bench.model_folder.reasons import reason_columns
 from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.study.spec import FileFormat
@@ -40,6 +41,7 @@ def predict_file(
     out: Path | None = None,
     *,
     reasons: int = 0,
+    favorable: int | None = None,
     force: bool = False,
     trust: bool = False,
     file_format: FileFormat | None = None,
@@ -58,11 +60,16 @@ def predict_file(
     with output.stream() if output else _printed_whole() as stream, redirect_stdout(sys.stderr):
         saved = load_model(folder, trust=trust)
         schema = with_format(saved.manifest.table, file_format or FileFormat())
-        return _write_scored(saved, read_chunks(file, schema), reasons, stream)
+        rules = saved.manifest.reason_rules(favorable) if reasons else None
+        return _write_scored(saved, read_chunks(file, schema), rules, reasons, stream)
 
 
 def _write_scored(
-    saved: SavedModel, chunks: Iterator[Chunk], reasons: int, stream: IO[bytes]
+    saved: SavedModel,
+    chunks: Iterator[Chunk],
+    rules: ReasonRules | None,
+    reasons: int,
+    stream: IO[bytes],
 ) -> int:
     cautions, rows = Cautions(saved.manifest), 0
     shown: dict[str, str] = {}
@@ -73,23 +80,25 @@ def _write_scored(
             table = Table(chunk.cells, "the table")
             cautions.add(chunk.X, table)
             shown = shown or _shown_names(chunk.cells)
-            scored = _scored(saved, chunk.X.reset_index(drop=True), table, reasons)
+            scored = _scored(saved, chunk.X.reset_index(drop=True), table, rules, reasons)
             cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
             stream.write(csv_text(cells.join(scored), header=not rows).encode())
             rows += len(scored)
-    for message in cautions.messages + (doubts(saved.manifest) if reasons else []):
+    for message in cautions.messages:
         warn(message)
     return rows
 
 
-def _scored(saved: SavedModel, X: pd.DataFrame, table: Table, reasons: int) -> pd.DataFrame:
+def _scored(
+    saved: SavedModel, X: pd.DataFrame, table: Table, rules: ReasonRules | None, reasons: int
+) -> pd.DataFrame:
     offset = read_offset(table, saved.manifest.table.offset, saved.manifest.objective)
     scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X, offset))})
     if (exposure := read_amounts(table, saved.manifest.table.exposure)) is not None:
         scored["prediction_total"] = scored["prediction"] * exposure
-    if not reasons:
+    if rules is None:
         return scored
-    return scored.join(reason_columns(saved.manifest, saved.model, X, table, reasons))
+    return scored.join(reason_columns(saved.manifest, saved.model, X, table, rules, reasons))
 
 
 def _shown_names(cells: pd.DataFrame) -> dict[str, str]:

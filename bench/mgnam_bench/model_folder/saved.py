@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.explain.reason_rules import require_count
 from mgnam_adapters.contract import Model
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.target import read_offset
@@ -20,7 +21,7 @@ from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.columns import frame_table, read_features
 from mgnam_bench.model_folder.formulas import QuickScorer
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.reasons import doubts, reason_columns, require_count
+from mgnam_bench.model_folder.reasons import reason_columns
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class SavedModel:
             return prediction
         return float(self.predict(_one_row(row))[0])
 
-    def reasons(self, X: Any, count: int = 4) -> pd.DataFrame:
+    def reasons(self, X: Any, count: int = 4, *, favorable: int | None = None) -> pd.DataFrame:
         """The columns that `mgnam predict --reasons` adds, with the index of `X`.
 
         Parameters
@@ -83,12 +84,13 @@ class SavedModel:
             As for `score`, or one row as for `predict_one`.
         count
             The most reasons for each row.
+        favorable
+            Needed if the study did not say: 0 if a person wants a low prediction, 1 if a high one.
         """
         require_count(count, "`count`")
         X = _one_row(X) if isinstance(X, Mapping) else X
-        for message in doubts(self.manifest):
-            warnings.warn(message, stacklevel=2)
-        found = reason_columns(self.manifest, self.model, *self._read(X), count)
+        rules = self.manifest.reason_rules(favorable)
+        found = reason_columns(self.manifest, self.model, *self._read(X), rules, count)
         return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
 
     def features(self, X: Any) -> pd.DataFrame:

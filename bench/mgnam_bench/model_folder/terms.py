@@ -1,70 +1,90 @@
-"""A model's terms, and the typical row and the means that their effects are measured from."""
-
-from collections.abc import Iterable
+"""A saved model in the forms that explanations read."""
 
 import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.explain.terms import term_names
+from mgnam.explain.marginals import Marginal
+from mgnam.explain.scorer import (
+    Scorer,
+    TypicalRow,
+    describe_frame,
+    to_frame,
+    typical_row,
+    undescribed,
+)
+from mgnam.explain.shapes import function_shapes, model_shapes
+from mgnam.explain.terms import Terms
+from mgnam.model.terms import Names
+from mgnam.schema.features import Columns, Feature
+from mgnam.schema.reading import read
+from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
-from mgnam_adapters.terms import Term
-from mgnam_bench.model_folder.manifest import Manifest
-
-MEAN_ROWS = 10_000
-
-Row = dict[str, float | str | None]
+from mgnam_adapters.methods.networks import AdditiveModel, NetworkModel
+from mgnam_bench.model_folder.manifest import Manifest, Spread
 
 
-def row_weights(training: Training) -> np.ndarray:
-    return np.ones(len(training.y)) if training.weights is None else training.weights
+def typical_of(model: Model, training: Training) -> dict[str, float | str | None]:
+    """An estimator keeps its own, so that it gives the same reasons saved or not."""
+    if isinstance(model, NetworkModel):
+        return {f.name: f.shown(f.typical) for f in model.estimator.model_.features}
+    codes = codes_by_feature(training.special_values, training.X)
+    return typical_row(without_codes(training.X, codes))
 
 
-def term_means(model: Model, training: Training) -> dict[str, float] | None:
-    """Each term's mean over the training rows, or a sample of them; None without terms."""
-    X, weights = training.X, row_weights(training)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:MEAN_ROWS]
-    terms = model.terms(X.take(rows).reset_index(drop=True))
-    if terms is None:
-        return None
-    means = (float(np.average(values, weights=weights[rows])) for values in terms.values())
-    return dict(zip(term_names(list(terms)), means, strict=True))
+def scorer_of(model: Model, X: pd.DataFrame, typical: TypicalRow) -> tuple[Scorer, Columns]:
+    if isinstance(model, AdditiveModel):
+        scorer = Scorer.of_model(model.estimator.model_)
+        columns = read(X, scorer.features)
+    else:
+        features, columns = describe_frame(X)
+        scorer = Scorer.of_function(model.score, features)
+    return scorer.with_typical(typical), columns
 
 
-def typical_row(X: pd.DataFrame) -> Row:
-    """Each number's lower median, and each category's commonest level."""
-    return {name: _typical(column.dropna()) for name, column in X.items()}
+def terms_of(manifest: Manifest, model: Model, X: pd.DataFrame) -> Terms:
+    """The model's own terms, or else what each feature or linked group adds to a typical value."""
+    if (terms := model.terms(X)) is not None:
+        return terms
+    scorer, columns = scorer_of(model, X, manifest.typical)
+    sets = _linked(manifest)
+    return dict(zip(sets, scorer.excess(columns, sets), strict=True))
 
 
-def effects(manifest: Manifest, model: Model, X: pd.DataFrame) -> dict[Term, np.ndarray]:
-    """Each term less its mean. Without terms: what a feature or group adds to its typical value."""
-    means = manifest.term_means
-    if means is not None and (terms := model.terms(X)) is not None:
-        named = zip(terms.items(), term_names(list(terms)), strict=True)
-        return {term: values - means.get(name, 0.0) for (term, values), name in named}
-    scores = model.score(X)
-    return {
-        names: scores - model.score(made_typical(manifest, X, names)) for names in parts(manifest)
-    }
+def shapes_of(manifest: Manifest, model: Model, most: int | None = None) -> pd.DataFrame:
+    """The table of shapes of the `most` important terms, from the summary of the training rows."""
+    spreads = manifest.require_baseline().features
+    if isinstance(model, AdditiveModel):
+        fitted = model.estimator.model_
+        marginals = {f.name: _marginal(f, spreads[f.name]) for f in fitted.features}
+        return model_shapes(fitted, marginals=marginals, most=most)
+    features = [
+        undescribed(column.name, column.levels, column.special_values)
+        for column in manifest.table.features
+    ]
+    return function_shapes(
+        Scorer.of_function(model.score, features).with_typical(manifest.typical),
+        lambda columns: terms_of(manifest, model, to_frame(columns, features)),
+        {f.name: _marginal(f, spreads[f.name]) for f in features},
+        is_sum=manifest.scorecard is not None,
+        most=most,
+    )
 
 
-def parts(manifest: Manifest) -> list[Term]:
+def _linked(manifest: Manifest) -> list[Names]:
     """The features, with those that pairs link taken together."""
     groups = Constraints(**manifest.constraints).groups
     group_of = {name: group.features for group in groups for name in group.features}
     return list(dict.fromkeys(group_of.get(name, (name,)) for name in manifest.typical))
 
 
-def made_typical(manifest: Manifest, X: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    replaced = X.copy(deep=False)
-    for name in names:
-        replaced[name] = pd.Series(manifest.typical[name], X.index, X[name].dtype)
-    return replaced
-
-
-def _typical(values: pd.Series) -> float | str | None:
-    if values.empty:
-        return None
-    if values.dtype == "category":
-        return values.mode().iloc[0]
-    return float(values.quantile(0.5, interpolation="lower"))
+def _marginal(feature: Feature, spread: Spread) -> Marginal:
+    """The stored counts are those of ranges, then of codes or levels, then of missing values."""
+    ranged, states = np.split(np.array(spread.counts, float), [spread.bands.ranges])
+    if feature.levels is not None and spread.bands.levels is not None:
+        values = [*map(feature.position, spread.bands.levels), np.nan]
+        return Marginal.of(feature, np.array(values), states)
+    rows = np.full(len(spread.quantiles), ranged.sum() / max(len(spread.quantiles) - 1, 1))
+    rows[:1], rows[-1:] = 1, 1  # the least and the greatest value may be one row's
+    values = [*spread.quantiles, *spread.bands.codes, np.nan]
+    return Marginal.of(feature, np.array(values), np.append(rows, states))

@@ -7,17 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from mgnam import InputError
-from mgnam_adapters import Model
 from mgnam_bench.files import grid
 from mgnam_bench.model_folder.folder import load_model
 from mgnam_bench.model_folder.predict import predict_file
-from mgnam_bench.model_folder.saved import SavedModel
-
-TERMS = {"late_90 + late_30", "income", "home region"}
 
 
 @pytest.fixture
@@ -90,34 +85,17 @@ def test_rows_unlike_the_training_rows_are_scored_and_counted(predict, loans):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["mgnam", "logistic-pairwise", "quick-pairwise"])
-def test_reasons_are_the_adverse_terms_in_the_users_features(predict, loans, method):
-    worst = pd.DataFrame({"late_90": [2], "late_30": 3, "income": 1, "home region": "west"})
-    best = pd.DataFrame({"late_90": [0], "late_30": 0, "income": 8.5, "home region": "south"})
-    scored, _ = predict(pd.concat([worst, best, loans]), "--reasons", 4, model=method)
-    names, effects = scored.filter(regex=r"^reason_\d$"), scored.filter(like="_effect")
-    assert set(names.iloc[0, :3]) == TERMS
-    assert effects.iloc[0, :3].is_monotonic_decreasing
-    assert names["reason_4"].isna().all()
-    assert names.iloc[1].isna().all()
-    # All of the worst row's terms are adverse, so they add up to its lead over the mean score.
-    scores = logit(scored["prediction"])
-    assert effects.iloc[0].sum() == pytest.approx(scores[0] - scores[2:].mean(), abs=1e-5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("method", ["mgnam-constructed", "quick-pairwise"])
-def test_a_feature_may_be_named_like_a_group(cli, predict, loans, study, method):
-    loans.assign(**{"late_90 + late_30": loans.index % 3}).to_csv("loans.csv", index=False)
-    assert cli("fit", study, "--method", method, "--out", "model").returncode == 0
-    scored, _ = predict("loans.csv", "--reasons", 1, model=Path("model"))
-    assert set(scored["reason_1"].dropna()) == TERMS | {"(late_90 + late_30)"}
-
-
-def test_a_model_without_terms_gives_reasons_that_it_calls_approximate(predict):
-    row = pd.DataFrame({"late_90": [0], "late_30": 0, "income": 1, "home region": "NA"})
-    scored, warnings = predict(row, "--reasons", 1, model="fcnn")
-    assert scored["reason_1"][0] == "income"
-    assert "approximate" in warnings
+def test_a_reason_is_what_a_typical_value_would_take_off_the_score(predict, loans, fitted, method):
+    scored, _ = predict(loans, "--reasons", 5, "--favorable", 0, model=method)
+    saved = load_model(fitted(method))
+    assert scored["reason_5"].isna().all()
+    assert set(scored["reason_1_feature"].dropna()) == set(saved.manifest.typical)
+    for name, typical in saved.manifest.typical.items():
+        fall = saved.score(loans) - saved.score(loans.assign(**{name: typical}))
+        for rank in (1, 2):
+            given = scored[f"reason_{rank}"] == name
+            assert np.allclose(scored[f"reason_{rank}_effect"][given], fall[given], atol=1e-6)
+        assert scored.filter(like="_feature").eq(name).any(axis=1)[fall > 0.011].all()
 
 
 def test_where_the_positive_label_is_favorable_a_lower_score_is_adverse(
@@ -222,28 +200,23 @@ def test_a_reason_for_a_letter_names_the_driver_and_its_value(predict, book):
     assert in_memory["reason_1"].sort_index().tolist() == scored["reason_1"].tolist()
 
 
-def test_terms_that_share_a_driver_make_one_reason(fitted):
-    class Interacting(Model):
-        def score(self, X):
-            return self.contributions(X).sum(axis=1).to_numpy()
-
-        def contributions(self, X):
-            late, income = X["late_90"], X["income"]
-            return pd.DataFrame({"late_90": late, "income + late_90": late * income, "bonus": 0.5})
-
-    manifest = load_model(fitted("logistic")).manifest
-    stated = {"term_means": {}, "favorable_stated": True}
-    model = SavedModel(manifest.model_copy(update=stated), Interacting())
-    reasons = model.reasons(manifest.typical | {"late_90": 2}, 3).iloc[0]
-    assert reasons.filter(like="_feature").dropna().tolist() == ["late_90", "bonus"]
-    assert reasons["reason_1"] == "income + late_90"
-    assert reasons["reason_1_effect"] == pytest.approx(2 + 2 * manifest.typical["income"])
+def test_reasons_wait_until_it_is_known_what_is_favorable(refusal, predict, loans, fitted, study):
+    assert "--favorable" in refusal("predict", fitted("logistic"), "loans.csv", "--reasons", 1)
+    saved = load_model(fitted("logistic"))
+    with pytest.raises(InputError, match="favorable"):
+        saved.reasons(loans)
+    for favorable in (0, 1):
+        scored, _ = predict(loans, "--reasons", 1, "--favorable", favorable, model="logistic")
+        assert scored["reason_1"].equals(saved.reasons(loans, favorable=favorable)["reason_1"])
+        by_income = loans["income"][scored["reason_1"] == "income"]
+        assert set(by_income > saved.manifest.typical["income"]) == {bool(favorable)}
 
 
-def test_reasons_warn_where_the_study_never_said_what_is_favorable(predict, loans, fitted):
-    assert "status = Bad is assumed" in predict(loans, "--reasons", 1, model="logistic")[1]
-    with pytest.warns(UserWarning, match="favorable"):
-        load_model(fitted("logistic")).reasons(loans)
+@pytest.mark.slow
+def test_a_saved_estimator_gives_its_own_reasons(fitted, loans):
+    saved, X = load_model(fitted("mgnam-constructed")), loans.replace({"late_30": {98: None}})
+    own = saved.model.estimator.reasons(X.astype({"late_30": float}), favorable=0)
+    pd.testing.assert_frame_equal(own, saved.reasons(loans, favorable=0))
 
 
 @pytest.mark.slow
@@ -315,7 +288,7 @@ def test_a_log_link_predicts_for_one_unit_of_exposure(
 def test_scoring_a_saved_mgnam_imports_no_training_library(book):
     code = (
         "import sys; from mgnam_bench import load_model; m = load_model(sys.argv[1]);"
-        "m.predict_one(m.manifest.typical); m.reasons(m.manifest.typical);"
+        "m.predict_one(m.manifest.typical); m.reasons(m.manifest.typical, favorable=0);"
         "print({'torch', 'sklearn', 'scipy', 'numba'} & set(sys.modules))"
     )
     done = subprocess.run(

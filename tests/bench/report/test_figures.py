@@ -6,11 +6,12 @@ import matplotlib
 import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 
+from mgnam.explain.style import tick
 from mgnam_bench.report.evidence import Evidence, gather
 from mgnam_bench.report.figures import leaderboard
 from mgnam_bench.report.figures.gallery import drawings, pictures
 from mgnam_bench.report.figures.pens import Pens
-from mgnam_bench.report.figures.sheet import house_style, tick
+from mgnam_bench.report.figures.sheet import house_style
 from mgnam_bench.report.section import ranking_of, sections
 from mgnam_bench.report.text import slug
 

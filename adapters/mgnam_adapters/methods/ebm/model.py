@@ -12,11 +12,11 @@ import pandas as pd
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
+from mgnam.explain.shapes import frame_shapes
 from mgnam.importers.columns import Column, Feature, Level
 from mgnam.importers.ebm import plain_tables
 from mgnam.importers.forms import Plain
 from mgnam_adapters.contract import TermModel
-from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.shared.encoding import Encoder
 from mgnam_adapters.shared.targets import OutputScale
 from mgnam_adapters.terms import Term, Terms
@@ -24,7 +24,6 @@ from mgnam_adapters.terms import Term, Terms
 DESCRIPTION_FILE = "ebm.json"
 TABLES_FILE = "ebm.safetensors"
 MISSING_BIN = 0
-SHAPE_POINTS = 100
 
 
 class Binning(BaseModel):
@@ -107,21 +106,7 @@ class EBMModel(TermModel):
         return dict(self._terms(X))
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """Each feature's own term. Pair terms are left out."""
-        encoder = self.description.encoder
-        records = []
-        for (axis, *others), table in zip(self.description.terms, self.tables, strict=True):
-            name = encoder.features[axis.position]
-            if others:
-                continue
-            if name in encoder.levels:
-                levels = zip(encoder.levels[name], axis.level_bins or [], strict=True)
-                records += [(name, np.nan, level, table[at]) for level, at in levels]
-            else:
-                points = curve_points(X[name], SHAPE_POINTS)
-                values = zip(points, table[axis.bins(points)], strict=True)
-                records += [(name, x, "", value) for x, value in values]
-        return {"shapes": pd.DataFrame(records, columns=["term", "x", "label", "value"])}
+        return {"shapes": frame_shapes(self.score, self.terms, X)}
 
     def _terms(self, X: pd.DataFrame) -> Iterator[tuple[Term, np.ndarray]]:
         encoder = self.description.encoder

@@ -11,15 +11,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from mgnam.explain.shapes import frame_shapes
 from mgnam.importers.columns import Blank, Column, Feature, Flag, Level
 from mgnam.importers.forms import Plain, Table, Tables
 from mgnam.schema.special import is_special
 from mgnam_adapters.contract import TermModel
-from mgnam_adapters.shared.curves import curve_points
 from mgnam_adapters.terms import Terms
 
 MODEL_FILE = "scorecard.json"
-SHAPE_POINTS = 100
 
 
 class Characteristic(BaseModel):
@@ -110,13 +109,5 @@ class ScorecardModel(TermModel):
         return {(part.feature,): part.points(X[part.feature]) for part in self.card.characteristics}
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        records = []
-        for part in self.card.characteristics:
-            name = part.feature
-            if part.levels is None:
-                points = curve_points(X[name][~X[name].isin(part.codes)], SHAPE_POINTS)
-                values = zip(points, part.points(pd.Series(points)), strict=True)
-                records += [(name, x, "", value) for x, value in values]
-            else:
-                records += [(name, np.nan, v, part.values[at]) for v, at in part.levels.items()]
-        return {"shapes": pd.DataFrame(records, columns=["term", "x", "label", "value"])}
+        codes = {part.feature: tuple(part.codes) for part in self.card.characteristics}
+        return {"shapes": frame_shapes(self.score, self.terms, X, codes)}

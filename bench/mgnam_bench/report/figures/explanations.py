@@ -1,25 +1,25 @@
 """Figures of what the models learned on the first split."""
 
-import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from mgnam.constraints import Constraints
+from mgnam.explain.panels import Panel, Scale, completed, draw_curves, draw_panel, panels_of
+from mgnam.explain.plots import draw_interactions
+from mgnam.explain.style import INK
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.heatmap import heatmap
-from mgnam_bench.report.figures.pens import BACKGROUND, PENS, Pens, draw, key
-from mgnam_bench.report.figures.sheet import INK, Drawing, Pen, Sheet, fitted, tick
+from mgnam_bench.report.figures.pens import BACKGROUND, PENS, Pens, key
+from mgnam_bench.report.figures.sheet import WIDTH, Drawing, Pen, Sheet
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import slug
 
 MAX_PANELS = 8
 MAX_COLUMNS = 12
-MAX_LEVELS = 6
+MAX_SHAPES = 12
 FEW_ROWS = 30
 _PARTIAL_DEPENDENCE = -1
 _TOPIC = "Explanations"
@@ -28,14 +28,13 @@ Frames = Mapping[str, pd.DataFrame]  # by method
 
 
 def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawing]:
-    constraints = Constraints(**section.record.constraints)
     unit = section.metrics.score_unit
     if rates := evidence.frames("marginal_rates"):
         yield marginal_rates(next(iter(rates.values())))
     if frames := evidence.frames("importance"):
         yield importance(frames)
     if frames := evidence.frames("shapes"):
-        yield shapes(frames, pens.among(frames), constraints, unit)
+        yield from shapes(frames, pens.among(frames), unit)
     if frames := evidence.frames("dependence"):
         yield dependence(frames, pens.among(frames), unit)
     for method in evidence.frames("ridges"):
@@ -79,59 +78,89 @@ def importance(frames: Frames) -> Drawing:
     return Drawing("importance", _TOPIC, caption, heatmap(100 * shares[leading], decimals=0))
 
 
-def shapes(frames: Frames, pens: dict[str, Pen], constraints: Constraints, unit: str) -> Drawing:
-    terms = {method: dict(iter(frame.groupby("term"))) for method, frame in frames.items()}
-    reach: Counter[str] = Counter()
-    for found in terms.values():
-        reach.update({term: np.ptp(part["value"].to_numpy()) for term, part in found.items()})
-    signs = constraints.signs
-    shown = sorted(reach, key=lambda term: (term not in signs, -reach[term]))[:MAX_PANELS]
+def shapes(frames: Frames, pens: dict[str, Pen], unit: str) -> Iterator[Drawing]:
+    """The curves of all methods together, and the pairs of the leading method that has any."""
+    panels = {method: panels_of(frames[method]) for method in pens}
+    curves: dict[str, dict[str, Panel]] = defaultdict(dict)
+    for method, own in panels.items():
+        for panel in (panel for panel in own if not panel.feature2):
+            curves[panel.feature][method] = panel
+    if curves:
+        yield _curves(curves, pens, unit)
+    for method, own in panels.items():
+        if maps := [panel for panel in own if panel.feature2]:
+            yield _maps(maps, method, unit)
+            if len(maps) > 1:
+                yield _interactions(own, method)
+            break
+
+
+def _curves(curves: Mapping[str, dict[str, Panel]], pens: dict[str, Pen], unit: str) -> Drawing:
+    def size(feature: str) -> float:
+        return float(np.mean([panel.importance for panel in curves[feature].values()]))
+
+    shown = sorted(curves, key=size, reverse=True)[:MAX_SHAPES]
+    scale = Scale.of([panel for feature in shown for panel in curves[feature].values()])
     sheet = Sheet()
     sheet.legend(key(pens))
-    for term, axes in zip(shown, sheet.grid(shown, "", unit), strict=True):
-        parts = {method: found[term] for method, found in terms.items() if term in found}
-        if all(part["x"].isna().all() for part in parts.values()):
-            _levels(axes, sheet.width_of(axes), parts, pens)
-        else:
-            _curves(axes, pens, parts, "value")
+    for feature, axes in zip(shown, sheet.grid(shown, "", unit, foot=0.55), strict=True):
+        draw_curves(axes, [(p.table, pens[m]) for m, p in curves[feature].items()], scale)
     caption = (
-        f"Shape functions of the additive models{_of(len(shown), len(reach))}: what each term adds "
-        "to the score. Constrained features come first, then the terms that vary most."
+        f"Shape functions of the additive models{_of(len(shown), len(curves))}: what each feature "
+        "adds to the score, by importance and on one scale. Grey bars count the training rows. "
+        "Shading is the 95% band of the first method that has one."
     )
-    if any(
-        found[t]["label"].nunique() > MAX_LEVELS
-        for found in terms.values()
-        for t in shown
-        if t in found
-    ):
-        caption += f" A category shows its {MAX_LEVELS} largest effects."
     return Drawing("shapes", _TOPIC, caption, sheet)
+
+
+def _maps(maps: list[Panel], method: str, unit: str) -> Drawing:
+    sheet, shown = Sheet(), maps[:MAX_PANELS]
+    titles = [""] * len(shown)
+    for panel, axes in zip(shown, sheet.grid(titles, "", "", 1.3, foot=0.6, gap=1.05), strict=True):
+        draw_panel(axes, panel, Scale.of(shown), {})
+        axes.xaxis.set_label_coords(0.5, -0.36)
+        axes.yaxis.set_label_coords(-0.38, 0.5)
+    caption = (
+        f"Pairs of features under {method}{_of(len(shown), len(maps))}: "
+        f"{unit.lower()} less a typical row's, with the other features typical. "
+        "A dot marks a cell with no training rows."
+    )
+    return Drawing("pairs", _TOPIC, caption, sheet)
+
+
+def _interactions(panels: list[Panel], method: str) -> Drawing:
+    sheet, height = Sheet(), 2.8
+    draw_interactions(sheet.axes(0, 0, WIDTH, height), panels, {})
+    sheet.top += height
+    caption = (
+        f"Which features interact under {method}. A wider line is a more important term, and a "
+        "dashed one joins features of one grove."
+    )
+    return Drawing("interactions", _TOPIC, caption, sheet)
 
 
 def dependence(frames: Frames, pens: dict[str, Pen], unit: str) -> Drawing:
     lead = next(iter(pens))
     features = list(dict.fromkeys(frames[lead]["feature"]))[:MAX_PANELS]
     named = {method: pen for method, pen in pens.items() if pen is not BACKGROUND}
-    averages = {
-        method: dict(
-            iter(frames[method].query(f"curve == {_PARTIAL_DEPENDENCE}").groupby("feature"))
-        )
-        for method in named
-    }
-    single_rows = frames[lead].query(f"curve != {_PARTIAL_DEPENDENCE}")
+    tables = {method: frames[method].rename(columns={"score": "value"}) for method in named}
+    averages = {m: table[table["curve"] == _PARTIAL_DEPENDENCE] for m, table in tables.items()}
+    values = pd.concat(averages.values())["value"]
+    margin = 0.15 * (np.ptp(values) or 1)
+    scale = Scale(values.min() - margin, values.max() + margin)
     sheet = Sheet()
     sheet.legend(named | {f"single rows under {lead}": BACKGROUND})
     for feature, axes in zip(features, sheet.grid(features, "", unit), strict=True):
-        rows = single_rows[single_rows["feature"] == feature]
-        ice = rows.pivot_table("score", "x", "curve")
-        ice += averages[lead][feature]["score"].mean() - ice.mean()
+        own = tables[lead][tables[lead]["feature"] == feature].pivot_table("value", "x", "curve")
+        ice = own.drop(columns=_PARTIAL_DEPENDENCE)
+        ice += own[_PARTIAL_DEPENDENCE].mean() - ice.mean()
         # One line with breaks in it draws much faster than many lines.
         broken = ice.reindex([*ice.index, np.nan])
         axes.plot(np.tile(broken.index, ice.shape[1]), broken.to_numpy().T.ravel(), **BACKGROUND)
-        parts = {method: found[feature] for method, found in averages.items() if feature in found}
-        _curves(axes, named, parts, "score")
+        curves = [(completed(t[t["feature"] == feature]), named[m]) for m, t in averages.items()]
+        draw_curves(axes, curves, scale)
     caption = (
-        "Partial dependence: the mean score as one feature moves. "
+        "Partial dependence: the mean score as one feature moves, on one scale. "
         f"The grey lines follow single test rows (ICE) under {lead}, each shifted to its mean."
     )
     return Drawing("dependence", _TOPIC, caption, sheet)
@@ -157,46 +186,6 @@ def ridges(method: str, frames: Frames, colour: str) -> Iterator[Drawing]:
     caption = f"Projection weights of those units of {method}{_of(len(leading), table.shape[1])}."
     sheet = heatmap(table[leading].rename(index="unit {}".format), decimals=2)
     yield Drawing(f"projections-{slug(method)}", _TOPIC, caption, sheet)
-
-
-def _curves(axes: Axes, pens: Mapping[str, Pen], parts: Frames, column: str) -> None:
-    lines = {method: (p["x"].to_numpy(), p[column].to_numpy()) for method, p in parts.items()}
-    draw(axes, pens, lines)
-    if all(np.array_equal(x, x.round()) for x, _ in lines.values()):
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
-    _compress_long_tail(axes, np.concatenate([x for x, _ in lines.values()]))
-
-
-def _compress_long_tail(axes: Axes, x: np.ndarray) -> None:
-    """A log scale, where a linear one would crowd half of the points into the first fiftieth."""
-    middle, largest = np.median(x), x.max()
-    if x.min() >= 0 and 0 < middle < largest / 50:
-        first, last = round(math.log10(middle)), math.floor(math.log10(largest))
-        decades = 10.0 ** np.arange(first, last + 1, 1 + (last - first) // 4)
-        axes.set_xscale("symlog", linthresh=decades[0])
-        axes.set_xticks([0, *decades], [tick(value) for value in (0, *decades)])
-        axes.minorticks_off()
-
-
-def _levels(axes: Axes, width: float, parts: Frames, pens: Mapping[str, Pen]) -> None:
-    """A category: a step for each of the levels with the largest effects."""
-    values = pd.DataFrame({m: part.groupby("label")["value"].mean() for m, part in parts.items()})
-    shown = values.loc[values.abs().max(axis=1).nlargest(MAX_LEVELS).index].sort_index()
-    x = np.add.outer(np.arange(len(shown)), [-0.4, 0.4, np.nan]).ravel()
-    draw(axes, pens, {method: (x, shown[method].to_numpy().repeat(3)) for method in shown})
-    axes.set_xticks([])
-    for place, label in enumerate(shown.index):
-        room = min(2, len(shown)) * width / len(shown)  # neighbours take turns on two lines
-        axes.annotate(
-            fitted(label, room),
-            (place, 0),
-            (0, -4 - 8 * (place % 2)),
-            xycoords=axes.get_xaxis_transform(),
-            textcoords="offset points",
-            ha="center",
-            va="top",
-            fontsize="small",
-        )
 
 
 def _of(shown: int, total: int) -> str:

@@ -5,22 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mgnam.explain.style import GREY, INK, PALE, tick
 from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import (
-    GREY,
-    INK,
     LINE,
     LONGEST_NAME,
     MARGIN,
-    PALE,
     WIDTH,
     Drawing,
     Pen,
     Sheet,
     fitted,
     text_width,
-    tick,
 )
 
 TOPIC = "Leaderboard"

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from mgnam_bench.report.figures.sheet import BLUE, GREEN, INK, ORANGE, PALE, PURPLE, VERMILION, Pen
+from mgnam.explain.style import BLUE, GREEN, INK, ORANGE, PALE, PURPLE, VERMILION
+from mgnam_bench.report.figures.sheet import Pen
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import counted
 from mgnam_bench.store.records import MethodRecord

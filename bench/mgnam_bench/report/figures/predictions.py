@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from mgnam.explain.style import GREY, INK
 from mgnam.fairness.groups import FOUR_FIFTHS
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.pens import Pens, draw, key
-from mgnam_bench.report.figures.sheet import GREY, INK, LINE, MARGIN, WIDTH, Drawing, Sheet
+from mgnam_bench.report.figures.sheet import LINE, MARGIN, WIDTH, Drawing, Sheet
 from mgnam_bench.report.section import Section
 
 _SIDE = 2.3

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 
+from mgnam.explain.style import GREY, INK, PALE
 from mgnam.fairness.groups import FOUR_FIFTHS
 from mgnam_bench.report import cells
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import (
-    GREY,
-    INK,
     LINE,
     MARGIN,
-    PALE,
     WIDTH,
     Drawing,
     Pen,

@@ -24,6 +24,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D
 
+from mgnam.explain.style import GREY, INK, tick
 from mgnam_bench.report.figures.svg import compact
 from mgnam_bench.report.text import printable
 
@@ -33,10 +34,6 @@ LINE = 0.19  # the height of a line of text, and of a method's row
 LONGEST_NAME = 2.2
 FONT_SIZE = 8
 _NARROW_TITLE = 1.27  # fits over each of four panels
-
-# Okabe and Ito's colours, which readers with any colour vision can tell apart.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-INK, GREY, PALE = "#1f2328", "#666d76", "#c9ced4"
 
 # For scripts that matplotlib's own font lacks. Those that are installed are used.
 _WIDER_FONTS = (
@@ -133,13 +130,23 @@ class Sheet:
         self.top += LINE + MARGIN
 
     def grid(
-        self, titles: Sequence[str], x_label: str, y_label: str, height: float = 1.1
+        self,
+        titles: Sequence[str],
+        x_label: str,
+        y_label: str,
+        height: float = 1.1,
+        *,
+        foot: float = 0.33,
+        gap: float = 0.52,
     ) -> list[Axes]:
-        """A panel for each title, at most four across, with the two labels shared."""
-        most = 4 if max(map(text_width, map(printable, titles))) <= _NARROW_TITLE else 3
+        """A panel for each title, at most four across, with the two labels shared.
+
+        `foot` is the room under a panel, and `gap` that to its left.
+        """
+        most = 4 if gap < 1 and max(map(text_width, map(printable, titles))) <= _NARROW_TITLE else 3
         rows = math.ceil(len(titles) / most)
         across = math.ceil(len(titles) / rows)
-        left, gap, pitch = MARGIN + LINE, 0.52, LINE + height + 0.33
+        left, pitch = MARGIN + LINE, LINE + height + foot
         cell = min((WIDTH - left - 2 * MARGIN) / across, 4.2)
         panels = []
         for index, title in enumerate(titles):
@@ -193,13 +200,6 @@ class Sheet:
             text.set_path_effects([Normal()])
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         return compact(svg.getvalue()), pdf.getvalue()
-
-
-def tick(value: float, _position: object = None) -> str:
-    for limit, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= max(limit, 1e4):
-            return tick(value / limit) + suffix
-    return f"{value:z.6g}".replace("-", "\N{MINUS SIGN}")
 
 
 @cache
