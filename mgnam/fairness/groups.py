@@ -15,6 +15,10 @@ DRAWS = 1000
 Verdict = Literal["flagged", "not significant", "not flagged", "too few to judge", "undefined"]
 
 
+def group_label(column: str, value: object) -> str:
+    return f"{column}={value}"
+
+
 def air_verdict(air: float, p_value: float, rows: float) -> Verdict:
     """`rows` is the size of the smaller of the two groups."""
     if rows < MIN_GROUP_ROWS:

@@ -10,6 +10,8 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.fairness.decisions import DecisionRule, Favorable
+from mgnam.fairness.intersections import JOINER
+from mgnam.fairness.sources import group_predictability
 from mgnam.folds import Splitter
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
@@ -76,6 +78,13 @@ class Dataset:
         if self.exposure is None:
             return self.weights
         return self.exposure if self.weights is None else self.weights * self.exposure
+
+    @cached_property
+    def predictability(self) -> pd.DataFrame:
+        """How well the features tell each group from its reference: `group`, `feature`, `auc`."""
+        crossed = {JOINER.join(names) for names in self.schema.intersections}
+        own = {name: value for name, value in self.references.items() if name not in crossed}
+        return group_predictability(self.X, self.groups, own)
 
     @cached_property
     def splitter(self) -> Splitter:

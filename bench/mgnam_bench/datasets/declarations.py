@@ -74,6 +74,8 @@ def _laid_over(declared: dict[str, Any], stated: dict[str, Any]) -> dict[str, An
     if "groups" in fairness and "bands" not in fairness:
         bands = merged["fairness"].get("bands", {})
         merged["fairness"]["bands"] = {n: bands[n] for n in bands if n in fairness["groups"]}
+    if "groups" in fairness and "intersections" not in fairness:
+        merged["fairness"].pop("intersections", None)
     if stated.keys() & {"path", "source"}:
         merged |= {"path": stated.get("path"), "source": stated.get("source")}
     return merged

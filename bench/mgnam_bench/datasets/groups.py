@@ -5,8 +5,38 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from mgnam.errors import InputError
+from mgnam.fairness.intersections import crossed_groups, crossed_references
 from mgnam_bench.files import cells
+from mgnam_bench.files.schema import TableSchema
+from mgnam_bench.files.table import Table
 from mgnam_bench.study.spec import Cell
+
+
+def read_groups(
+    table: Table, schema: TableSchema, wanted: dict[str, Cell | None]
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Each row's groups as text, with the intersections, and each column's reference."""
+    labels, references = {}, {}
+    for column in schema.groups:
+        values = column.read(table.cells[column.name], table.decimal)
+        labels[column.name] = values.astype("str").array
+        references[column.name] = reference_group(values, wanted[column.name], column.bands or [])
+    for names in schema.intersections:
+        if len(references.keys() & names) < len(names):
+            raise InputError(
+                f"`fairness.intersections` crosses {names}. Name each column once, and list it in "
+                "`fairness.groups` or `fairness.bands` too."
+            )
+    groups = crossed_groups(pd.DataFrame(labels), schema.intersections)
+    references = crossed_references(references, schema.intersections)
+    for name, reference in references.items():
+        if not (groups[name] == reference).any():
+            raise InputError(
+                f"No row is in {reference!r}, the reference of the intersection {name!r}. "
+                "Choose other references in `fairness.groups`."
+            )
+    return groups, references
 
 
 def band_names(cuts: list[float], values: pd.Series) -> list[str]:

@@ -11,7 +11,7 @@ from mgnam.errors import InputError
 from mgnam.schema.levels import Levels
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
-from mgnam_bench.datasets.groups import band_names, reference_group
+from mgnam_bench.datasets.groups import band_names, read_groups
 from mgnam_bench.datasets.roles import Roles, assign_roles
 from mgnam_bench.datasets.target import loss_of, read_offset, read_target
 from mgnam_bench.files import cells
@@ -50,7 +50,7 @@ def prepare_dataset(
     special = _special_values(X, spec, roles)
     warnings += _about_codes(table, X, spec, roles)
     schema = _schema(table, X, special, classes, spec, roles)
-    groups = {c.name: c.read(table.cells[c.name], table.decimal) for c in schema.groups}
+    groups, references = read_groups(table, schema, roles.references)
     split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
     return Dataset(
         name=name,
@@ -66,11 +66,8 @@ def prepare_dataset(
         offset=read_offset(table, schema.offset, loss_of(spec)),
         tweedie_power=spec.tweedie_power,
         special_values=special,
-        groups=pd.DataFrame({name: labels.astype("str").array for name, labels in groups.items()}),
-        references={
-            name: reference_group(groups[name], wanted, roles.bands.get(name, []))
-            for name, wanted in roles.references.items()
-        },
+        groups=groups,
+        references=references,
         decision_rule=spec.fairness.decision_rule,
         split_kind=split_kind,
         split_values=split_values,
@@ -225,4 +222,8 @@ def _schema(
         time=column(roles.split) if roles.split and spec.split_by_time else None,
         date_order=spec.date_order,
         groups=list(map(group, roles.references)),
+        intersections=[
+            table.find_all(names, "`fairness.intersections`")
+            for names in spec.fairness.intersections
+        ],
     )

@@ -74,6 +74,9 @@ def _failures(candidate: Candidate, ratio: str, limit: float) -> Iterator[str]:
         return
     if not candidate.judged_groups:
         yield f"has no {label} to judge, which needs groups of {MIN_GROUP_ROWS} test rows"
+    for group in candidate.standing.groups if candidate.judged_groups else ():
+        if group.reference_rows < MIN_GROUP_ROWS <= group.rows:
+            yield f"has no {label} for {group.group}, whose reference has too few rows to judge"
     for group in candidate.judged_groups:
         mean = round(getattr(group, ratio).mean, 12)
         side, is_beyond = (

@@ -22,3 +22,4 @@ class TableSchema(BaseModel):
     time: ColumnSchema | None = None  # of `split_by_time`
     date_order: DateOrder | None = None
     groups: list[ColumnSchema] = []
+    intersections: list[list[str]] = []  # of the columns of `groups`

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mgnam.fairness.groups import GroupedRows
+from mgnam.fairness.groups import GroupedRows, group_label
 from mgnam.model.metrics import Metrics
 from mgnam_bench.store.folder import GROUP_PREFIX, ResultFolder
 from mgnam_bench.store.records import DatasetRecord, TrialEntry, TrialRecord
@@ -39,7 +39,7 @@ class Outcomes:
         for column, reference in dataset.references.items():
             values = table[GROUP_PREFIX + column]
             known = pd.Index(sorted({*values.dropna().unique(), reference}))
-            labels = [f"{column}={value}" for value in known]
+            labels = [group_label(column, value) for value in known]
             self._groups[column] = known.get_indexer(values), labels, known.get_loc(reference)
 
     def predictions(self, entry: TrialEntry) -> Predictions:

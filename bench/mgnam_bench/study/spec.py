@@ -31,6 +31,7 @@ class FairnessSpec(Section):
     approval_rate: Share | None = None  # sets the cutoff in place of `threshold`
     groups: dict[str, Cell] = {}
     bands: dict[str, Annotated[list[float], Field(min_length=1, max_length=100)]] = {}
+    intersections: list[Annotated[list[str], Field(min_length=2)]] = []  # of those columns
 
     @property
     def decision_rule(self) -> DecisionRule:

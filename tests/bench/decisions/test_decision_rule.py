@@ -9,6 +9,7 @@ import pytest
 
 from mgnam_bench import load_results, run_study
 from mgnam_bench.report.build import write_report
+from mgnam_bench.store.folder import ResultFolder
 
 ONE = {"methods": {"only": {}}, "repeats": 2}
 
@@ -84,6 +85,12 @@ def test_an_approval_rate_sets_each_models_cutoff(cli, tmp_path, without_workers
     )
     with without_workers():
         results = run_study(study, tmp_path / "r", jobs=1)
-    assert results.values("t", "logistic", "approval_rate")[0] == pytest.approx(0.7, abs=0.04)
+    tested = ResultFolder(results.path).read_predictions(results.lock.trials[0])["row"]
+    risk = table.u * (-1 if favorable else 1)
+
+    def approved(share):
+        return pytest.approx((risk[tested] <= risk.drop(tested).quantile(share)).mean(), abs=0.002)
+
+    assert results.values("t", "logistic", "approval_rate")[0] == approved(0.7)
     assert cli("select", results.path, "--min-air", 0.8, "--approval-rate", 0.4).returncode == 0
-    assert judgement(results.path, "t")["approval_rate"] == pytest.approx(0.4, abs=0.04)
+    assert judgement(results.path, "t")["approval_rate"] == approved(0.4)
