@@ -161,6 +161,7 @@ def undressed(text: pd.Series) -> pd.Series:
     for pattern, replacement in (
         ("[\u2212\u2013]", "-"),
         ("\u2019", "'"),
+        ("^'([-+])", r"\1"),  # a guard against spreadsheets
         (f" ?[{_CURRENCIES}] ?| ?%$", ""),
         (r"^\((.+)\)$", r"-\1"),
         ("^(.+)-$", r"-\1"),

@@ -59,7 +59,7 @@ def is_special(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
     return np.isin(values, np.array(codes, dtype=stored))
 
 
-def without_codes(X: pd.DataFrame, codes: Codes) -> pd.DataFrame:
+def without_codes(X: pd.DataFrame, codes: Mapping[str, Sequence[float]]) -> pd.DataFrame:
     """`X` with its codes as missing values, which leaves what ranges and quantiles come from."""
     ordinary = X.copy(deep=False)
     for name, own in codes.items():

@@ -19,6 +19,9 @@ Mark = Literal[".", ","]  # sets off a number's decimals
 
 TRUTH = {"true": 1, "false": 0}
 _INVISIBLE = re.compile("[\0\ufeff\u200b]")
+# A spreadsheet runs text that starts with one of these, so a careful CSV has an apostrophe first.
+FORMULA_SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"
+_GUARDS = re.compile(f"^'+(?= ?[{FORMULA_SIGNS}])")
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?")
 
 
@@ -28,8 +31,8 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """What names and labels are matched by: tidy text, without its letter case."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+    """What names and labels are matched by: tidy text, without letter case or a guard."""
+    return _GUARDS.sub("", unicodedata.normalize("NFKC", tidy(text)).casefold())
 
 
 def label(cell: object, decimal: Mark = ".") -> str:

@@ -64,6 +64,10 @@ def predict(
     ] = None,
     force: ForceOption = False,
     trust: TrustOption = False,
+    accept_change: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Score it although its unit or levels have changed."),
+    ] = None,
     encoding: Encoding = None,
     separator: Separator = None,
     decimal: Decimal = None,
@@ -93,6 +97,7 @@ def predict(
             favorable=favorable,
             force=force,
             trust=trust,
+            accept_changes=accept_change or (),
             file_format=stated,
         )
     if out is not None:

@@ -66,7 +66,7 @@ def init(
 ) -> None:
     """Write a commented study file for your own table."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.datasets.template import dataset_name, settle_target, study_text
+    from mgnam_bench.datasets.template import dataset_name, draft_study
     from mgnam_bench.files.reading import read_table
     from mgnam_bench.study.file import PROPOSED_METHODS, load_study
     from mgnam_bench.study.spec import DatasetSpec, FileFormat
@@ -86,16 +86,15 @@ def init(
     )
     with naming_options("task", "positive", "missing_values", *FileFormat.model_fields):
         table = read_table(file, spec.file_format)
-        spec = settle_target(table, spec)
-        text = study_text(dataset_name(file.name), table, spec, PROPOSED_METHODS)
+        draft = draft_study(dataset_name(file.name), table, spec, PROPOSED_METHODS)
     try:
-        content = text.encode()
+        content = draft.text.encode()
     except UnicodeEncodeError:
         raise InputError(f"The name {str(file)!r} is not valid text. Rename the file.") from None
     # A study is there to be edited, so only the very same text counts as an earlier output.
     Output(out, lambda old: old.read_bytes() == content, inputs=[file], force=force).write(content)
 
-    print(f"Wrote {out}.")
+    print(f"Wrote {out}.", *draft.remarks, sep="\n")
     try:
         _check_datasets(load_study(out))
     except InputError as error:

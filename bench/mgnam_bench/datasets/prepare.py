@@ -12,6 +12,7 @@ from mgnam.schema.levels import Levels
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
 from mgnam_bench.datasets.groups import band_names, read_groups
+from mgnam_bench.datasets.identifiers import require_no_units
 from mgnam_bench.datasets.roles import Roles, assign_roles
 from mgnam_bench.datasets.target import loss_of, read_offset, read_target
 from mgnam_bench.files import cells
@@ -83,6 +84,8 @@ def _feature(table: Table, name: str, roles: Roles) -> pd.Series:
     column, missing = table.cells[name], roles.missing[name]
     if name not in roles.categorical and cells.holds_numbers(column, table.decimal, missing):
         return cells.to_numbers(column, table.decimal, missing, roles.special[name])
+    if name not in roles.categorical:
+        require_no_units(column)
     return _labels(table, name, roles)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam_bench.datasets.identifiers import identifies_rows
 from mgnam_bench.files.table import UNNAMED, Table
 from mgnam_bench.study.spec import Cell, DatasetSpec
 
@@ -69,19 +71,21 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     reasons[target] = "is the target"
     # As a feature too, the offset would move the score outside every proof.
     reasons |= {offset: "is the `offset`"} if offset else {}
+    missing = _codes(table, spec.missing_values, "missing_values")
     warnings = []
     if spec.features is None:
         listed = list(table.cells.columns)
         has_role = "is a weight, exposure, group or split column, and no `features` list names it"
         reasons |= {n: has_role for n in with_roles if n and n not in reasons}
-        unusable = {n: why for n in listed if n not in reasons and (why := _unusable(table, n))}
-        warnings = [f"Column {name!r} {why}, and is left out." for name, why in unusable.items()]
-        reasons |= unusable
+        left_out = _left_out(table, spec, [n for n in listed if n not in reasons], missing)
+        warnings = [f"Column {name!r} {why}." for name, why in left_out.items()]
+        reasons |= left_out
     elif target in (listed := table.find_all(spec.features, "`features`")):
         raise InputError(f"`features` lists the target {target!r}. Remove it.")
     features = [name for name in dict.fromkeys(listed) if name not in reasons]
     if not features:
-        raise InputError(f"No column of {table.source} is left to be a feature.")
+        message = f"No column of {table.source} is left to be a feature."
+        raise InputError(" ".join([message, *warnings]))
 
     is_feature = set(features)
 
@@ -104,7 +108,7 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
         bands={name: sorted(set(cuts)) for name, cuts in bands.items()},
         features=features,
         categorical=table.find_all(spec.categorical, "`categorical`"),
-        missing=_codes(table, spec.missing_values, "missing_values"),
+        missing=missing,
         special=_codes(table, spec.special_values, "special_values"),
         labels=_by_column(table, spec.labels, "labels"),
         constraints=constraints,
@@ -113,10 +117,30 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     )
 
 
-def _unusable(table: Table, name: str) -> str | None:
-    if name.startswith(UNNAMED):
-        return "has no name in the header, like a row number or an id"
-    return "is empty" if table.cells[name].isna().all() else None
+def _left_out(
+    table: Table, spec: DatasetSpec, names: list[str], missing: dict[str, list[Cell]]
+) -> dict[str, str]:
+    """Those columns that are no features unless the study says so, each with the reason."""
+    meant, found = _named_features(table, spec), {}
+    for name in names:
+        if name.startswith(UNNAMED):
+            found[name] = "has no name in the header, like a row number or an id, and is left out"
+        elif table.cells[name].isna().all():
+            found[name] = "is empty, and is left out"
+        elif name not in meant and (why := identifies_rows(table, name, missing[name])):
+            found[name] = f"{why}, and is left out. If it is a feature, list it in `keep`"
+    return found
+
+
+def _named_features(table: Table, spec: DatasetSpec) -> set[str]:
+    """The columns that the study itself treats as features."""
+    stated = spec.constraints
+    constrained = chain(stated.increasing, stated.decreasing, *stated.weak, *stated.strong)
+    return {
+        *table.find_all(spec.keep, "`keep`"),
+        *table.find_all(spec.categorical, "`categorical`"),
+        *table.find_all(constrained, "A constraint"),
+    }
 
 
 def _by_column(table: Table, stated: dict[str, Value], key: str) -> dict[str, Value]:

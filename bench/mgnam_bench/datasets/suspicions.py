@@ -11,6 +11,7 @@ from mgnam.model.losses import loss_named
 from mgnam.schema.special import without_codes
 from mgnam_bench.datasets import association
 from mgnam_bench.datasets.dataset import Dataset
+from mgnam_bench.datasets.identifiers import holds_amounts
 from mgnam_bench.files.cells import quoted, words
 
 SMALL_GROUP = 30  # test rows
@@ -24,8 +25,9 @@ _HIGH_CODE, _LOW_CODE = re.compile(r"9+[6-9]"), re.compile(r"-9*[1-9]")
 def about(dataset: Dataset, test_size: float) -> Iterator[str]:
     ordinary = without_codes(dataset.X, dataset.special_values)
     for name, column in dataset.X.items():
-        if warning := _about_column(column, ordinary[name]):
-            yield warning
+        if warning := _about_column(column):
+            yield f"Column {name!r} {warning}"
+    yield from _undeclared_codes(ordinary.select_dtypes("float64"))
     rows = association.sample_rows(len(dataset.y))
     y = dataset.rates[rows]
     yield from _leaks(dataset.X.iloc[rows], y, dataset)
@@ -34,17 +36,6 @@ def about(dataset: Dataset, test_size: float) -> Iterator[str]:
     yield from _doubtful_pairs(controls, dataset)
     yield from _rows_out_of_bounds(ordinary, dataset)
     yield from _small_groups(dataset, test_size)
-
-
-def looks_like_id(column: pd.Series) -> bool:
-    named = bool({"id", "uuid", "key"} & set(words(str(column.name))))
-    head = column.dropna().head(association.SAMPLE_ROWS)
-    if head.empty or head.nunique() < (0.2 if named else 0.98) * len(head):
-        return False
-    if named or column.dtype == "category":
-        return True
-    packed = column.max() - column.min() < 2 * len(column)
-    return len(head) >= 20 and (head % 1 == 0).all() and (packed or head.is_monotonic_increasing)
 
 
 def special_codes(column: pd.Series) -> list[int]:
@@ -74,43 +65,47 @@ def _stands_below(codes: list[int], rest: np.ndarray) -> bool:
     return rest[0] >= 0 and (codes[-1] < -2 or (codes == [-1] and len(rest) >= 5))
 
 
-def _about_column(column: pd.Series, ordinary: pd.Series) -> str | None:
-    subject = f"Column {column.name!r}"
-    if column.nunique(dropna=False) < 2:
-        return f"{subject} has one value in every row, so it tells a model nothing."
-    if column.dtype == "category" and (warning := _about_levels(column)):
-        return f"{subject} {warning}"
-    if looks_like_id(column):
-        return f"{subject} looks like an id: it tells rows apart, and no more. List it in `drop`."
-    if column.dtype == "category":
-        return None
-    if codes := special_codes(ordinary):
-        return (
-            f"{subject} has {' and '.join(map(str, codes))} in {column.isin(codes).sum():,} rows, "
-            "apart from its other values. If they are special codes, list them in `special_values` "
-            "to give each a risk of its own, or in `missing_values`."
+def described_codes(X: pd.DataFrame, codes: dict[str, list[int]]) -> str:
+    """As "'late' has 96 and 98 in 269 rows", for each column."""
+    return "; ".join(
+        f"{name!r} has {' and '.join(map(str, own))} in {X[name].isin(own).sum():,} rows"
+        for name, own in codes.items()
+    )
+
+
+def _undeclared_codes(X: pd.DataFrame) -> Iterator[str]:
+    if codes := {name: own for name, column in X.items() if (own := special_codes(column))}:
+        yield (
+            f"Some values stand apart from the rest of their column: {described_codes(X, codes)}. "
+            "If they are special codes, list them in `special_values` to give each a risk of its "
+            "own, or in `missing_values`."
         )
+
+
+def _about_column(column: pd.Series) -> str | None:
+    if column.nunique(dropna=False) < 2:
+        return "has one value in every row, so it tells a model nothing."
+    if column.dtype == "category":
+        return _about_levels(column.cat.categories.to_series())
     if "id" in words(str(column.name)):
         return (
-            f"{subject} is named like an id, yet is read as an amount. If its order means "
-            "nothing, list it in `categorical` or `drop`."
+            "is named like an id, yet is read as an amount. If its order means nothing, list it in "
+            "`categorical` or `drop`."
         )
+    if len(column) >= 20 and (np.diff(column) > 0).all() and not (column % 1).any():
+        return "rises in every row, as an id does. If it is one, list it in `drop`."
     return None
 
 
-def _about_levels(column: pd.Series) -> str | None:
-    levels = column.cat.categories
+def _about_levels(levels: pd.Series) -> str | None:
     digits = levels[levels.str.isdecimal()]
     if len(twins := digits[digits.str.lstrip("0").duplicated(keep=False)]):
         return f"has levels that differ only in leading zeros, and are kept apart: {quoted(twins)}."
-    if len(levels) <= 10:
-        return None
-    read = f"is read as {len(levels):,} categories, such as {quoted(levels[:2])}"
-    dates = r"\d{1,4}([-/.]\d{1,2}[-/.]|[- ][A-Za-z]{3,9}[- ])\d{1,4}"
-    if levels.str.match(dates).mean() > 0.5:
-        return f"{read}, which look like dates. List it in `drop`, or name it in `split_by_time`."
-    if levels.str.fullmatch(r"[-+]?\d[\d.,]* ?[^\d.,]+|[A-Z]{3} [\d.,]+").mean() > 0.5:
-        return f"{read}. If they are amounts, remove the unit from the cells."
+    if len(levels) > 10 and holds_amounts(levels):
+        return (
+            f"is read as {len(levels):,} categories, such as {quoted(levels[:2])}. "
+            "If they are amounts, remove the unit from the cells."
+        )
     return None
 
 

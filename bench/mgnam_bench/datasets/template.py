@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.schema.special import without_codes
 from mgnam_bench.datasets import association, suspicions
+from mgnam_bench.datasets.identifiers import identifies_rows
 from mgnam_bench.datasets.target import read_target
 from mgnam_bench.files import cells
 from mgnam_bench.files.limits import MAX_LEVELS
@@ -29,35 +31,26 @@ class _Survey:
 
     numbers: dict[str, pd.Series]
     labels: dict[str, pd.Series]
-    too_varied: list[str]  # text that cannot be a category
+    unusable: list[str]  # ids, names, dates, and text too varied to be a category
 
     @cached_property
-    def ids(self) -> list[str]:
-        columns = self.numbers | self.labels
-        return [name for name, column in columns.items() if suspicions.looks_like_id(column)]
+    def codes(self) -> dict[str, list[int]]:
+        found = {name: suspicions.special_codes(column) for name, column in self.numbers.items()}
+        return {name: codes for name, codes in found.items() if codes}
 
 
-def settle_target(table: Table, spec: DatasetSpec) -> DatasetSpec:
-    """`spec` with the target's own spelling, and a task and a positive label that fit it."""
-    target = table.find(spec.target or "", "--target")
-    column, missing = table.cells[target], list(spec.missing_values)
-    spec = spec.model_copy(update={"target": target})
-    if "task" not in spec.model_fields_set and spec.positive is None:
-        is_amount = column.nunique() > _MOST_LABELS
-        if is_amount and cells.holds_numbers(column, table.decimal, missing):
-            spec = spec.model_copy(update={"task": "regression"})
-    if spec.task == "classification" and spec.positive is None:
-        labels = cells.to_labels(column, table.decimal, [*missing, *cells.NOT_AVAILABLE])
-        commonest = labels.value_counts().index[:2]
-        if len(commonest) and {*map(cells.fold, commonest)} not in ({"0", "1"}, {"false", "true"}):
-            spec = spec.model_copy(update={"positive": commonest[-1]})
-    return spec
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    remarks: list[str]  # what it puts in force although nobody asked
 
 
-def study_text(name: str, table: Table, spec: DatasetSpec, methods: Sequence[str]) -> str:
-    """`spec` comes from `settle_target`."""
+def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[str]) -> Draft:
+    spec = _with_task(table, spec)
     assert spec.target is not None
-    y, classes = read_target(table, spec.target, spec, list(spec.missing_values))
+    suggested = _suggested_positive(table, spec)
+    tentative = spec if suggested is None else spec.model_copy(update={"positive": suggested})
+    y, classes = read_target(table, spec.target, tentative, list(spec.missing_values))
     positive = None if classes is None else classes[1]
     known = ~np.isnan(y)
     survey = _survey(replace(table, cells=table.cells[known].drop(columns=spec.target)), spec)
@@ -77,19 +70,20 @@ def study_text(name: str, table: Table, spec: DatasetSpec, methods: Sequence[str
         "]",
         "",
         f"[datasets.{name}]",
-        *_reading_lines(spec, positive),
+        *_reading_lines(spec),
+        *_positive_lines(spec, classes, is_suggestion=suggested is not None),
         *(_loss_lines(y[known], survey) if positive is None else []),
         *_column_lines(survey, spec),
         "",
         f"[datasets.{name}.constraints]",
-        *_constraint_lines(survey, y[known], outcome, excluded={*groups, *survey.ids}),
+        *_constraint_lines(survey, y[known], outcome, excluded=groups),
         "",
         *_fairness_lines(name, groups, positive),
         "[select]",
         "margin = 0.005  # AUC (or R2) worth giving up for a stronger guarantee or a simpler model",
         *([] if positive is None else ["# min_air = 0.8", "# max_fpr_ratio = 1.25"]),
     ]
-    return "\n".join(lines) + "\n"
+    return Draft("\n".join(lines) + "\n", list(_remarks(survey)))
 
 
 def dataset_name(file_name: str) -> str:
@@ -97,16 +91,55 @@ def dataset_name(file_name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", file_name.split(".")[0].lower()).strip("_") or "data"
 
 
+def _with_task(table: Table, spec: DatasetSpec) -> DatasetSpec:
+    """`spec` with the target's own spelling, and a task that fits it."""
+    target = table.find(spec.target or "", "--target")
+    column, settled = table.cells[target], {"target": target}
+    if "task" not in spec.model_fields_set and spec.positive is None:
+        is_varied = column.nunique() > _MOST_LABELS
+        if is_varied and cells.holds_numbers(column, table.decimal, list(spec.missing_values)):
+            settled["task"] = "regression"
+    return spec.model_copy(update=settled)
+
+
+def _suggested_positive(table: Table, spec: DatasetSpec) -> str | None:
+    """The rarer label, where neither the user nor the labels themselves say which is positive."""
+    if spec.task != "classification" or spec.positive is not None:
+        return None
+    absent = [*spec.missing_values, *cells.NOT_AVAILABLE]
+    labels = cells.to_labels(table.cells[spec.target], table.decimal, absent)
+    commonest = labels.value_counts().index[:2]
+    if commonest.empty or {*map(cells.fold, commonest)} in ({"0", "1"}, {"false", "true"}):
+        return None
+    return str(commonest[-1])
+
+
+def _remarks(survey: _Survey) -> Iterator[str]:
+    if survey.unusable:
+        yield (
+            f"`drop` lists {cells.quoted(survey.unusable)}: ids, names, dates and free text are no "
+            "features."
+        )
+    if survey.codes:
+        found = suspicions.described_codes(pd.DataFrame(survey.numbers), survey.codes)
+        yield (
+            f"`special_values` lists what stands apart from the rest of its column: {found}. "
+            "Remove any that is an amount and not a code."
+        )
+
+
 def _survey(table: Table, spec: DatasetSpec) -> _Survey:
     survey, missing = _Survey({}, {}, []), list(spec.missing_values)
     for name, column in table.cells.items():
         if name.startswith(UNNAMED) or column.isna().all():
             continue
-        if cells.holds_numbers(column, table.decimal, missing):
+        if identifies_rows(table, name, missing):
+            survey.unusable.append(name)
+        elif cells.holds_numbers(column, table.decimal, missing):
             numbers = cells.parse_numbers(column, table.decimal, missing)[0]
             survey.numbers[name] = numbers.where(np.isfinite(numbers))
         elif column.nunique() > MAX_LEVELS:
-            survey.too_varied.append(name)
+            survey.unusable.append(name)
         else:
             survey.labels[name] = cells.to_labels(column, table.decimal, missing)
     if not survey.numbers and not survey.labels:
@@ -114,15 +147,24 @@ def _survey(table: Table, spec: DatasetSpec) -> _Survey:
     return survey
 
 
-def _reading_lines(spec: DatasetSpec, positive: str | None) -> Iterator[str]:
+def _reading_lines(spec: DatasetSpec) -> Iterator[str]:
     assert spec.path is not None
     yield f"path = {_toml(spec.path.as_posix())}"
     for key, value in spec.file_format.model_dump(exclude_defaults=True).items():
         yield f"{key} = {_toml(value)}"
     yield f"target = {_toml(spec.target)}"
     yield f'task = "{spec.task}"'
-    if spec.positive is not None:
-        yield f"positive = {_toml(positive)}  # the label whose probability is predicted"
+
+
+def _positive_lines(
+    spec: DatasetSpec, classes: list[str] | None, *, is_suggestion: bool
+) -> Iterator[str]:
+    if classes and is_suggestion:
+        other, positive = map(_toml, classes)
+        yield f"# Required: the label whose probability is predicted, {positive} or {other}."
+        yield f"# positive = {positive}"
+    elif classes and spec.positive is not None:
+        yield f"positive = {_toml(classes[1])}  # the label whose probability is predicted"
 
 
 def _loss_lines(y: np.ndarray, survey: _Survey) -> Iterator[str]:
@@ -136,19 +178,15 @@ def _loss_lines(y: np.ndarray, survey: _Survey) -> Iterator[str]:
 def _column_lines(survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
     yield f"# Read as numbers: {_toml(list(survey.numbers))}"
     yield f"# Read as categories: {_toml(list(survey.labels))}"
-    if survey.too_varied:
-        also = f"; these look like ids too: {_toml(survey.ids)}" if survey.ids else ""
-        yield f"drop = {_toml(survey.too_varied)}  # too varied to be categories{also}"
-    else:
-        yield f"# drop = {_toml(survey.ids)}  # ids, and all that is not known when deciding"
+    drop = f"drop = {_toml(survey.unusable)}  # ids, and all that is not known when deciding"
+    yield drop if survey.unusable else f"# {drop}"
     yield "# categorical = []  # numbers that stand for categories"
     if spec.missing_values:
         yield f"missing_values = {_toml(spec.missing_values)}"
     else:
         yield "# missing_values = []  # codes and words that mean unknown"
-    codes = {name: suspicions.special_codes(column) for name, column in survey.numbers.items()}
-    found = {name: values for name, values in codes.items() if values}
-    yield f"# special_values = {_toml(found or [])}  # codes that each keep a risk of their own"
+    special = f"special_values = {_toml(survey.codes or [])}  # codes, each with a risk of its own"
+    yield special if survey.codes else f"# {special}"
     yield "# Splits are random, unless you set split_by_group, split_by_time or test_path."
 
 
@@ -157,7 +195,8 @@ def _constraint_lines(
 ) -> Iterator[str]:
     rows = association.sample_rows(len(y))
     names = [name for name in survey.numbers if name not in excluded]
-    trends = {name: association.trend(survey.numbers[name].iloc[rows], y[rows]) for name in names}
+    ordinary = without_codes(pd.DataFrame(survey.numbers).iloc[rows], survey.codes)
+    trends = {name: association.trend(ordinary[name], y[rows]) for name in names}
     clearest = sorted(trends, key=lambda name: -abs(trends[name]))[:_MOST_SUGGESTIONS]
     yield f"# What must hold of {outcome}. The data lean as below,"
     yield "# but declare only what you know to be right."

@@ -87,10 +87,11 @@ def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
 
 
 def with_decimal_points(column: pd.Series) -> pd.Series:
-    """A column of numbers such as 1.234,5, written as 1234.5. Any other is left as it is."""
-    if not is_text(column):
+    """A column of numbers such as 1.234,5 or 12,5%, as 1234.5 and 12.5%. Any other is kept."""
+    if not is_text(column) or not (marked := column.str.contains("[.,]")).any():
         return column
-    marked = column.str.contains("[.,]")
-    if not are_numbers(column[marked].str.lower(), ",").all():
+    is_number = are_numbers(undressed(column[marked]), ",")
+    if not (is_number.all() or (is_number.any() and holds_numbers(column, ","))):
         return column
-    return column.mask(marked, column.str.replace("[ '.]", "", regex=True).str.replace(",", "."))
+    numbers = column[marked][is_number].str.replace("[ '.]", "", regex=True).str.replace(",", ".")
+    return column.mask(column.index.isin(numbers.index), numbers)

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mgnam.csv_text import unguard
 from mgnam.errors import InputError
 from mgnam_bench.files.cells import fold, is_number, quoted, tidy, words
 from mgnam_bench.files.limits import require_shape
@@ -79,7 +80,7 @@ def _header_position(path: Path, sample: list[list[str]]) -> int:
 
 
 def column_names(path: Path, header: list[str]) -> list[str]:
-    cells = ["" if cell == MERGED else tidy(cell) for cell in header]
+    cells = ["" if cell == MERGED else unguard(tidy(cell)) for cell in header]
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
     require_shape(path, 0, len(cells))
@@ -108,6 +109,7 @@ def data_chunks(
         if not batch:
             return
         flat = trimmed(pa.array(batch, pa.large_string()))
+        flat = _unguarded(flat) if separator else flat
         columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
         chunk = pa.table(columns, names=names).to_pandas()
         chunk.index = pd.RangeIndex(first, first + len(chunk))
@@ -121,6 +123,15 @@ def trimmed(text: pa.Array) -> pa.Array:
     """Text without the spaces around it, and null where nothing is left."""
     text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\u200b\ufeff\x1a")
     return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+
+
+def _unguarded(text: pa.Array) -> pa.Array:
+    """Without the apostrophe that keeps a spreadsheet from running text such as -5%."""
+    guarded = pc.starts_with(text, "'").fill_null(False)
+    if not pc.any(guarded).as_py():
+        return text
+    plain = pa.array(map(unguard, text.filter(guarded).to_pylist()), text.type)
+    return pc.replace_with_mask(text, guarded, plain)
 
 
 def _fitted(path: Path, row: list[str], number: int, width: int, pad: bool) -> list[str]:

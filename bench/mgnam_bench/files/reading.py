@@ -13,6 +13,7 @@ from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import UNNAMED, Table
 from mgnam_bench.study.spec import FileFormat, Mark
 
+OUR_FORMAT = FileFormat(separator=",", decimal=".", header_row=1)
 _TOTALS = ("total", "totals", "grand total", "sum", "total:")
 
 
@@ -38,8 +39,9 @@ def read_table(path: Path, file_format: FileFormat) -> Table:
 
 def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]:
     """A table of any length, read as the one that `schema` came from was."""
-    chunks, point_is_usual = _open(path, schema.file_format, limited=False)
-    decimal = schema.file_format.decimal
+    file_format = OUR_FORMAT if text.holds_our_predictions(path) else schema.file_format
+    chunks, point_is_usual = _open(path, file_format, limited=False)
+    decimal = file_format.decimal
     for stored in chunks:
         frame = parquet.with_plain_numbers(stored)
         table = Table(frame, path.name)

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -76,6 +76,20 @@ def find_separator(path: Path, file_format: FileFormat) -> str:
 
     quoted_names = bool(sample) and '" "' in sample[0]  # as R's write.table sets them apart
     return max(_SEPARATORS + " " * quoted_names, key=agreement)
+
+
+def holds_our_predictions(path: Path) -> bool:
+    """What `predict` wrote is plain CSV in UTF-8, however the training table was saved."""
+    if not path.is_file():
+        return False
+    with suppress(InputError, csv.Error, KeyError, TypeError, ValueError, StopIteration):
+        with _open_lines(path, "utf-8") as lines:
+            float(next(csv.DictReader(lines))["prediction"])
+        with _open_text(path, "utf-8") as text:
+            while text.read(2**22):
+                pass
+        return True
+    return False
 
 
 def text_rows(path: Path, encoding: str, separator: str) -> Rows:

@@ -102,7 +102,7 @@ def read_batch(
             range(len(y)),
         ),
         periods=_periods(optional(table, time), timing, schema, notes),
-        other_currencies=cautions.other_currencies,
+        other_currencies=cautions.changes,
     )
     return batch, notes
 

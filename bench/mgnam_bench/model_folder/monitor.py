@@ -71,7 +71,7 @@ def monitor_file(
     manifest = saved.manifest
     baseline = manifest.require_baseline()
     batch, notes = read_batch(saved, file, file_format or FileFormat(), timing)
-    units = [Check("currency", name, nan, breach=True) for name in batch.other_currencies]
+    units = [Check("meaning", name, nan, breach=True) for name in batch.other_currencies]
     periods = list(batch.by_period())
     parts = [(WHOLE, batch, CHANCE), *((*part, CHANCE / len(periods)) for part in periods)]
     lines = [

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import IO
@@ -44,6 +44,7 @@ def predict_file(
     favorable: int | None = None,
     force: bool = False,
     trust: bool = False,
+    accept_changes: Sequence[str] = (),
     file_format: FileFormat | None = None,
 ) -> int:
     """Write the file's rows with their predictions as CSV, and return how many there were.
@@ -58,7 +59,7 @@ def predict_file(
     output = out and Output(out, _holds_predictions, inputs=inputs, force=force)
     # What a method prints must not end up among the predictions.
     with output.stream() if output else _printed_whole() as stream, redirect_stdout(sys.stderr):
-        saved = load_model(folder, trust=trust)
+        saved = load_model(folder, trust=trust).accept_changes(*accept_changes)
         schema = with_format(saved.manifest.table, file_format or FileFormat())
         rules = saved.manifest.reason_rules(favorable) if reasons else None
         return _write_scored(saved, read_chunks(file, schema), rules, reasons, stream)
@@ -84,6 +85,7 @@ def _write_scored(
             cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
             stream.write(csv_text(cells.join(scored), header=not rows).encode())
             rows += len(scored)
+    cautions.refuse_changes(saved.accepted)
     for message in cautions.messages:
         warn(message)
     return rows

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,11 +36,14 @@ class SavedModel:
         The method's own model, which takes features that have been read already.
     files
         Where the model is stored. No output may replace these.
+    accepted
+        The features that `accept_changes` named.
     """
 
     manifest: Manifest
     model: Model
     files: tuple[Path, ...] = ()
+    accepted: tuple[str, ...] = ()
 
     def score(self, X: Any) -> np.ndarray:
         """Scores before the link: log-odds, a prediction, or the log of a mean.
@@ -103,6 +106,19 @@ class SavedModel:
         """
         return self._read(X)[0]
 
+    def accept_changes(self, *features: str) -> "SavedModel":
+        """The same model, scoring these features even in another unit or with other levels.
+
+        Parameters
+        ----------
+        features
+            Those whose change is meant. Their values are taken as they stand, with 12% as 0.12.
+        """
+        names = [feature.name for feature in self.manifest.table.features]
+        known = Table(pd.DataFrame(columns=names), "the model")
+        named = known.find_all(features, "The accepted change")
+        return replace(self, accepted=(*self.accepted, *named))
+
     def link(self, scores: np.ndarray) -> np.ndarray:
         """Predictions from scores.
 
@@ -114,7 +130,8 @@ class SavedModel:
         return self.manifest.objective.mean(np.asarray(scores))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"manifest": self.manifest, "model": self.model}  # compiled code has no pickle
+        # Compiled code has no pickle.
+        return {"manifest": self.manifest, "model": self.model, "accepted": self.accepted}
 
     @cached_property
     def _quick(self) -> QuickScorer:
@@ -131,6 +148,7 @@ class SavedModel:
         features = read_features(table, self.manifest.table)
         cautions = Cautions(self.manifest, from_file=False)
         cautions.add(features, table)
+        cautions.refuse_changes(self.accepted)
         for message in cautions.messages:
             warnings.warn(message, stacklevel=3)
         return features, table

@@ -129,6 +129,7 @@ class DatasetSpec(FileFormat):
     positive: Cell | None = None
     features: list[str] | None = None
     drop: list[str] = []
+    keep: list[str] = []  # features, although they look like ids
     categorical: list[str] = []
     missing_values: list[Cell] | dict[str, list[Cell]] = []
     special_values: list[float] | dict[str, list[float]] = []

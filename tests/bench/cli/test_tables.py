@@ -27,13 +27,15 @@ def test_init_suggests_and_decides_nothing(cli):
         "path": "../My Loans.csv",
         "target": "default",
         "task": "classification",
-        "positive": "Bad",
         "constraints": {},
         "fairness": {},
     }
 
+    assert "Set `positive`" in cli("check", "in/s.toml").stderr
+
     Path("in/s.toml").write_text(re.sub(r"(?m)^# (?=\w+ = )", "", text))
     accepted = load_study("in/s.toml").datasets["my_loans"]
+    assert accepted.positive == "Bad"
     assert "late_90" in accepted.constraints.increasing
     assert accepted.constraints.decreasing == ["income"]
     assert accepted.fairness.groups == {"sex": "male"}
@@ -43,14 +45,22 @@ def test_init_suggests_and_decides_nothing(cli):
 def test_init_suggests_codes_a_loss_and_an_exposure(cli):
     table = LOANS.assign(exposure=0.5, late_30=LOANS["late_30"].mask(LOANS.index < 9, 98))
     table.to_csv("t.csv", index=False)
-    assert "assumed" in cli("init", "t.csv", "--target", "late_90", "--task", "regression").stdout
+    assert "wait for" in cli("init", "t.csv", "--target", "late_90", "--task", "regression").stdout
     Path("study.toml").write_text(re.sub(r"(?m)^# (?=\w+ = )", "", Path("study.toml").read_text()))
     spec = load_study("study.toml").datasets["t"]
     assert (spec.loss, spec.exposure) == ("poisson", "exposure")
     assert spec.special_values == {"late_30": [98]}
     checked = cli("check", "study.toml").stdout
     assert f"averages {2 * table['late_90'].mean():.4g} per unit of exposure" in checked
-    assert "assumed" not in checked
+    assert "wait for" not in checked
+
+
+def test_init_puts_the_codes_that_it_finds_into_the_study(cli):
+    coded = {name: LOANS[name].mask(LOANS.index < 9, 98) for name in ("late_30", "late_60")}
+    LOANS.assign(**coded).to_csv("t.csv", index=False)
+    said = cli("init", "t.csv", "--target", "default").stdout
+    assert [line.count("98 in 9 rows") for line in said.splitlines() if " 98 " in line] == [2]
+    assert load_study("study.toml").datasets["t"].special_values == {name: [98] for name in coded}
 
 
 def test_init_keeps_odd_names_as_text(cli):
@@ -117,7 +127,7 @@ def test_check_refuses_a_study_that_could_not_run(cli, study, message):
 
 def test_init_warns_of_an_id_and_a_leak_in_a_raw_file(cli, shared_file):
     warnings = cli("init", shared_file("BROWARD_CLEAN.csv"), "--target", "two_year_recid").stdout
-    assert "'id' looks like an id" in warnings
+    assert "`drop` lists 'id'" in warnings
     assert "'compas_guess' and 'compas_correct' together give away" in warnings
 
 

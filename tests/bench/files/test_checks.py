@@ -30,6 +30,7 @@ def test_a_sound_table_gets_no_warning(load):
     ("columns", "settings", "warning"),
     [
         ({"account": ROW[::-1] + 5_000}, {}, "'account' looks like an id"),
+        ({"rank": ROW**2}, {}, "'rank' rises in every row"),
         ({"customerID": ROW // 3 * 977}, {}, "'customerID' looks like an id"),
         ({"recovered": LOANS["y"] * (ROW + 0.5)}, {}, "'recovered' all but gives away"),
         ({"fee": np.where(LOANS["y"], ROW % 7, np.nan)}, {}, "'fee' all but gives away"),
@@ -39,7 +40,7 @@ def test_a_sound_table_gets_no_warning(load):
         ({"zip": np.where(COIN, "007", "7")}, {"categorical": ["zip"]}, "only in leading zeros"),
         ({"country": "here"}, {}, "'country' has one value"),
         ({"term": [f"{row % 20} months" for row in ROW]}, {}, "remove the unit"),
-        ({"day": [f"2024-01-{row % 28 + 1:02}" for row in ROW]}, {}, "look like dates"),
+        ({"day": [f"2024-01-{row % 28 + 1:02}" for row in ROW]}, {}, "'day' holds dates"),
         ({}, {"constraints": {"increasing": ["income"]}}, "oppose a constraint: 'income'"),
         (
             {"noise": COIN},
@@ -58,6 +59,31 @@ def test_a_sound_table_gets_no_warning(load):
 )
 def test_a_likely_mistake_is_warned_of(load, columns, settings, warning):
     assert warning in " ".join(check_dataset(load(LOANS.assign(**columns), **settings), 0.25))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_feature"),
+    [
+        ("who", [f"Person {row // 3 * 2 + row % 2}" for row in range(300)], False),
+        ("client_name", [f"Client {row // 10}" for row in range(300)], False),
+        ("loan_no", np.arange(300)[::-1] * 977, False),
+        ("customer_id", np.arange(300) // 10, False),
+        ("branch_id", [f"B{row % 30}" for row in range(300)], True),
+        ("customer_segment", [f"S{row % 30}" for row in range(300)], True),
+        ("account_balance", np.arange(300)[::-1] * 977, True),
+        ("key_rate", np.arange(300) % 100, True),
+    ],
+)
+def test_names_and_ids_are_features_only_if_listed(load, name, cells, is_feature):
+    table = LOANS[["late_30", "y"]].head(300).assign(**{name: cells})
+    assert (name in load(table).X) == is_feature
+    for key in ("keep", "features", "categorical"):
+        assert name in load(table, **{key: [name]}).X
+
+
+def test_amounts_with_a_unit_are_not_taken_for_ids(load):
+    with pytest.raises(InputError, match=r"'area' holds amounts with a unit, such as '0 sq ft'"):
+        load(LOANS.head(100).assign(area=[f"{row} sq ft" for row in range(100)]))
 
 
 def test_a_trend_that_other_features_explain_opposes_no_constraint(load):
@@ -125,7 +151,7 @@ def test_the_heart_file_is_warned_of_time(load, shared_file):
 @pytest.mark.slow
 def test_raw_gmsc_is_warned_of_its_codes(load, shared_file):
     dataset = load(shared_file("cs-training.csv").read_bytes(), target="SeriousDlqin2yrs")
-    assert sum("96 and 98 in 269 rows" in line for line in check_dataset(dataset, 0.25)) == 3
+    assert max(line.count("96 and 98 in 269 rows") for line in check_dataset(dataset, 0.25)) == 3
     assert dataset.X["MonthlyIncome"].isna().sum() == 29_731
 
 

@@ -151,7 +151,7 @@ def test_a_fault_in_the_test_file_names_that_file(load, tmp_path):
 def test_too_many_categories_are_refused(load):
     table = pd.DataFrame({"name": [f"n{i}" for i in range(limits.MAX_LEVELS + 2)]})
     with pytest.raises(InputError, match=r"'name'.*more categories than the limit.*`drop`"):
-        load(table.assign(y=table.index % 2))
+        load(table.assign(y=table.index % 2), keep=["name"])
 
 
 @pytest.mark.slow

@@ -220,25 +220,6 @@ def test_a_saved_estimator_gives_its_own_reasons(fitted, loans):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("trained", "scored", "warning"),
-    [
-        ("{}%", "{}", "is written bare, and was with % in training"),
-        ("{}", "{}%", "is written with %, and was bare in training"),
-        ("${}", "€{}", "is written with €, and was with $ in training"),
-        ("{}", "{}e3", "over 10 times the largest value in training"),
-        ("{}", "{}e-3", "Has its unit changed?"),
-        ("${}", "{}", None),
-    ],
-)
-def test_a_changed_unit_is_noticed(cli, predict, loans, study, trained, scored, warning):
-    loans.assign(income=loans["income"].map(trained.format)).to_csv("loans.csv", index=False)
-    cli("fit", study, "--method", "logistic-pairwise", "--out", "model")
-    said = predict(loans.assign(income=loans["income"].map(scored.format)), model=Path("model"))[1]
-    assert warning in said if warning else said == ""
-
-
-@pytest.mark.slow
 def test_frames_score_alike_however_they_were_read(cli, loans, study):
     polars = pytest.importorskip("polars")
     codes = loans["home region"].map({"NA": "007", "south": "1.50", "west": "012"})
