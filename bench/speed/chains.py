@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from mgnam import Constraints, DominanceSums, audit
-from mgnam.verify.proof.models import prove
+from mgnam.verify.own_models import prove
 
 from .common import CHECK_ONLY, Benchmark, Work, cpu_ratio, fit_mgnam
 from .scaling import chain

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
 
-from mgnam.verify.proof.models import prove
+from mgnam.verify.own_models import prove
 from mgnam_adapters.registry import Recipe
 
 from .common import Benchmark, cpu_ratio, cpu_seconds, fit_lightgbm, fit_mgnam, split

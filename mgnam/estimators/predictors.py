@@ -24,7 +24,7 @@ from mgnam.schema.frames import aligned
 from mgnam.schema.reading import matched, read
 from mgnam.schema.special import is_special
 from mgnam.verify.certificate import OutsideDomainWarning
-from mgnam.verify.proof.models import prove
+from mgnam.verify.own_models import prove
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -20,10 +20,10 @@ from mgnam.schema.frames import as_pandas
 from mgnam.schema.special import Codes, SpecialValues, codes_by_feature
 from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.counterexample import Counterexample
-from mgnam.verify.proof.models import prove
-from mgnam.verify.proof.outside import PlainProver
-from mgnam.verify.proof.rounding import inexact_sums
-from mgnam.verify.proof.space import Space
+from mgnam.verify.own_models import prove
+from mgnam.verify.plain.prover import PlainProver
+from mgnam.verify.plain.rounding import inexact_sums
+from mgnam.verify.search.space import Space
 
 
 def certify(

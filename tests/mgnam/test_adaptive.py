@@ -15,7 +15,7 @@ from mgnam import Constraints, MGNAMClassifier, MGNAMRegressor, audit
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.training.adaptive.bags import Folds
 from mgnam.training.rows import Rows
-from mgnam.verify.proof.models import prove
+from mgnam.verify.own_models import prove
 
 RULES = Constraints(increasing=["rate"], decreasing=["income"], strong=[("late_90", "late_30")])
 

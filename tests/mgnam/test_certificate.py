@@ -31,9 +31,9 @@ from mgnam.training.networks.layout import Architecture, lay_out
 from mgnam.training.networks.settings import SolverSettings
 from mgnam.training.networks.trainer import Trainer
 from mgnam.training.rows import Rows
-from mgnam.verify.proof.models import prove
-from mgnam.verify.proof.search import FeatureSpace, UnitSpace, search
-from mgnam.verify.proof.slopes import Slope, Units
+from mgnam.verify.networks.boxes import FeatureSpace, UnitSpace, search
+from mgnam.verify.networks.slopes import Slope, Units
+from mgnam.verify.own_models import prove
 
 NAMES = list("abcde")
 

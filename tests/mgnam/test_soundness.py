@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from mgnam import Constraints, MGNAMClassifier, MGNAMRegressor, MNAMRegressor, NAMRegressor, audit
-from mgnam.verify.proof.models import prove
+from mgnam.verify.own_models import prove
 
 MODELS = int(os.environ.get("MGNAM_RANDOM_MODELS", "40"))
 ROWS, CODE = 150, -9

@@ -17,7 +17,7 @@ from mgnam.importers.models import own_model, read_file
 from mgnam.verify.audit.auditing import AuditResult, audit
 from mgnam.verify.certificate import Certificate
 from mgnam.verify.certify import certify
-from mgnam.verify.proof.agreement import Score
+from mgnam.verify.plain.agreement import Score
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.files.cells import quoted

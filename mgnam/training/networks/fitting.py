@@ -14,7 +14,7 @@ from mgnam.training.networks.settings import SolverSettings
 from mgnam.training.networks.trainer import Trainer
 from mgnam.training.rows import Rows
 from mgnam.verify.certificate import Finding
-from mgnam.verify.proof.prover import Prover
+from mgnam.verify.networks.prover import NetworkProver
 
 SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
 REHEARSAL_ROWS = 50_000  # a much longer table starts from a fit to this many, to save steps
@@ -58,7 +58,7 @@ def fit_model(
         nonlocal boxes_left
         if not trainer.grids:
             return []
-        prover = Prover(model_of(theta), architecture.constraints, boxes=boxes_left)
+        prover = NetworkProver(model_of(theta), architecture.constraints, boxes=boxes_left)
         findings, boxes_left = prover.certify().findings, prover.boxes_left
         return [finding for finding in findings if finding.status != "proved"]
 

@@ -15,11 +15,11 @@ import pandas as pd
 from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.columns import Feature
 from mgnam.importers.forms import LEAF, Plain, Trees
-from mgnam.verify.proof import kernels
-from mgnam.verify.proof.gaps import Gap, Goal
-from mgnam.verify.proof.kernels import Boxes, Nodes, Stack, Variables
-from mgnam.verify.proof.space import Moves, Space
-from mgnam.verify.proof.variables import Choices, choices, cuts_of
+from mgnam.verify.search.gaps import Gap, Goal
+from mgnam.verify.search.space import Moves, Space
+from mgnam.verify.trees import kernels
+from mgnam.verify.trees.kernels import Boxes, Nodes, Stack, Variables
+from mgnam.verify.trees.states import Choices, choices, cuts_of
 
 MOST_BYTES = 400_000_000  # for each of the tests, the boxes and the stack
 MOST_BOXES = 2_000_000

@@ -7,8 +7,8 @@ from mgnam.constraints import Constraints
 from mgnam.model.fitted import FittedModel
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.verify.certificate import Certificate, Finding
-from mgnam.verify.proof.lookups import prove_lookups
-from mgnam.verify.proof.prover import Prover
+from mgnam.verify.networks.prover import NetworkProver
+from mgnam.verify.tables.prover import prove_lookups
 
 
 def prove(model: FittedModel, constraints: Constraints, deadline: float = math.inf) -> Certificate:
@@ -19,7 +19,7 @@ def prove(model: FittedModel, constraints: Constraints, deadline: float = math.i
     if any(isinstance(term, ShapeTerm | TableTerm) for term in model.terms):
         certificate = prove_lookups(model, constraints)
     else:
-        certificate = Prover(model, constraints, deadline).certify()
+        certificate = NetworkProver(model, constraints, deadline).certify()
     return replace(certificate, findings=tuple(map(_with_gap, certificate.findings)))
 
 

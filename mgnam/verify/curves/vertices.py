@@ -12,9 +12,9 @@ import numpy as np
 from mgnam.importers.columns import Blank, Clip, Column, Combined, Curve, Feature, Fill, Level, Sum
 from mgnam.importers.forms import Plain, Weights
 from mgnam.importers.lattice import Logistic
-from mgnam.verify.proof.gaps import Gap, Goal
-from mgnam.verify.proof.space import Moves, Points, Range, Space
-from mgnam.verify.proof.variables import own_cuts
+from mgnam.verify.search.gaps import Gap, Goal
+from mgnam.verify.search.space import Moves, Points, Range, Space
+from mgnam.verify.trees.states import own_cuts
 
 STEPS_AT_ONCE = 4_096
 MOST_STEPS, SAMPLED_STEPS = 16 * STEPS_AT_ONCE, 3 * STEPS_AT_ONCE

@@ -11,7 +11,7 @@ import numpy as np
 
 from mgnam.importers.columns import Above, Blank, Column, Flag, Recode, Sum
 from mgnam.importers.forms import Trees
-from mgnam.verify.proof.space import Moves, Point, Range, Space, around, roundest
+from mgnam.verify.search.space import Moves, Point, Range, Space, around, roundest
 
 MOST_JOINT_STATES = 8_192  # of features that one column reads together; beyond, they are sampled
 

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from mgnam.model.inputs import Line
-from mgnam.verify.proof.slopes import Slope
+from mgnam.verify.networks.slopes import Slope
 
 MAX_FACETS = 2_000
 MAX_CELLS = 20_000_000  # boxes times their width, which bounds the memory

@@ -14,13 +14,13 @@ from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.forms import Plain, Tables, Weights
 from mgnam.verify.certificate import Certificate, Finding, Status
 from mgnam.verify.counterexample import Counterexample
-from mgnam.verify.proof import rounding
-from mgnam.verify.proof.agreement import Score, agreed_scores, all_cuts
-from mgnam.verify.proof.as_trees import as_trees
-from mgnam.verify.proof.gaps import Gap, Goal
-from mgnam.verify.proof.space import Moves, Space
-from mgnam.verify.proof.structure import Structure
-from mgnam.verify.proof.vertices import VertexSearch
+from mgnam.verify.curves.vertices import VertexSearch
+from mgnam.verify.plain import rounding
+from mgnam.verify.plain.agreement import Score, agreed_scores, all_cuts
+from mgnam.verify.plain.structure import Structure
+from mgnam.verify.search.gaps import Gap, Goal
+from mgnam.verify.search.space import Moves, Space
+from mgnam.verify.trees.from_tables import as_trees
 
 Search = Callable[[Moves, list[int], Goal], Gap]
 SAME_GAP = 1e-9  # relative: a bound this near to what was found makes it exact
@@ -131,7 +131,7 @@ class PlainProver:
         if isinstance(body, Weights):
             return VertexSearch(self.plain, body, self.space)
         started = time.monotonic()
-        from mgnam.verify.proof.ensembles import TreeSearch, compile_kernels
+        from mgnam.verify.trees.branch_and_bound import TreeSearch, compile_kernels
 
         compile_kernels()
         self.deadline += time.monotonic() - started  # paid once, and no part of this proof

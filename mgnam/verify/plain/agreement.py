@@ -11,8 +11,8 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.forms import LEAF, Plain, Tables, Trees
-from mgnam.verify.proof.space import SAMPLED_ROWS, Space
-from mgnam.verify.proof.variables import Cuts, cuts_of
+from mgnam.verify.search.space import SAMPLED_ROWS, Space
+from mgnam.verify.trees.states import Cuts, cuts_of
 
 Score = Callable[[pd.DataFrame], np.ndarray]
 

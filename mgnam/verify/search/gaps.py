@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mgnam.verify.proof.space import Point
+from mgnam.verify.search.space import Point
 
 
 @dataclass(frozen=True)

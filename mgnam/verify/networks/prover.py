@@ -16,9 +16,9 @@ from mgnam.model.networks import NetworkTerm
 from mgnam.model.terms import Term
 from mgnam.order import Domain, Order
 from mgnam.verify.certificate import Certificate, Finding
-from mgnam.verify.proof.refuting import Refuter, Step, longest_step, ranges
-from mgnam.verify.proof.search import search
-from mgnam.verify.proof.slopes import Slope, Units
+from mgnam.verify.networks.boxes import search
+from mgnam.verify.networks.counterexamples import Refuter, Step, longest_step, ranges
+from mgnam.verify.networks.slopes import Slope, Units
 
 BUDGET = 200_000  # boxes for each feature or pair
 
@@ -30,7 +30,7 @@ class _Goal:
     tolerance: float  # how far the slope may fall below zero
 
 
-class Prover:
+class NetworkProver:
     """`constraints` must state the bounds of every monotone feature.
 
     Past `deadline`, by `time.monotonic`, or after `boxes` in all, whatever needs a search stays

@@ -1,0 +1,1 @@
+"""The search for the worst gap of a weighted sum of curves."""

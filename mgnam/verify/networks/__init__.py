@@ -1,0 +1,1 @@
+"""The prover of the paper's networks: bounds on their slopes, over ever smaller boxes."""

@@ -1,0 +1,1 @@
+"""The prover of other libraries' models, from their plain form."""

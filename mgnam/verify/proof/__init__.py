@@ -1,1 +1,0 @@
-"""Proofs and refutations from what a model is made of."""

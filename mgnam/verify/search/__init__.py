@@ -1,0 +1,1 @@
+"""What every search is given, and what it answers."""

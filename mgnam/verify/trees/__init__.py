@@ -1,0 +1,1 @@
+"""The exact search for the worst gap of a sum of trees or tables."""
