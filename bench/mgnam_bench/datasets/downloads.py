@@ -11,6 +11,7 @@ from mgnam_bench.study.spec import Copy
 
 CONNECT_SECONDS, READ_SECONDS, PIP_SECONDS = 15, 60, 300
 PAUSES = (1.0, 3.0)  # seconds before each further attempt
+_FORMATS = (".csv", ".data", ".gz", ".zip", ".whl", ".parquet", ".pq", ".rda")
 _PASSING = (408, 429, 500, 502, 503, 504)  # answers that may be different next time
 
 
@@ -18,18 +19,22 @@ def place(copy: Copy) -> str:
     return f"the package {copy.wheel}" if copy.url is None else urlsplit(copy.url).netloc
 
 
-def fetch(copy: Copy, scratch: Path) -> Path:
-    file = _from_index(str(copy.wheel), scratch) if copy.url is None else _get(copy.url, scratch)
+def fetch(copy: Copy, name: str, scratch: Path) -> Path:
+    """The suffix of the result tells its format: the address's if it has one, else the name's."""
+    if copy.url is None:
+        file = _from_index(str(copy.wheel), scratch)
+    else:
+        suffix = Path(urlsplit(copy.url).path).suffix.lower()
+        file = _get(copy.url, scratch / (f"download{suffix}" if suffix in _FORMATS else name))
     if copy.sha256 and hashlib.sha256(file.read_bytes()).hexdigest() != copy.sha256.lower():
         raise OSError("sent a file with the wrong checksum")
     return file
 
 
-def _get(url: str, scratch: Path) -> Path:
+def _get(url: str, file: Path) -> Path:
     import pooch
     import requests
 
-    file = scratch / f"download{Path(urlsplit(url).path).suffix}"
     download = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, READ_SECONDS))
     for pause in (0.0, *PAUSES):
         time.sleep(pause)

@@ -51,9 +51,9 @@ def find(source: Source, file: PublishedFile, *, offline: bool) -> pd.DataFrame:
                 f"{path} {_fault(error)}. Replace it with {file.name}{origin}, "
                 "or remove it so that it is downloaded."
             ) from None
-    for path in _cache_files(file):
+    if cached := _cache_file(file):
         with contextlib.suppress(*_UNUSABLE):
-            return _verified(pd.read_parquet(path), source, file)
+            return _verified(pd.read_parquet(cached), source, file)
 
     failures = ["downloads are off"] if offline else []
     for copy in () if offline else file.copies:
@@ -88,23 +88,20 @@ def _fault(error: Exception) -> str:
 def _download(source: Source, file: PublishedFile, copy: Copy) -> pd.DataFrame:
     """Only the reduced table is kept, and only once its fingerprint has matched."""
     with TemporaryDirectory() as scratch:
-        table = _read(downloads.fetch(copy, Path(scratch)), source, file, copy)
-    for cached in _cache_files(file)[:1]:
+        table = _read(downloads.fetch(copy, file.name, Path(scratch)), source, file, copy)
+    if cached := _cache_file(file):
         with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
             cached.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(cached, table.to_parquet())
     return table
 
 
-def _cache_files(file: PublishedFile) -> list[Path]:
-    """Where the table is kept, and then where the first release kept it."""
+def _cache_file(file: PublishedFile) -> Path | None:
     import pooch
 
     if file.fingerprint is None:
-        return []
-    stem = Path(file.name).stem
-    names = (f"{stem}-{file.fingerprint[:12]}", stem)
-    return [Path(pooch.os_cache("mgnam"), f"{name}.parquet") for name in names]
+        return None
+    return Path(pooch.os_cache("mgnam"), f"{Path(file.name).stem}-{file.fingerprint[:12]}.parquet")
 
 
 def _read(

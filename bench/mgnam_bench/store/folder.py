@@ -70,6 +70,11 @@ class ResultFolder:
             raise InputError(
                 f"Another run is already using {self.path}. Wait for it, or choose another folder."
             ) from None
+        except (OSError, NotImplementedError) as error:
+            raise InputError(
+                f"{self.path} cannot be locked against other runs ({error}). Choose a folder on "
+                "another disk with `--out`, and copy the results afterwards."
+            ) from None
         with claim, _keeping_modes(self.path):
             try:
                 previous = self.read_lock() if (self.path / LOCK_FILE).exists() else None

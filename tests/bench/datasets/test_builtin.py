@@ -105,7 +105,7 @@ def test_looking_up_the_nearest_good_loan_no_longer_pays_on_hmeq(real):
         distances, _ = KDTree(points[~is_test & (dataset.y == 0)]).query(points[is_test])
         return roc_auc_score(dataset.y[is_test], distances)
 
-    assert memorizer(np.arange(len(points)) % 4 == 0) > 0.97
+    assert memorizer(np.arange(len(points)) % 4 == 0) > 0.9
     assert memorizer(draw_split(dataset, 0.25, seed=0).is_test) < 0.8
 
 

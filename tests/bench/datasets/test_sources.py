@@ -174,12 +174,6 @@ def test_a_copy_may_be_laid_out_in_its_own_way(site):
     pd.testing.assert_frame_equal(find(copy), REDUCED)
 
 
-def test_the_first_releases_cache_is_still_read(cache):
-    cache.mkdir()
-    REDUCED.to_parquet(cache / "people.parquet")
-    pd.testing.assert_frame_equal(find(offline=True), REDUCED)
-
-
 def test_a_user_declares_a_dataset_as_the_built_ins_are(site, tmp_path, monkeypatch):
     monkeypatch.delenv("MGNAM_OFFLINE")
     (folder := tmp_path / "mine").mkdir()

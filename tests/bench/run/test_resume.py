@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 
@@ -8,6 +9,7 @@ from mgnam import InputError
 from mgnam_bench.run import trial
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.store import provenance
+from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.study.file import load_study
 
 
@@ -133,3 +135,15 @@ def test_a_folder_of_a_later_release_is_left_alone(study):
     with pytest.raises(InputError, match="Upgrade mgnam"):
         study.run()
     assert not study.fits
+
+
+def test_a_disk_without_locks_is_named(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with (
+        pytest.raises(InputError, match="share cannot be locked"),
+        ResultFolder(tmp_path / "share").claimed(),
+    ):
+        pass
