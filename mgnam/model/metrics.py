@@ -13,7 +13,8 @@ import numpy as np
 from mgnam.model.losses import Loss
 
 HIGHER_IS_BETTER = frozenset({"auc", "gini", "ks", "accuracy", "r2", "d2"})
-NEITHER_IS_BETTER = frozenset({"predicted_over_observed"})
+NEITHER_IS_BETTER = frozenset({"predicted_over_observed", "calibration_slope"})
+_NEWTON_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,35 @@ BY_LINK: dict[str, type[Metrics]] = {"logit": _Probabilities, "log": _Rates, "id
 
 def metrics_of(loss: Loss) -> Metrics:
     return BY_LINK[loss.link](loss)
+
+
+def calibration_slope(loss: Loss, y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> float:
+    """The slope of the outcome's regression on the score, under the loss (Cox 1958).
+
+    It is 1 where scores are as spread as they should be, and below 1 where they are overconfident.
+    It is NaN for a constant score, and for one that parts the classes completely.
+    """
+    shares = weights / weights.sum()
+    centred = score - score @ shares
+    if not (spread := np.sqrt(centred**2 @ shares)) > 1e-12 * np.abs(score).max():
+        return np.nan
+    design = np.stack([np.ones(len(y)), centred / spread])
+    line = np.array([loss.best_constant(y, weights), 0.0])
+    with np.errstate(all="ignore"):
+        for _ in range(_NEWTON_STEPS):
+            fitted = line @ design
+            curvature = (design * (shares * loss.curvature(y, fitted))) @ design.T
+            if not np.linalg.det(curvature) > 0:
+                break
+            step = np.linalg.solve(curvature, design @ (shares * loss.gradient(y, fitted)))
+            if np.abs(step).max() <= 1e-7 * max(np.abs(line).max(), spread):
+                return float(line[1] / spread)
+            # One far outlier can throw a whole step past the optimum.
+            before = loss.value(y, fitted) @ shares
+            while loss.value(y, (line - step) @ design) @ shares > before * (1 + 1e-12):
+                step /= 2
+            line -= step
+    return np.nan
 
 
 def smallest_step(metric: str, rows: int, base_rate: float) -> float:

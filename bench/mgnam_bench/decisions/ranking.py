@@ -15,6 +15,7 @@ from mgnam_bench.statistics.standings import Standing
 _FAMILIES = {
     "nam": ("nam", "mnam", "mgnam"),
     "lmn": ("", "lmn", "lmn-pairwise"),
+    "smm": ("", "smm", "smm-pairwise"),
     "lattice": ("", "lattice-calibrated", "lattice-pairwise"),
 }
 
@@ -35,6 +36,9 @@ class Ranking:
     everyone: pd.DataFrame
     keepers: pd.DataFrame | None  # the leaderboard of those that keep every constraint
     prices: list[Price]
+    mean_price: Price  # over the families, on each dataset
+    by_loss: pd.DataFrame | None  # everyone's leaderboard by log loss or deviance
+    entrant: str | None
 
     @property
     def critical_difference(self) -> float:
@@ -57,11 +61,16 @@ def rank(results: Results, standings: Mapping[str, list[Standing]]) -> Ranking |
     if len(accuracy) < MIN_DATASETS:
         return None
     keepers = _keepers(results, standings)
+    losses = dict(_losses(results, accuracy))
+    has_losses = len(mean_accuracy(results.scores, entered, "loss")[0]) >= MIN_DATASETS
     return Ranking(
         accuracy,
         leaderboard(results.scores, methods=entered),
         leaderboard(results.scores, methods=keepers) if keepers else None,
-        list(_prices(results, accuracy)),
+        [_price(family, [lost]) for family, lost in losses.items()],
+        _price("all families", list(losses.values())),
+        leaderboard(results.scores, methods=entered, by="loss") if has_losses else None,
+        results.lock.entrant,
     )
 
 
@@ -79,15 +88,22 @@ def _keepers(results: Results, standings: Mapping[str, list[Standing]]) -> list[
     return [method for method in kept if kept[method]]
 
 
-def _prices(results: Results, accuracy: pd.DataFrame) -> Iterator[Price]:
+def _price(family: str, losses: list[pd.DataFrame]) -> Price:
+    steps = pd.concat(losses).groupby(level=0).mean() if losses else pd.DataFrame(columns=range(3))
+    # Datasets share no rows, so nothing is added for overlap.
+    samples = (Sample(dict(enumerate(lost.dropna())), test_ratio=0) for _, lost in steps.items())
+    return Price(family, *(sample.estimate() for sample in samples))
+
+
+def _losses(results: Results, accuracy: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For each family, the accuracy lost on each dataset at each of a `Price`'s steps."""
     kinds = {name: results.lock.datasets[name].declared_kinds for name in accuracy.index}
     constrained = [dataset for dataset in kinds if kinds[dataset]]
     paired = [dataset for dataset in kinds if {"weak", "strong"} & {*kinds[dataset]}]
 
-    def loss(before: str, after: str, datasets: list[str]) -> Estimate:
+    def loss(before: str, after: str, datasets: list[str]) -> pd.Series:
         table = accuracy.reindex(index=datasets, columns=[before, after])
-        lost = (table.iloc[:, 0] - table.iloc[:, 1]).dropna()
-        return Sample(dict(enumerate(lost)), test_ratio=0).estimate()  # datasets share no rows
+        return (table.iloc[:, 0] - table.iloc[:, 1]).dropna()
 
     names = (m.removesuffix("-monotone").removesuffix("-pairwise") for m in results.lock.methods)
     families = {name: (name, f"{name}-monotone", f"{name}-pairwise") for name in names}
@@ -97,5 +113,5 @@ def _prices(results: Results, accuracy: pd.DataFrame) -> Iterator[Price]:
             loss(monotone, pairwise, paired),
             loss(free, pairwise, constrained),
         )
-        if any(step.splits for step in steps):
-            yield Price(family, *steps)
+        if any(map(len, steps)):
+            yield family, pd.concat(steps, axis=1, keys=range(3))

@@ -23,9 +23,10 @@ PAGE_FILE = "report.html"
 FILES = (PAGE_FILE, "summary.md", SCORES_FILE, CERTIFICATES_FILE)
 _SUFFIXES = {"tables": (".tex",), "figures": (".svg", ".pdf")}  # by folder
 OUTPUTS = (*FILES, *_SUFFIXES)
-RANKING_FILES = (f"{overall.EVERYONE}.csv", f"{overall.KEEPERS}.csv")  # with five datasets or more
+_BOARDS = (overall.EVERYONE, overall.KEEPERS, overall.BY_LOSS)
+RANKING_FILES = tuple(f"{board}.csv" for board in _BOARDS)  # with five datasets or more
 _OVERALL_STEMS = (
-    *(overall.EVERYONE, overall.KEEPERS, overall.BY_DATASET, overall.PRICES),
+    *(*_BOARDS, overall.BY_DATASET, overall.PRICES),
     *(f"{overall.EVERYONE}-{figure}" for figure in ("ranks", "time")),
 )
 MANY_DATASETS = 4  # fewer are drawn before other processes could start
@@ -80,7 +81,7 @@ def remove_outputs(path: Path, datasets: Iterable[str]) -> None:
 
 def _write_leaderboards(results: Results) -> None:
     ranking = ranking_of(results)
-    boards = (ranking.everyone, ranking.keepers) if ranking else (None, None)
+    boards = (ranking.everyone, ranking.keepers, ranking.by_loss) if ranking else (None,) * 3
     for name, board in zip(RANKING_FILES, boards, strict=True):
         if board is None:
             (results.path / name).unlink(missing_ok=True)

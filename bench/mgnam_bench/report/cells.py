@@ -13,7 +13,7 @@ from mgnam_bench.statistics.standings import Disparity, Standing, Violations
 
 Mark = Literal["", "best", "tie", "alert", "faint"]
 
-_MARKS: dict[str, Mark] = {"best": "best", "tie": "tie"}
+_MARKS: dict[str, Mark] = {"best": "best", "cannot tell": "tie"}
 _SHORT_CLAIMS: dict[str, str] = {
     Enforcement.RELAXED: "as weak",
     Enforcement.AFTER_CALIBRATION: "calibrated",

@@ -35,7 +35,7 @@ def _accuracy(section: Section) -> list[Finding]:
     others = [standing for standing in section.scored if standing is not best]
     verdicts = {
         "better": "Better, on fewer repeats",
-        "tie": "Tied",
+        "cannot tell": "Cannot tell from the best",
         "worse": "Worse",
         "untested": "Not tested",
     }
@@ -44,14 +44,15 @@ def _accuracy(section: Section) -> list[Finding]:
             names = _names(members, among=others, everyone="all the others")
             found.append(
                 Finding(
-                    heading, names + (_widest_gap(section, members) if verdict == "tie" else "")
+                    heading,
+                    names + (_widest_gap(section, members) if verdict == "cannot tell" else ""),
                 )
             )
     return found
 
 
 def _widest_gap(section: Section, tied: list[Standing]) -> str:
-    """A tie can come of few splits as well as of a small gap, so say how large the gap is."""
+    """Doubt can come of few splits as well as of a small gap, so say how large the gap is."""
     gap = max(abs(standing.comparison.difference.mean) for standing in tied)
     return f" (gaps of up to {number(gap, cells.decimals_of(section, section.metric))})"
 

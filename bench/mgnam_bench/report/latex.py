@@ -56,7 +56,11 @@ def wide_latex_table(subject: str, table: Table) -> str:
 
 
 def _comments(subject: str, table: Table) -> list[str]:
-    legend = ["Bold is the best mean; underlined are its ties."] if table.has("best") else []
+    legend = (
+        ["Bold is the best mean; underlined are those that cannot be told from it."]
+        if table.has("best")
+        else []
+    )
     caption = " ".join([f"{subject}: {table.title}.", *legend, *table.notes])
     return [r"% Needs \usepackage{booktabs}. A caption to start from:", f"% {escape(caption)}"]
 

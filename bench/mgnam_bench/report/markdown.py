@@ -37,7 +37,7 @@ def _blocks(results: Results, sections: list[Section]) -> Iterator[str]:
     yield f"# {escape(lock.name)}"
     if lock.description:
         yield _line(sentence(lock.description))
-    yield "In the tables, the best mean is **bold** and its ties are *italic*."
+    yield "The best mean is **bold**, and those that cannot be told from it are *italic*."
     yield from _overall(results, sections)
     if lines := problems(results) + warnings(results):
         yield "## Skips, failures and warnings"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from statistics import median
 
 import pandas as pd
 
@@ -12,11 +11,12 @@ from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import METRIC_LABELS, counted, listed, number
-from mgnam_bench.statistics.intervals import Estimate
+from mgnam_bench.statistics.intervals import Estimate, Sample
 from mgnam_bench.statistics.results import Results
 
 # Of their files. Each leaderboard is a CSV file too.
 EVERYONE, KEEPERS = "leaderboard", "leaderboard-constrained"
+BY_LOSS = "leaderboard-loss"
 BY_DATASET, PRICES = "methods-by-datasets", "price-of-monotonicity"
 MAX_NAMES = 4
 
@@ -35,7 +35,7 @@ def leaderboards(ranking: Ranking) -> list[Table]:
     notes = [
         "Each dataset is one game between every two methods, won by the higher mean AUC, R2 or D2. "
         "A lead of 400 Elo means odds of ten to one. Brackets hold 95% intervals from resampling "
-        "the datasets. A tie is within Nemenyi's critical difference of the best mean rank. "
+        "the datasets. Ranks within Nemenyi's critical difference cannot be told apart. "
         "Fit time is a geometric mean."
     ]
     if ranking.everyone["missing_trials"].any():
@@ -43,22 +43,29 @@ def leaderboards(ranking: Ranking) -> list[Table]:
             "* marks failed or skipped trials, which count against their method. 'If run' is the "
             "Elo without the games that were lost for want of any result."
         )
-    tables = [_leaderboard(EVERYONE, "All methods", ranking.everyone, notes)]
+    tables = [_leaderboard(EVERYONE, "All methods", ranking.everyone, ranking.entrant, notes)]
     if ranking.keepers is not None:
         note = "No violation was found in any of their fits. They are rated among themselves."
         title = "Methods that keep every constraint"
-        tables.append(_leaderboard(KEEPERS, title, ranking.keepers, [note]))
+        tables.append(_leaderboard(KEEPERS, title, ranking.keepers, ranking.entrant, [note]))
+    if ranking.by_loss is not None:
+        note = "Games are won by the lower log loss or deviance, which also reward calibration."
+        title = "All methods, by loss"
+        tables.append(_leaderboard(BY_LOSS, title, ranking.by_loss, ranking.entrant, [note]))
     return tables
 
 
-def _leaderboard(name: str, title: str, board: pd.DataFrame, notes: list[str]) -> Table:
+def _leaderboard(
+    name: str, title: str, board: pd.DataFrame, entrant: str | None, notes: list[str]
+) -> Table:
     has_holes = board["missing_trials"].any()
     rows = []
     for row in board.itertuples():
         is_best = row.mean_rank == board["mean_rank"].min()
+        marks = ["*"] * bool(row.missing_trials) + ["(entrant)"] * (row.method == entrant)
         rows.append(
             [
-                Cell(row.method, "*" if row.missing_trials else ""),
+                Cell(row.method, " ".join(marks), "alert" if row.method == entrant else ""),
                 Cell(f"{row.elo:.0f}", f"[{row.elo_low:.0f}, {row.elo_high:.0f}]"),
                 Cell(
                     number(row.mean_rank, 1),
@@ -90,7 +97,7 @@ def by_dataset(sections: list[Section], ranking: Ranking | None) -> Table:
         o: [s.name for s, label in zip(sections, labels, strict=True) if label == o] for o in others
     }
     exceptions = "".join(f"; {label} for {listed(names)}" for label, names in named.items())
-    notes = [f"Mean test {usual}{exceptions}. Ties are by a paired test, Holm-adjusted, at 5%."]
+    notes = [f"Mean test {usual}{exceptions}. Verdicts are by a paired test, Holm-adjusted, at 5%."]
     header = ["Method", *(section.name for section in sections)]
     return Table(
         BY_DATASET, "Methods by datasets", header, "l".ljust(len(header), "r"), rows, notes
@@ -129,7 +136,8 @@ def win_rates(ranking: Ranking) -> Table:
 
 def story(results: Results, ranking: Ranking) -> list[str]:
     """What a reader would want said first, a paragraph at a time."""
-    parts = (_leader(ranking), _keepers(ranking), _price(ranking), _holes(results, ranking))
+    parts = [tell(ranking) for tell in (_entrant, _leader, _keepers, _price)]
+    parts.append(_holes(results, ranking))
     return [paragraph for part in parts if (paragraph := " ".join(part))]
 
 
@@ -162,33 +170,57 @@ def _keepers(ranking: Ranking) -> Iterator[str]:
         yield f"Only {best.method} kept every constraint."
     else:
         yield f"{len(board)} methods kept every constraint, and {best.method} leads them."
-    gap = (ranking.accuracy[first.method] - ranking.accuracy[best.method]).mean()
-    if best.method != first.method and not math.isnan(gap):
-        side = "behind" if gap >= 0 else "ahead of"
-        yield f"On average it is {abs(gap):.4f} {side} {first.method} in AUC, R2 or D2."
+    yield from _gap(ranking, best.method, first.method)
     close = board[~board["behind_best"] & (board["fit_seconds"] < best.fit_seconds / 2)]
     if len(close):
         quick = close.loc[close["fit_seconds"].idxmin()]
         times = best.fit_seconds / quick.fit_seconds
-        yield f"Among its ties, {quick.method} is the quickest; it fits {times:.0f} times as fast."
+        yield (
+            f"Of those that cannot be told from it, {quick.method} is the quickest: it "
+            f"fits {times:.0f} times as fast."
+        )
 
 
 def _price(ranking: Ranking) -> Iterator[str]:
-    def typical(steps: list[Estimate]) -> str:
-        means = [step.mean for step in steps if step.splits]
-        if not means:
-            return ""
-        middle = round(median(means), 4)
-        return (
-            f"{'costs' if middle > 0 else 'gains'} {abs(middle):.4f}" if middle else "costs nothing"
-        )
-
     steps = {
-        "keeping single features monotone": typical([p.monotone for p in ranking.prices]),
-        "adding the pairs": typical([p.pairwise for p in ranking.prices]),
+        "keeping single features monotone": ranking.mean_price.monotone,
+        "adding the pairs": ranking.mean_price.pairwise,
     }
-    if said := [f"{step} {cost}" for step, cost in steps.items() if cost]:
-        yield f"In the median family, {', and '.join(said)}."
+    for step, lost in steps.items():
+        if not math.isnan(lost.low):
+            doubt = ", which could be chance" if lost.low <= 0 <= lost.high else ""
+            yield f"Over the families, {step} changes accuracy by {_change(lost, -1)}{doubt}."
+
+
+def _change(estimate: Estimate, sign: int = 1) -> str:
+    """A mean over datasets, which is never given without its interval and their number."""
+    low, high = sorted([sign * estimate.low, sign * estimate.high])
+    return (
+        f"{number(sign * estimate.mean, 4, '+')} (95% interval {number(low, 4, '+')} to "
+        f"{number(high, 4, '+')}, {counted(estimate.splits, 'dataset')})"
+    )
+
+
+def _gap(ranking: Ranking, method: str, leader: str) -> Iterator[str]:
+    gaps = (ranking.accuracy[method] - ranking.accuracy[leader]).dropna()
+    gap = Sample(dict(enumerate(gaps)), test_ratio=0).estimate()
+    if method != leader and not math.isnan(gap.low):
+        yield f"Its AUC, R2 or D2 less that of {leader} is {_change(gap)}."
+
+
+def _entrant(ranking: Ranking) -> Iterator[str]:
+    board = ranking.everyone
+    for row in board[board["method"] == ranking.entrant].itertuples():
+        place = 1 + (board["mean_rank"] < row.mean_rank).sum()
+        yield (
+            f"The entrant, {row.method}, takes place {place} of {len(board)}, with an Elo of "
+            f"{row.elo:.0f} (95% interval {row.elo_low:.0f} to {row.elo_high:.0f})."
+        )
+        yield from _gap(ranking, row.method, board["method"].iloc[0])
+        if place > 1:
+            yield f"Its rank {'can' if row.behind_best else 'cannot'} be told from the leader's."
+        kept = ranking.keeps_constraints(row.method)
+        yield f"It {'kept' if kept else 'was not seen to keep'} every constraint."
 
 
 def _holes(results: Results, ranking: Ranking) -> Iterator[str]:

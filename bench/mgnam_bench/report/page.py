@@ -116,6 +116,7 @@ def page(results: Results, opening: list[Picture], chapters: list[Chapter]) -> s
         .get_template("report.html")
         .render(
             lock=results.lock,
+            repeats=text.repeats([len(d.splits) for d in results.lock.datasets.values()]),
             story=overall.story(results, ranking) if ranking else [],
             overall=overall.overall_tables([chapter.section for chapter in chapters], ranking),
             win_rates=overall.win_rates(ranking) if ranking else None,

@@ -11,6 +11,7 @@ from mgnam_bench.report import cells, proofs, text
 from mgnam_bench.report.cells import Cell, Mark
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, listed, number
+from mgnam_bench.statistics.scoring import CALIBRATION_SLOPE
 from mgnam_bench.statistics.standings import Disparity, Standing
 
 ENOUGH_SPLITS = 5
@@ -56,7 +57,12 @@ def accuracy(section: Section) -> Table:
         for metric in section.metrics.names
         if metric in METRIC_LABELS and any(s.estimates[metric].splits for s in section.scored)
     ]
-    columns = {METRIC_LABELS[metric]: estimate(metric) for metric in metrics} | {
+    columns = {METRIC_LABELS[metric]: estimate(metric) for metric in metrics}
+    if any(s.estimates[CALIBRATION_SLOPE].splits for s in section.scored):
+        columns["Calibration slope"] = lambda s: Cell(
+            number(s.estimates[CALIBRATION_SLOPE].mean, 2)
+        )
+    columns |= {
         "Fit s": lambda s: cells.seconds(s, "fit"),
         "Predict s": lambda s: cells.seconds(s, "predict"),
         "Parameters": lambda s: Cell(number(s.estimates["parameters"].mean, 0)),
@@ -82,7 +88,7 @@ def differences(section: Section, best: Standing) -> Table:
     notes = [
         f"Each method's {label} less that of {best.method}, on the same test rows.",
         "The 95% intervals hold one at a time. The p-values and verdicts are adjusted by Holm's "
-        "method over all pairs, so an interval can exclude zero and still be a tie.",
+        "method over all pairs, so an interval can exclude zero where the verdict cannot tell.",
     ]
     return _by_method(section, "differences", "Paired differences", columns, notes, left=2)
 
@@ -243,10 +249,10 @@ def _by_method(
 def _tie_note(section: Section) -> list[str]:
     if all(standing.verdict in ("best", "untested") for standing in section.scored):
         return []
-    notes = ["A tie cannot be told from the best by a paired test, Holm-adjusted, at 5%."]
+    notes = ["Methods are told from the best by a paired test, Holm-adjusted, at 5%."]
     splits = max(standing.splits for standing in section.scored)
     if splits < ENOUGH_SPLITS and not section.one_test_set:
-        notes.append(f"With only {splits} splits, even a large gap can tie.")
+        notes.append(f"With only {splits} splits, even a large gap can go untold.")
     return notes
 
 

@@ -65,7 +65,7 @@ def _leaderboard(results: Results, width: int) -> Iterator[Text]:
     """Last, so that it is on the screen when a long run ends."""
     if not (ranking := ranking_of(results)):
         return
-    for table in overall.leaderboards(ranking):
+    for table in (t for t in overall.leaderboards(ranking) if t.name != overall.BY_LOSS):
         yield from (Text(), Text(table.title, "bold"))
         yield from _table(table, width)
     yield Text()

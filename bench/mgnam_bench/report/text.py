@@ -71,3 +71,9 @@ def slug(name: str) -> str:
     """A file name that is safe everywhere. Different names get different ones, in any case."""
     safe = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-")
     return name if safe == name else f"{safe}-{sha256(name.encode())[:6]}".lstrip("-")
+
+
+def repeats(counts: list[int]) -> str:
+    """How often the datasets were split."""
+    least, most = min(counts), max(counts)
+    return counted(most, "repeat") if least == most else f"{least} to {most} repeats"

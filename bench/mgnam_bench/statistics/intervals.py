@@ -60,6 +60,10 @@ class Sample:
         p_value = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
         return Estimate(mean, mean - margin, mean + margin, p_value, len(values))
 
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self._variance_of_mean(np.fromiter(self.values.values(), float))[0])
+
     def _variance_of_mean(self, values: np.ndarray) -> tuple[float, float]:
         """With its degrees of freedom."""
         count = len(values)

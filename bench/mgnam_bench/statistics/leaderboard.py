@@ -1,6 +1,7 @@
 """One ranking of methods over many datasets, from the frame of `scores.csv` alone."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,15 @@ from mgnam_bench.statistics.scores_file import TRIAL_COLUMNS
 MIN_DATASETS = 5
 # A dataset is ranked by the first of these that it has.
 _CHANCE = {metrics.accuracy: metrics.chance for metrics in BY_LINK.values()}
+# R2 and D2 fall as the deviance rises. Log loss is negated, and a coin's is log 2.
+_CHANCE_BY = {"accuracy": _CHANCE, "loss": {"log_loss": -np.log(2), "r2": 0, "d2": 0}}
+
+RankedBy = Literal["accuracy", "loss"]
 
 
-def leaderboard(scores: pd.DataFrame, *, methods: Sequence[str] | None = None) -> pd.DataFrame:
+def leaderboard(
+    scores: pd.DataFrame, *, methods: Sequence[str] | None = None, by: RankedBy = "accuracy"
+) -> pd.DataFrame:
     """Rank methods over five datasets or more, by their mean AUC, R2 or D2 on each.
 
     A trial without a score counts against its method. A lost repeat is scored as a constant
@@ -30,6 +37,8 @@ def leaderboard(scores: pd.DataFrame, *, methods: Sequence[str] | None = None) -
         group and value.
     methods
         The methods to rank, which may include some with no rows. The default is all in `scores`.
+    by
+        "loss" ranks by log loss or deviance, which also reward calibration.
 
     Returns
     -------
@@ -50,11 +59,14 @@ def leaderboard(scores: pd.DataFrame, *, methods: Sequence[str] | None = None) -
     0      a  1120.4        1.2
     1      b   879.6        1.8
     """
+    if by not in _CHANCE_BY:
+        raise InputError(f'`by` must be "accuracy" or "loss", not {by!r}.')
     scores = _overall(scores)
-    table, missing = mean_accuracy(scores, methods)
+    table, missing = mean_accuracy(scores, methods, by)
     if len(table) < MIN_DATASETS:
         raise InputError(
-            f"A leaderboard needs {MIN_DATASETS} datasets or more with an auc, r2 or d2, and these "
+            f"A leaderboard needs {MIN_DATASETS} datasets or more with "
+            f"{'an auc' if by == 'accuracy' else 'a log_loss'}, r2 or d2, and these "
             f"scores have {len(table)}. Fewer say too little about the next one."
         )
     played = games(table)
@@ -85,18 +97,20 @@ def games(table: pd.DataFrame) -> np.ndarray:
 
 
 def mean_accuracy(
-    scores: pd.DataFrame, methods: Sequence[str] | None = None
+    scores: pd.DataFrame, methods: Sequence[str] | None = None, by: RankedBy = "accuracy"
 ) -> tuple[pd.DataFrame, pd.Series]:
     """By dataset and method, NaN where there is no score; and each method's missing trials."""
     names = sorted(set(scores["method"] if methods is None else methods), key=str)
-    usable = scores[scores["metric"].isin(list(_CHANCE)) & np.isfinite(scores["value"])]
+    chance = _CHANCE_BY[by]
+    usable = scores[scores["metric"].isin(list(chance)) & np.isfinite(scores["value"])]
     means, missing = {}, pd.Series(0, index=names)
     for dataset, rows in usable.groupby("dataset", observed=True):
-        metric = next(name for name in _CHANCE if name in set(rows["metric"]))
+        metric = next(name for name in chance if name in set(rows["metric"]))
         trials = rows[rows["metric"] == metric].pivot(
             index="repeat", columns="method", values="value"
         )
-        stand_in = min(_CHANCE[metric], trials.min(axis=None))
+        trials = -trials if metric == "log_loss" else trials
+        stand_in = min(chance[metric], trials.min(axis=None))
         trials = trials.reindex(columns=names)
         missing += trials.isna().sum()
         # Rounded, so that the order of a sum cannot break a tie.

@@ -7,12 +7,13 @@ import pandas as pd
 
 from mgnam.constraints import KINDS
 from mgnam.fairness.decisions import approval_rate
-from mgnam.model.metrics import metrics_of
+from mgnam.model.metrics import calibration_slope, metrics_of
 from mgnam_bench.statistics.predictions import Outcomes, Predictions
 from mgnam_bench.statistics.scores_file import LAST_METRIC, SCORE_COLUMNS
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.records import DatasetRecord, StudyLock, TrialEntry, TrialRecord
 
+CALIBRATION_SLOPE = "calibration_slope"
 COST_METRICS = ("parameters", "fit_cpu_seconds", "predict_cpu_seconds", "fit_seconds", LAST_METRIC)
 
 Score = tuple[str, str | None, float]  # metric, group, value
@@ -38,6 +39,8 @@ def _trial_scores(
         record
     )
     yield from ((metric, None, value) for metric, value in overall.items())
+    slope = calibration_slope(dataset.objective, test.y, test.score, test.weights)
+    yield CALIBRATION_SLOPE, None, slope
     yield from _fairness(dataset, test, cutoff)
     if record.proof_seconds is not None:
         yield "proof_seconds", None, record.proof_seconds

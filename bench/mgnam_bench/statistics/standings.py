@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import combinations
 from statistics import fmean, median
 from typing import Literal
 
@@ -12,12 +11,13 @@ from mgnam.fairness.groups import Verdict, air_verdict
 from mgnam.model.metrics import HIGHER_IS_BETTER, NEITHER_IS_BETTER, metrics_of
 from mgnam_adapters.claims import Guarantee
 from mgnam_bench.statistics.certificates import Proof, proof_of
-from mgnam_bench.statistics.intervals import ALPHA, Estimate, holm
+from mgnam_bench.statistics.intervals import ALPHA, Estimate
+from mgnam_bench.statistics.pairwise import pairwise_p_values
 from mgnam_bench.statistics.results import Results
-from mgnam_bench.statistics.scoring import COST_METRICS
+from mgnam_bench.statistics.scoring import CALIBRATION_SLOPE, COST_METRICS
 
 # "better" is open only to a method with missing splits, which cannot be the best.
-Rank = Literal["best", "tie", "worse", "better", "untested"]
+Rank = Literal["best", "cannot tell", "worse", "better", "untested"]
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def standings(results: Results, dataset: str) -> list[Standing]:
             planned=len(found),
             estimates={
                 metric: results.sample(dataset, method, metric).estimate()
-                for metric in (*metrics, *COST_METRICS)
+                for metric in (*metrics, CALIBRATION_SLOPE, *COST_METRICS)
             },
             comparisons={metric: comparisons[metric][method] for metric in metrics},
             violations={
@@ -173,9 +173,7 @@ def against_best(results: Results, dataset: str, metric: str) -> dict[str, Compa
     best = max(
         scored, key=lambda m: (len(scored[m].values), sign * fmean(scored[m].values.values()))
     )
-    pairs = list(combinations(scored, 2))
-    p_values = holm([(scored[one] - scored[other]).estimate().p_value for one, other in pairs])
-    adjusted = dict(zip(map(frozenset, pairs), p_values, strict=True))
+    adjusted = pairwise_p_values(scored)
     for method, sample in scored.items():
         difference = (sample - scored[best]).estimate()
         p_value = adjusted.get(frozenset((method, best)), math.nan)
@@ -188,7 +186,7 @@ def _rank(advantage: float, p_value: float) -> Rank:
     if math.isnan(p_value):
         return "untested"
     if p_value >= ALPHA:
-        return "tie"
+        return "cannot tell"
     return "better" if advantage > 0 else "worse"
 
 

@@ -140,6 +140,7 @@ class StudyLock(BaseModel):
     skipped_datasets: dict[str, str] = {}  # name: what to do about it
     methods: dict[str, MethodRecord]
     trials: list[TrialEntry]
+    entrant: str | None = None  # the method that `mgnam enter` added
     warnings: list[str] = []
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -40,9 +41,12 @@ def test_the_price_is_the_mean_loss_at_each_step(arena):
 def test_the_summary_opens_with_sentences_and_the_terminal_ends_with_them(arena, capsys):
     print_results(arena)
     summary = (arena.path / "summary.md").read_text()
-    for text in (summary[: summary.index("|")], " ".join(capsys.readouterr().out.split())[-900:]):
+    for text in (summary[: summary.index("|")], " ".join(capsys.readouterr().out.split())[-1500:]):
         assert "Over 11 datasets, tree ranks first of 4 methods, winning 100%" in text
         assert "2 methods kept every constraint, and tree-pairwise leads them." in text
+        assert re.search(
+            r"pairs changes accuracy by -0\.\d+ \(95% interval .*?, 11 datasets\)", text
+        )
         assert "11 failed or did not run" in text
 
 

@@ -46,7 +46,7 @@ def test_the_page_points_only_at_itself(page):
 def test_the_summary_comes_first_and_answers_the_four_questions(page):
     summary = page.text[: page.text.index("Finding no violation is not a proof")]
     for answer in (
-        "Tied:",
+        "Cannot tell from the best:",
         "No violation found:",
         "Violations against a guarantee:",
         "Flagged: <script>sex</script>=b & <c>",

@@ -136,3 +136,12 @@ def test_fit_time_prefers_cpu_time_and_polars_serves():
 def test_bad_input_is_named(change, message):
     with pytest.raises(InputError, match=message):
         leaderboard(change(frame(a=[0.9] * 5, b=[0.8] * 5)))
+
+
+def test_ranking_by_loss_can_reverse_the_ranking_by_auc():
+    values = {("sharp", "auc"): 0.9, ("sharp", "log_loss"): 0.6}
+    values |= {("calibrated", "auc"): 0.8, ("calibrated", "log_loss"): 0.4}
+    rows = [(f"d{n}", m, 0, metric, v) for n in range(5) for (m, metric), v in values.items()]
+    scores = pd.DataFrame(rows, columns=["dataset", "method", "repeat", "metric", "value"])
+    assert list(leaderboard(scores)["method"]) == ["sharp", "calibrated"]
+    assert list(leaderboard(scores, by="loss")["method"]) == ["calibrated", "sharp"]

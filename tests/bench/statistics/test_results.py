@@ -126,7 +126,7 @@ def test_a_damaged_scores_file_is_named_and_the_report_repairs_it(result_folder,
 @pytest.mark.parametrize("split_kind", ["random", "time"])
 def test_a_close_method_ties_and_a_poor_one_is_worse(result_folder, task, split_kind):
     found = by_method(result_folder(task=task, split_kind=split_kind))
-    assert {found["sharp"].verdict, found["twin"].verdict} == {"best", "tie"}
+    assert {found["sharp"].verdict, found["twin"].verdict} == {"best", "cannot tell"}
     assert found["blunt"].verdict == "worse"
 
 

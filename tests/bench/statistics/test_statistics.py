@@ -7,8 +7,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from mgnam.model.losses import loss_named
-from mgnam.model.metrics import metrics_of
+from mgnam.model.metrics import calibration_slope, metrics_of
 from mgnam_bench.statistics.intervals import Sample, holm
+from mgnam_bench.statistics.pairwise import pairwise_p_values
 from mgnam_bench.statistics.predictions import bootstrap
 
 
@@ -127,3 +128,43 @@ def test_one_test_set_adds_the_spread_between_seeds():
     unsteady = Sample({0: -1.0, 1: 3.0}, None, resamples).estimate()
     assert steady.margin == pytest.approx(1.96, rel=0.05)
     assert unsteady.margin > 2 * steady.margin
+
+
+def p_values(table):
+    return pairwise_p_values({str(at): sample(row) for at, row in enumerate(table)})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spreads", [[1] * 8, [5] + [1] * 7, [4, 4, 4, 1, 1, 1, 1, 1]])
+def test_among_many_equal_methods_few_studies_separate_any(spreads):
+    rng = np.random.default_rng(0)
+    # What overlapping splits share moves all repeats of a method together.
+    noise = rng.normal(size=(300, 8, 5)) + rng.normal(size=(300, 8, 1)) / math.sqrt(3)
+    studies = noise * np.array(spreads)[:, None]
+    assert np.mean([min(p_values(study).values()) < 0.05 for study in studies]) < 0.06
+
+
+def test_other_pairs_lend_a_pair_the_power_that_it_lacks_alone():
+    table = np.random.default_rng(1).normal(0, 0.01, (20, 5))
+    table[0] -= 0.08
+    assert (sample(table[0]) - sample(table[1])).estimate().p_value * 190 > 0.05
+    assert p_values(table)[frozenset("01")] < 0.05
+
+
+def test_a_tiny_gap_that_is_steady_by_luck_is_not_told():
+    table = np.random.default_rng(1).normal(0, 0.01, (6, 5))
+    table[0] = table[1] - 0.001 + 1e-6 * table[2]
+    assert p_values(table)[frozenset("01")] > 0.05
+
+
+@pytest.mark.parametrize("name", ["log", "squared", "poisson"])
+def test_the_calibration_slope_is_a_half_for_scores_twice_too_spread(name):
+    rng, loss = np.random.default_rng(0), loss_named(name)
+    truth = rng.normal(size=20_000)
+    draws = {
+        "log": rng.binomial(1, 1 / (1 + np.exp(-truth))),
+        "poisson": rng.poisson(np.exp(truth)),
+    }
+    y, weights = draws.get(name, rng.normal(truth)).astype(float), np.ones(len(truth))
+    assert calibration_slope(loss, y, 2 * truth + 1, weights) == pytest.approx(0.5, abs=0.02)
+    assert math.isnan(calibration_slope(loss, y, 0 * truth + 0.3, weights))

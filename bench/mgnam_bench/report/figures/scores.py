@@ -80,11 +80,11 @@ def differences(section: Section, best: Standing, colours: Pens) -> Drawing:
     others = [standing for standing in section.ranked if standing is not best]
     sheet.top += LINE
     left = sheet.rows([cells.name(standing) for standing in others])
-    width = WIDTH - MARGIN - left - _GAP - text_width("untested")
+    width = WIDTH - MARGIN - left - _GAP - text_width("cannot tell")
     sheet.text(left, -LINE / 2, fitted(f"{label} less that of {best.method}", width))
     axes = sheet.row_axes(left, width, len(others))
     axes.axvline(0, color=INK, lw=0.6)
-    pens = [{"tie": _DOT, "untested": _HOLLOW}.get(s.verdict, _ALERT) for s in others]
+    pens = [{"cannot tell": _DOT, "untested": _HOLLOW}.get(s.verdict, _ALERT) for s in others]
     _intervals(
         axes,
         [standing.comparison.difference for standing in others],
