@@ -14,7 +14,6 @@ from mgnam.explain.scorer import Scorer, row_count
 from mgnam.schema.features import Columns, Feature, take
 
 NONE = -1  # in place of a cause, where a row has no more reasons
-CELLS_AT_ONCE = 4_000_000
 TEXT = pa.large_string()
 
 
@@ -40,10 +39,8 @@ def rank_causes(scorer: Scorer, columns: Columns, rules: ReasonRules, count: int
         ranking.causes[rank] = np.where(counts, best, NONE)
         ranking.effects[rank] = np.where(counts, largest, np.nan)
         effects[rows, best] = -np.inf
-    without = np.flatnonzero(ranking.causes[0] == NONE)
-    step = max(1, CELLS_AT_ONCE // (len(sets) * len(columns)))
-    for start in range(0, len(without), step):
-        _unmask(scorer, columns, rules, without[start : start + step], ranking)
+    if len(without := np.flatnonzero(ranking.causes[0] == NONE)):
+        _unmask(scorer, columns, rules, without, ranking)
     return ranking
 
 

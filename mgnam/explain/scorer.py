@@ -12,7 +12,7 @@ import pandas as pd
 
 from mgnam.model.fitted import FittedModel
 from mgnam.model.terms import Names
-from mgnam.schema.features import Columns, Feature
+from mgnam.schema.features import Columns, Feature, take
 from mgnam.schema.special import Codes, without_codes
 
 ScoreFunction = Callable[[pd.DataFrame], np.ndarray]
@@ -38,8 +38,11 @@ class Scorer:
     @classmethod
     def of_function(cls, score: ScoreFunction, features: Sequence[Feature]) -> Scorer:
         """`score` takes a frame of float64 and category columns."""
-        names = tuple(feature.name for feature in features)
-        return cls(tuple(features), {names: lambda columns: score(to_frame(columns, features))})
+
+        def summand(columns: Columns) -> np.ndarray:
+            return np.asarray(score(to_frame(columns, features)), np.float64)
+
+        return cls(tuple(features), {tuple(feature.name for feature in features): summand})
 
     @classmethod
     def of_rows(
@@ -75,46 +78,50 @@ class Scorer:
 
     def typical_rows(self, varied: Columns) -> Columns:
         """Rows with these columns, and every other feature at its typical value."""
-        count = row_count(varied)
-        return {name: value.repeat(count) for name, value in self.typical.items()} | varied
+        return _repeated(self.typical, row_count(varied)) | varied
 
     def excess(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
         """How far each row's score falls when a set of features is made typical: (sets, rows)."""
-        sets_with = defaultdict(list)
-        for at, names in enumerate(sets):
-            for name in names:
-                sets_with[name].append(at)
         falls = np.zeros((len(sets), row_count(columns)))
-        for read, summand in self.summands.items():
-            own = {name: columns[name] for name in read}
+        for read, touching in self._touching(sets).items():
+            summand, own = self.summands[read], {name: columns[name] for name in read}
             values = summand(own)
-            for at in dict.fromkeys(at for name in read for at in sets_with[name]):
-                typical = {name: self.typical[name] for name in sets[at] if name in own}
-                if len(typical) == len(own):
+            for at, names in touching.items():
+                typical = {name: self.typical[name] for name in names}
+                if len(names) == len(read):
                     falls[at] += values - summand(typical)
-                elif len(rows := _rows_that_differ(own, typical)):
-                    changed = {name: column[rows] for name, column in own.items()}
-                    changed |= {name: value.repeat(len(rows)) for name, value in typical.items()}
+                elif len(rows := self._unusual_rows(own, names)):
+                    changed = take(own, rows) | _repeated(typical, len(rows))
                     falls[at, rows] += values[rows] - summand(changed)
         return falls
 
     def alone(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
         """How far the typical row's score rises when it takes a set from each row: (sets, rows)."""
-        count = row_count(columns)
-        rises = np.zeros((len(sets), count))
-        for read, summand in self.summands.items():
-            if touched := [at for at, names in enumerate(sets) if not set(names).isdisjoint(read)]:
-                mixed = {
-                    name: np.concatenate(
-                        [
-                            columns[name] if name in sets[at] else self.typical[name].repeat(count)
-                            for at in touched
-                        ]
-                    )
-                    for name in read
-                }
-                rises[touched] += (summand(mixed) - summand(self.typical)).reshape(-1, count)
+        rises = np.zeros((len(sets), row_count(columns)))
+        for read, touching in self._touching(sets).items():
+            summand, typical = self.summands[read], {name: self.typical[name] for name in read}
+            usual = summand(typical)
+            for at, names in touching.items():
+                if len(rows := self._unusual_rows(columns, names)):
+                    own = {name: columns[name][rows] for name in names}
+                    rises[at, rows] += summand(_repeated(typical, len(rows)) | own) - usual
         return rises
+
+    def _touching(self, sets: Sequence[Names]) -> dict[Names, dict[int, list[str]]]:
+        """For each summand that reads any, the features that it reads of each set."""
+        sets_with = defaultdict(list)
+        for at, names in enumerate(sets):
+            for name in names:
+                sets_with[name].append(at)
+        touching: dict[Names, dict[int, list[str]]] = defaultdict(dict)
+        for read in self.summands:
+            for name in read:
+                for at in sets_with[name]:
+                    touching[read].setdefault(at, []).append(name)
+        return touching
+
+    def _unusual_rows(self, columns: Columns, names: Iterable[str]) -> np.ndarray:
+        return np.flatnonzero(np.any([columns[n] != self.typical[n] for n in names], axis=0))
 
 
 def undescribed(name: str, levels: Iterable[str] | None, codes: Iterable[float] = ()) -> Feature:
@@ -166,5 +173,5 @@ def row_count(columns: Columns) -> int:
     return len(next(iter(columns.values())))
 
 
-def _rows_that_differ(columns: Columns, typical: Columns) -> np.ndarray:
-    return np.flatnonzero(np.any([columns[n] != value for n, value in typical.items()], axis=0))
+def _repeated(row: Columns, count: int) -> Columns:
+    return {name: value.repeat(count) for name, value in row.items()}

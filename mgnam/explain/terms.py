@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mgnam.constraints import Constraints
 from mgnam.model.terms import Names
 
 Terms = dict[Names, np.ndarray]  # each term's value in every row
@@ -19,6 +20,12 @@ def term_names(terms: Sequence[Names]) -> list[str]:
         taken.add(name)
         names.append(name)
     return names
+
+
+def linked_sets(features: Sequence[str], constraints: Constraints) -> list[Names]:
+    """The features, with those that pairs link taken together."""
+    group_of = {name: group.features for group in constraints.groups for name in group.features}
+    return list(dict.fromkeys(group_of.get(name, (name,)) for name in features))
 
 
 def importance(terms: Terms) -> dict[Names, float]:

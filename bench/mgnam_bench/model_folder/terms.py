@@ -14,8 +14,7 @@ from mgnam.explain.scorer import (
     undescribed,
 )
 from mgnam.explain.shapes import function_shapes, model_shapes
-from mgnam.explain.terms import Terms
-from mgnam.model.terms import Names
+from mgnam.explain.terms import Terms, linked_sets
 from mgnam.schema.features import Columns, Feature
 from mgnam.schema.reading import read
 from mgnam.schema.special import codes_by_feature, without_codes
@@ -47,7 +46,7 @@ def terms_of(manifest: Manifest, model: Model, X: pd.DataFrame) -> Terms:
     if (terms := model.terms(X)) is not None:
         return terms
     scorer, columns = scorer_of(model, X, manifest.typical)
-    sets = _linked(manifest)
+    sets = linked_sets(list(X), Constraints(**manifest.constraints))
     return dict(zip(sets, scorer.excess(columns, sets), strict=True))
 
 
@@ -69,13 +68,6 @@ def shapes_of(manifest: Manifest, model: Model, most: int | None = None) -> pd.D
         is_sum=manifest.scorecard is not None,
         most=most,
     )
-
-
-def _linked(manifest: Manifest) -> list[Names]:
-    """The features, with those that pairs link taken together."""
-    groups = Constraints(**manifest.constraints).groups
-    group_of = {name: group.features for group in groups for name in group.features}
-    return list(dict.fromkeys(group_of.get(name, (name,)) for name in manifest.typical))
 
 
 def _marginal(feature: Feature, spread: Spread) -> Marginal:

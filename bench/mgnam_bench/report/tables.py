@@ -68,6 +68,13 @@ def accuracy(section: Section) -> Table:
         "Parameters": lambda s: Cell(number(s.estimates["parameters"].mean, 0)),
     }
     notes = [section.interval_note, *_tie_note(section), f"Times are {section.clock}."]
+    if any(standing.estimates["turns"].splits for standing in section.scored):
+        columns |= {
+            "Turns": lambda s: Cell(number(s.estimates["turns"].mean, 0)),
+            "Interaction share": lambda s: Cell(number(s.estimates["interaction_share"].mean)),
+            "Instability": lambda s: Cell(number(s.estimates["instability"].mean, 2)),
+        }
+        notes.append("The last three measure transparency on the first repeat: lower is simpler.")
     return _by_method(section, "accuracy", "Accuracy and cost", columns, notes, left=len(metrics))
 
 

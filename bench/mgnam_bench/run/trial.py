@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 
 from mgnam.verify.audit.auditing import audit
-from mgnam_adapters.contract import Model, Training, Unsupported
+from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.scores import finite_scores, training_cutoffs
 from mgnam_bench.datasets.dataset import Dataset
@@ -115,6 +115,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         limits = trial.proof.time_limit, trial.audit.tolerance
         certificate, is_claimed = certificate_of(model, dataset, found, *limits)
     frames = _explanations(model, training, X_test) if trial.explain else {}
+    readability = _readability(trial, adapter, model, training, X_test, dataset)
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
     if cutoffs:
         frames[CUTOFFS] = pd.DataFrame(dataclasses.asdict(cutoffs.thinned()))
@@ -123,6 +124,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         params={name: storable(value) for name, value in adapter.params.items()},
         tuned={name: storable(value) for name, value in tuned.items()},
         parameters=model.parameters,
+        readability=readability,
         base_rate_cutoff=cutoffs.flagging(base_rate) if cutoffs else None,
         certificate=certificate,
         certificate_is_claimed=is_claimed,
@@ -168,12 +170,41 @@ def _explanations(
 ) -> dict[str, pd.DataFrame]:
     from mgnam_adapters.explain import explain
 
-    try:
+    with _may_fail("The model could not be explained"):
         return explain(model, training, X_test)
-    except Exception as error:  # the scores stand without their pictures
+    return {}
+
+
+def _readability(
+    trial: Trial,
+    adapter: Adapter,
+    model: Model,
+    training: Training,
+    X_test: pd.DataFrame,
+    dataset: Dataset,
+) -> dict[str, float]:
+    measures: dict[str, float] = {}
+    if trial.entry.repeat > 0:
+        return measures
+    from mgnam_adapters.readability import instability, shape_measures
+
+    # Warnings would be about made-up rows, and about a model that is not kept.
+    with _may_fail("Transparency could not be measured"), warnings.catch_warnings(action="ignore"):
+        measures |= shape_measures(model, training)
+        if trial.explain:
+            favorable = dataset.favorable
+            measures["instability"] = instability(adapter, model, training, X_test, favorable)
+    return {name: value for name, value in measures.items() if np.isfinite(value)}
+
+
+@contextmanager
+def _may_fail(consequence: str) -> Iterator[None]:
+    """The scores stand without what describes the model."""
+    try:
+        yield
+    except Exception as error:
         traceback.print_exc()
-        warnings.warn(f"The model could not be explained: {error!r}", stacklevel=1)
-        return {}
+        warnings.warn(f"{consequence}: {error!r}", stacklevel=1)
 
 
 def _worth_telling(caught: list[warnings.WarningMessage]) -> list[str]:

@@ -15,6 +15,7 @@ from mgnam_bench.store.records import DatasetRecord, StudyLock, TrialEntry, Tria
 
 CALIBRATION_SLOPE = "calibration_slope"
 COST_METRICS = ("parameters", "fit_cpu_seconds", "predict_cpu_seconds", "fit_seconds", LAST_METRIC)
+READABILITY_METRICS = ("turns", "interaction_share", "instability")
 
 Score = tuple[str, str | None, float]  # metric, group, value
 
@@ -42,6 +43,7 @@ def _trial_scores(
     slope = calibration_slope(dataset.objective, test.y, test.score, test.weights)
     yield CALIBRATION_SLOPE, None, slope
     yield from _fairness(dataset, test, cutoff)
+    yield from ((metric, None, value) for metric, value in record.readability.items())
     if record.proof_seconds is not None:
         yield "proof_seconds", None, record.proof_seconds
     costs = ((name, None, getattr(record, name)) for name in COST_METRICS)

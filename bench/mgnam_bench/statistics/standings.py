@@ -14,7 +14,7 @@ from mgnam_bench.statistics.certificates import Proof, proof_of
 from mgnam_bench.statistics.intervals import ALPHA, Estimate
 from mgnam_bench.statistics.pairwise import pairwise_p_values
 from mgnam_bench.statistics.results import Results
-from mgnam_bench.statistics.scoring import CALIBRATION_SLOPE, COST_METRICS
+from mgnam_bench.statistics.scoring import CALIBRATION_SLOPE, COST_METRICS, READABILITY_METRICS
 
 # "better" is open only to a method with missing splits, which cannot be the best.
 Rank = Literal["best", "cannot tell", "worse", "better", "untested"]
@@ -142,7 +142,7 @@ def standings(results: Results, dataset: str) -> list[Standing]:
             planned=len(found),
             estimates={
                 metric: results.sample(dataset, method, metric).estimate()
-                for metric in (*metrics, CALIBRATION_SLOPE, *COST_METRICS)
+                for metric in (*metrics, CALIBRATION_SLOPE, *COST_METRICS, *READABILITY_METRICS)
             },
             comparisons={metric: comparisons[metric][method] for metric in metrics},
             violations={

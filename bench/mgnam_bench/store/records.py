@@ -189,6 +189,7 @@ class TrialRecord(BaseModel):
     fit_cpu_seconds: float | None = None  # over all threads; other work on the machine adds none
     predict_cpu_seconds: float | None = None
     parameters: int | None = None
+    readability: dict[str, float] = {}  # turns, interaction_share and instability, on repeat 0
     base_rate_cutoff: float | None = None  # flags as many training rows as are positive
     certificate: dict[str, Any] | None = None
     certificate_is_claimed: bool = False  # it is the method's own word, which we could not check

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report.evidence import Evidence
-from mgnam_bench.report.figures import explanations, groves, leaderboard, predictions, scores
+from mgnam_bench.report.figures import (
+    explanations,
+    groves,
+    leaderboard,
+    predictions,
+    scores,
+    transparency,
+)
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import Drawing, house_style
 from mgnam_bench.report.overall import EVERYONE
@@ -32,6 +39,7 @@ def leaderboard_pictures(ranking: Ranking, pens: Pens) -> list[Picture]:
 
 def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawing]:
     yield from scores.drawings(section, pens)
+    yield from transparency.drawings(section, pens)
     yield from predictions.drawings(section, evidence, pens)
     yield from groves.drawings(section, evidence, pens)
     yield from explanations.drawings(section, evidence, pens)
