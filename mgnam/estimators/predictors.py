@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
+from mgnam.errors import InputError
 from mgnam.explain.groves import grove_table
-from mgnam.explain.reason_rules import ReasonRules, require_count
+from mgnam.explain.reason_rules import require_count
 from mgnam.explain.reasons import reason_frame
 from mgnam.explain.scorer import Scorer
 from mgnam.explain.shapes import model_shapes
 from mgnam.explain.terms import term_names
+from mgnam.explain.wording import ReasonSettings
 from mgnam.fairness.decisions import require_favorable
 from mgnam.model.fitted import Fit, FittedModel
 from mgnam.model.offsets import offsets
+from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import Columns
 from mgnam.schema.frames import aligned
 from mgnam.schema.reading import matched, read
@@ -66,7 +69,17 @@ class Predictor:
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(np.stack(values, axis=1), index=index, columns=self.terms_)
 
-    def reasons(self, X: Any, count: int = 4, *, favorable: int | None = None) -> pd.DataFrame:
+    def reasons(
+        self,
+        X: Any,
+        count: int = 4,
+        *,
+        favorable: int | None = None,
+        cutoff: float | None = None,
+        offset: Any = None,
+        labels: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
         """For each row, the features that would lower its risk most if they were typical.
 
         Parameters
@@ -77,6 +90,14 @@ class Predictor:
             The most reasons for each row.
         favorable
             0 if a person wants a low prediction, as of default, and 1 if a high one.
+        cutoff
+            A prediction. Only the rows that are declined there get reasons.
+        offset
+            With a cutoff, as for `predict`.
+        labels
+            Wording for features.
+        **settings
+            `groups`, `values` and `least_effect`, as in a study's `reasons`.
 
         Returns
         -------
@@ -86,9 +107,19 @@ class Predictor:
         favorable = require_favorable(None, favorable, "Reasons need")
         X, model = pd.DataFrame([X]) if isinstance(X, Mapping) else X, self._fitted()
         cells = matched(X, model.features, self._labels, self._name())
-        rules = ReasonRules.plain(list(cells), favorable, model.loss.link, {})
-        columns = read(cells, model.features)
-        found = reason_frame(Scorer.of_model(model), columns, cells, rules, count)
+        wording, labels = ReasonSettings.of(settings), labels or {}
+        for name in labels.keys() - set(cells):
+            raise InputError(f"`labels` names {name!r}, which is not a feature.")
+        if wording.declined_only and cutoff is None:
+            raise InputError("Give a `cutoff`, to say which rows are declined.")
+        known = [
+            ColumnSchema.of(feature).model_copy(update={"label": labels.get(feature.name)})
+            for feature in model.features
+        ]
+        rules = wording.rules(known, favorable, model.loss.link, cutoff)
+        predictions = None if cutoff is None else model.loss.mean(self._scores(X, offset))
+        scorer, columns = Scorer.of_model(model), read(cells, model.features)
+        found = reason_frame(scorer, columns, cells, rules, count, predictions)
         return found.set_axis(cells.index)
 
     def grove_table(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from mgnam.errors import InputError
 from mgnam.model.losses import Link
 from mgnam.model.terms import Names
@@ -43,6 +45,12 @@ class ReasonRules:
         """Each feature is a cause of its own."""
         causes = tuple(Cause((name,), labels.get(name, name)) for name in features)
         return cls(-1 if favorable else 1, LEAST_EFFECT[link], causes, bool(labels))
+
+    def declines(self, predictions: np.ndarray) -> np.ndarray:
+        """Every row, where there is no cutoff."""
+        if self.cutoff is None:
+            return np.ones(len(predictions), bool)
+        return (predictions >= self.cutoff) == (self.sign > 0)
 
     @property
     def has_codes(self) -> bool:

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from mgnam.explain.reason_rules import DECIMALS, JOINER, MISSING, ReasonRules
 from mgnam.explain.scorer import Scorer, row_count
+from mgnam.explain.spelling import TEXT, chosen, spelled
 from mgnam.schema.features import Columns, Feature, take
 
 NONE = -1  # in place of a cause, where a row has no more reasons
-TEXT = pa.large_string()
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,23 @@ def rank_causes(scorer: Scorer, columns: Columns, rules: ReasonRules, count: int
 
 
 def reason_frame(
-    scorer: Scorer, columns: Columns, cells: pd.DataFrame, rules: ReasonRules, count: int
+    scorer: Scorer,
+    columns: Columns,
+    cells: pd.DataFrame,
+    rules: ReasonRules,
+    count: int,
+    predictions: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Some columns for each reason, largest first, and empty where a row has no more.
 
     `cells` has the same rows as the applicant's record spells them, under the features' names.
+    With `predictions`, only the rows that the rules decline get reasons.
     """
     rows = row_count(columns)
+    if predictions is not None:
+        declined = np.flatnonzero(rules.declines(predictions))
+        found = reason_frame(scorer, take(columns, declined), cells.iloc[declined], rules, count)
+        return found.set_axis(declined).reindex(pd.RangeIndex(rows))
     if not count:
         return pd.DataFrame(index=pd.RangeIndex(rows))
     ranking = rank_causes(scorer, columns, rules, count)
@@ -130,24 +140,24 @@ def _words(
         for member, name in enumerate(cause.features):
             at = given[leading == member]
             held = columns[name][rows[at]]
-            spelled = _spelled(features[name], held, cells[name], rows[at])
+            texts = spelled(features[name], held, cells[name], rows[at])
             is_followed[at] = rules.shows_values and cause.code is None
             for value, text in rules.value_words.get(name, {}).items():
                 matches = _holds(features[name], held, value)
-                spelled = pc.if_else(matches, pa.scalar(text, TEXT), spelled)
+                texts = pc.if_else(matches, pa.scalar(text, TEXT), texts)
                 is_followed[at[matches]] = True
             drivers[at], places[at] = numbers[name], np.arange(filled, filled + len(at))
-            values.append(spelled)
+            values.append(texts)
             filled += len(at)
 
-    value = _chosen(pa.concat_arrays(values), places)
-    text = _chosen(pa.array([cause.wording for cause in rules.causes], TEXT), causes)
+    value = chosen(pa.concat_arrays(values), places)
+    text = chosen(pa.array([cause.wording for cause in rules.causes], TEXT), causes)
     if is_followed.any():
         with_value = pc.binary_join_element_wise(text, value, pa.scalar(": ", TEXT))
         text = pc.if_else(is_followed, with_value, text)
-    words = {"": text, "_feature": _chosen(pa.array(features, TEXT), drivers), "_value": value}
+    words = {"": text, "_feature": chosen(pa.array(features, TEXT), drivers), "_value": value}
     if rules.has_codes:
-        words["_code"] = _chosen(pa.array([cause.code for cause in rules.causes], TEXT), causes)
+        words["_code"] = chosen(pa.array([cause.code for cause in rules.causes], TEXT), causes)
     return words
 
 
@@ -164,32 +174,7 @@ def _leading_members(
     return effects.argmax(axis=0)
 
 
-def _spelled(feature: Feature, held: np.ndarray, cells: pd.Series, rows: np.ndarray) -> pa.Array:
-    """A level's whole name, or a number as the record has it but for a last ".0"."""
-    if feature.levels is not None and not (held < 0).any():
-        positions = np.nan_to_num(held, nan=len(feature.levels)).astype(np.intp)
-        return pa.array([*feature.levels, MISSING], TEXT).take(positions)
-    if feature.levels is None and cells.dtype.kind in "fiu":
-        numbers = pa.array(cells.array[rows])
-        texts = numbers.cast(TEXT)
-        if (np.abs(held) >= 1e10).any():  # where Arrow turns to exponents
-            texts = pa.array([str(n).removesuffix(".0") for n in numbers.to_pylist()], TEXT)
-    else:
-        written = cells.iloc[rows].astype("str")
-        if feature.levels is None:
-            written = written.str.removesuffix(".0")
-        else:  # a level that training never saw has only the record's own text
-            known = held >= 0
-            written[known] = np.array(feature.levels, object)[held[known].astype(np.intp)]
-        texts = pa.chunked_array(written).combine_chunks().cast(TEXT)
-    return pc.if_else(np.isnan(held), pa.scalar(MISSING, TEXT), texts)
-
-
 def _holds(feature: Feature, held: np.ndarray, value: float | str) -> np.ndarray:
     if feature.levels is not None and value in feature.levels:
         return held == feature.levels.index(value)
     return np.isnan(held) if value == MISSING else held == value
-
-
-def _chosen(texts: pa.Array, positions: np.ndarray) -> pa.Array:
-    return texts.take(pa.array(positions, mask=positions == NONE))

@@ -6,7 +6,10 @@ from mgnam import Constraints, MGNAMClassifier
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules
 from mgnam.explain.reasons import reason_frame
-from mgnam.explain.scorer import Scorer, describe_frame
+from mgnam.explain.scorer import Scorer, describe_frame, undescribed
+from mgnam.explain.spelling import spelled
+from mgnam.explain.wording import ReasonSettings
+from mgnam.schema.columns import ColumnSchema
 
 
 def reasons(score, rows, count=4, favorable=0, labels=None, typical=None):
@@ -124,3 +127,98 @@ def test_reasons_wait_for_a_direction_and_a_count(loans, arguments, message):
     model, X = loans
     with pytest.raises(InputError, match=message):
         model.reasons(X, **arguments)
+
+
+def test_numbers_have_fifteen_digits_and_a_written_unit_stays():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=500) * 10.0 ** random.integers(-9, 18, 500)
+    numbers = np.append(numbers, [0.1 + 0.2, 0.0, 36, 1e-4, 999_999_999.999_999_9])
+    found = reasons(lambda X: X.a != 1, {"a": numbers}, 1, typical={"a": 1})
+    assert found["reason_1_value"].tolist() == [f"{number:.15g}" for number in numbers]
+    cells, held = pd.Series(["$1,200", "36.50", "n/a"]), np.array([1200, 36.5, np.nan])
+    texts = spelled(undescribed("a", None), held, cells, np.arange(3))
+    assert texts.to_pylist() == ["$1,200", "36.5", "missing"]
+
+
+COLUMNS = [
+    ColumnSchema(name="late", special_values=[-9, -8]),
+    ColumnSchema(name="debt", special_values=[-9]),
+    ColumnSchema(name="slow"),
+]
+HISTORY = {"R1": {"wording": "Late payments", "features": ["late", "slow"]}}
+
+
+def worded(score, rows, **settings):
+    X = pd.DataFrame(rows, columns=["late", "debt", "slow"], dtype=float)
+    features, columns = describe_frame(X)
+    scorer = Scorer.of_function(score, features).with_typical(dict.fromkeys(X, 0))
+    return reason_frame(
+        scorer, columns, X, ReasonSettings.of(settings).rules(COLUMNS, 0, "logit"), 2
+    )
+
+
+def test_a_group_is_one_reason_with_its_code_and_its_leading_feature():
+    rows = [[1, 3, 3], [0.5, 0, 0.25], [5, 0, 9], [1, 0, -2]]
+    found = worded(lambda X: np.minimum(X.late + X.slow, 4) + X.debt, rows, groups=HISTORY)
+    assert named(found) == [["Late payments", "debt"], ["Late payments"], ["Late payments"], []]
+    assert found["reason_1_effect"].tolist()[:3] == [4, 0.75, 4]
+    assert found["reason_1_feature"].tolist()[:2] == ["slow", "late"]
+    assert found["reason_1_code"].dropna().tolist() == ["R1"] * 3
+    assert found["reason_2_code"].isna().all()
+
+
+def test_a_worded_value_never_shows_its_code():
+    values = {"late": {-9: "no history"}, -9: "no credit file", "missing": "not given"}
+    rows = [[-9, 0, 0], [0, -9, 0], [0, 0, np.nan], [-8, 0, 0], [0, 0, -9]]
+    found = worded(lambda X: (X != 0).sum(axis=1), rows, groups=HISTORY, values=values)
+    assert found["reason_1"].tolist() == [
+        "Late payments: no history",
+        "debt: no credit file",
+        "Late payments: not given",
+        "Late payments",
+        "Late payments",
+    ]
+    assert found["reason_1_value"].tolist() == [
+        "no history",
+        "no credit file",
+        "not given",
+        "-8",
+        "-9",
+    ]
+
+
+def test_the_least_effect_can_be_stated():
+    found = worded(lambda X: X.sum(axis=1), [[0.6, 0.4, 0]], least_effect=0.5)
+    assert named(found) == [["late"]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"groups": {"R1": {"wording": "A", "features": ["latee"]}}}, "Did you mean 'late'"),
+        ({"groups": HISTORY | {"R2": HISTORY["R1"]}}, "under both R1 and R2"),
+        ({"groups": {"R1": {"wording": " ", "features": ["late"]}}}, "groups.R1.wording"),
+        ({"groups": {"R1": {"wording": "A", "features": []}}}, "groups.R1.features"),
+        ({"values": {"-7": "none"}}, "no special value of any feature"),
+        ({"values": {"debt": {"-8": "none"}}}, "no special value of 'debt'"),
+        ({"values": {"dept": {"-9": "none"}}}, "Did you mean 'debt'"),
+        ({"least_effect": -1}, "least_effect"),
+        ({"least": 1}, "`least`"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        ReasonSettings.of(settings).rules(COLUMNS, 0, "logit")
+
+
+@pytest.mark.parametrize("favorable", [0, 1])
+def test_a_cutoff_keeps_the_reasons_of_declined_rows_only(loans, favorable):
+    model, X = loans
+    is_declined = (model.predict_proba(X)[:, 1] >= 0.6) != favorable
+    found = model.reasons(X, favorable=favorable, cutoff=0.6, labels={"debt": "Debt"})
+    everyone = model.reasons(X, favorable=favorable, labels={"debt": "Debt"})
+    assert found[is_declined].equals(everyone[is_declined])
+    assert found[~is_declined].isna().all(axis=None)
+    assert everyone["reason_1"][~is_declined].str.startswith("Debt: ").any()
+    with pytest.raises(InputError, match="between 0 and 1"):
+        model.reasons(X, favorable=favorable, cutoff=60)

@@ -58,6 +58,10 @@ def predict(
     file: FileArgument,
     reasons: Annotated[int, typer.Option(metavar="N", help="Each row's main adverse reasons.")] = 0,
     favorable: FavorableOption = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Give reasons only to rows declined at this prediction."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The CSV to write [default: standard output]"),
@@ -95,6 +99,7 @@ def predict(
             out,
             reasons=reasons,
             favorable=favorable,
+            cutoff=cutoff,
             force=force,
             trust=trust,
             accept_changes=accept_change or (),

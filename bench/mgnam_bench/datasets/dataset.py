@@ -9,6 +9,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.explain.wording import ReasonSettings
 from mgnam.fairness.decisions import DecisionRule, Favorable
 from mgnam.fairness.intersections import JOINER
 from mgnam.fairness.sources import group_predictability
@@ -50,6 +51,7 @@ class Dataset:
     split_values: np.ndarray | None = None
 
     labels: dict[str, str] = field(default_factory=dict)  # wording for people, by column
+    reasons: ReasonSettings = field(default_factory=ReasonSettings)
     rationale: dict[str, str] = field(default_factory=dict)  # for constraints, by feature
     notes: tuple[str, ...] = ()  # credit and caveats that a reader of the results must see
     warnings: tuple[str, ...] = ()  # what loading left out; `check_dataset` passes them on

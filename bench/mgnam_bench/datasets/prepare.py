@@ -53,6 +53,8 @@ def prepare_dataset(
     schema = _schema(table, X, special, classes, spec, roles)
     groups, references = read_groups(table, schema, roles.references)
     split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
+    decides = loss_of(spec).classifies and spec.fairness.decision_rule.states_cutoff
+    spec.reasons.check(schema.features, decides)
     return Dataset(
         name=name,
         task=spec.task,
@@ -73,6 +75,7 @@ def prepare_dataset(
         split_kind=split_kind,
         split_values=split_values,
         labels=roles.labels,
+        reasons=spec.reasons,
         rationale=roles.rationale,
         notes=tuple(spec.notes),
         warnings=tuple(warnings),

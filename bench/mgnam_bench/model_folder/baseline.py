@@ -16,6 +16,7 @@ from mgnam_bench.model_folder import measures
 from mgnam_bench.model_folder.manifest import Accuracy, Baseline, Manifest, Scorecard
 from mgnam_bench.model_folder.measures import Outcomes
 from mgnam_bench.model_folder.points import Scale
+from mgnam_bench.model_folder.reasons import with_approvable_typical
 
 MOST_REFITS = 2  # a large table needs one
 CARD_ROWS = 100_000
@@ -50,7 +51,8 @@ def summarize(
         ),
     )
     card = None if adapter.transparency == "opaque" else _scorecard(manifest, dataset, rows)
-    return manifest.model_copy(update={"baseline": baseline, "scorecard": card})
+    manifest = manifest.model_copy(update={"baseline": baseline, "scorecard": card})
+    return with_approvable_typical(manifest, model, dataset)
 
 
 def _held_out(manifest: Manifest, adapter: Adapter, training: Training) -> Accuracy | None:

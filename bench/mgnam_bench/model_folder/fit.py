@@ -164,6 +164,7 @@ def _about_dataset(dataset: Dataset) -> dict[str, Any]:
         "favorable": dataset.favorable or 0,
         "favorable_stated": dataset.favorable is not None,
         "notes": dataset.notes,
+        "reasons": dataset.reasons,
         "rationale": dataset.rationale,
         "table": dataset.schema,
         "had_missing": [name for name, column in dataset.X.items() if column.hasnans],

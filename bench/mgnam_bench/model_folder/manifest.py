@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from mgnam.constraints import Bounds, Kind
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules
+from mgnam.explain.wording import ReasonSettings
 from mgnam.export.bands import Bands
 from mgnam.export.scorecard import Card
 from mgnam.fairness.decisions import require_favorable
@@ -121,6 +122,7 @@ class Manifest(BaseModel):
     tweedie_power: float = TWEEDIE_POWER
     favorable_stated: bool = False
     notes: list[str] = []  # the dataset's credit and caveats
+    reasons: ReasonSettings = ReasonSettings()
     rationale: dict[str, str] = {}  # why a feature is constrained
     grades: list[float] = []  # cuts of the prediction
     baseline: Baseline | None = None
@@ -162,10 +164,14 @@ class Manifest(BaseModel):
             return {}
         return {name: (low, high) for name, (low, high) in self.constraints["bounds"].items()}
 
-    def reason_rules(self, favorable: int | None = None) -> ReasonRules:
-        """`favorable` is needed where the study did not state it."""
+    def reason_rules(
+        self, favorable: int | None = None, cutoff: float | None = None
+    ) -> ReasonRules:
+        """`favorable` is needed where the study did not state it. `cutoff` replaces the study's."""
         favorable = require_favorable(self.stated_favorable, favorable, "Reasons need")
-        return ReasonRules.plain(list(self.typical), favorable, self.objective.link, self.labels)
+        if cutoff is None and self.reasons.declined_only:
+            cutoff = self.require_baseline().threshold
+        return self.reasons.rules(self.table.features, favorable, self.objective.link, cutoff)
 
     def is_outside(self, column: pd.Series) -> pd.Series:
         low, high = self.domain[column.name]

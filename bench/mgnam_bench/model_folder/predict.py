@@ -31,7 +31,7 @@ from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.study.spec import FileFormat
 
-OUR_COLUMNS = re.compile(r"prediction(_total)?|reason_\d+(_effect|_feature|_value)?")
+OUR_COLUMNS = re.compile(r"prediction(_total)?|reason_\d+(_effect|_feature|_value|_code)?")
 OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".toml", ".py", ".gz", ".zip")
 
 
@@ -42,6 +42,7 @@ def predict_file(
     *,
     reasons: int = 0,
     favorable: int | None = None,
+    cutoff: float | None = None,
     force: bool = False,
     trust: bool = False,
     accept_changes: Sequence[str] = (),
@@ -53,6 +54,8 @@ def predict_file(
     What `file_format` sets replaces the settings with which the training table was read.
     """
     require_count(reasons, "--reasons")
+    if cutoff is not None and not reasons:
+        raise InputError("--cutoff says which rows get reasons. Add --reasons N.")
     if out is not None and out.suffix.lower() in OTHER_FORMATS:
         raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
     inputs = [file, *model_files(folder)]
@@ -61,7 +64,7 @@ def predict_file(
     with output.stream() if output else _printed_whole() as stream, redirect_stdout(sys.stderr):
         saved = load_model(folder, trust=trust).accept_changes(*accept_changes)
         schema = with_format(saved.manifest.table, file_format or FileFormat())
-        rules = saved.manifest.reason_rules(favorable) if reasons else None
+        rules = saved.manifest.reason_rules(favorable, cutoff) if reasons else None
         return _write_scored(saved, read_chunks(file, schema), rules, reasons, stream)
 
 
@@ -100,7 +103,10 @@ def _scored(
         scored["prediction_total"] = scored["prediction"] * exposure
     if rules is None:
         return scored
-    return scored.join(reason_columns(saved.manifest, saved.model, X, table, rules, reasons))
+    predictions = scored["prediction"].to_numpy()
+    return scored.join(
+        reason_columns(saved.manifest, saved.model, X, table, rules, reasons, predictions)
+    )
 
 
 def _shown_names(cells: pd.DataFrame) -> dict[str, str]:

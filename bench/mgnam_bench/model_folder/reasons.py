@@ -1,19 +1,65 @@
 """The reasons of a saved model."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from mgnam.explain.reason_rules import ReasonRules
-from mgnam.explain.reasons import reason_frame
+from mgnam.explain.reasons import NONE, rank_causes, reason_frame
+from mgnam.explain.scorer import TypicalRow, typical_row
+from mgnam.schema.special import without_codes
 from mgnam_adapters.contract import Model
+from mgnam_adapters.shared.scores import finite_scores
+from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.terms import scorer_of
 
+SAMPLE_ROWS = 2000
+MOST_UNEXPLAINED = 0.005  # of the declined rows
+
 
 def reason_columns(
-    manifest: Manifest, model: Model, X: pd.DataFrame, table: Table, rules: ReasonRules, count: int
+    manifest: Manifest,
+    model: Model,
+    X: pd.DataFrame,
+    table: Table,
+    rules: ReasonRules,
+    count: int,
+    predictions: np.ndarray | None,
 ) -> pd.DataFrame:
     """`table` has the same rows as `X`, as the applicant's record spells them."""
     cells = {name: table.cells[table.find(name, "The model")] for name in X}
     scorer, columns = scorer_of(model, X, manifest.typical)
-    return reason_frame(scorer, columns, pd.DataFrame(cells, copy=False), rules, count)
+    decided = None if rules.cutoff is None else predictions
+    return reason_frame(scorer, columns, pd.DataFrame(cells, copy=False), rules, count, decided)
+
+
+def with_approvable_typical(manifest: Manifest, model: Model, dataset: Dataset) -> Manifest:
+    """Where a stated cutoff declines even typical applicants, measure from a typical approved one.
+
+    Otherwise a declined applicant who is no worse than the median in anything has no reason.
+    """
+    cutoff = manifest.require_baseline().threshold
+    if cutoff is None or dataset.favorable is None or not dataset.decision_rule.states_cutoff:
+        return manifest
+    rules = replace(manifest.reason_rules(), cutoff=cutoff)
+    rows = np.random.default_rng(0).permutation(len(dataset.X))[:SAMPLE_ROWS]
+    X = dataset.X.iloc[rows]
+    scores = finite_scores(model, X, dataset.offset_in(rows))
+    is_declined = rules.declines(manifest.objective.mean(scores))
+    if is_declined.all() or not is_declined.any():
+        return manifest
+
+    def unexplained(typical: TypicalRow) -> float:
+        ranking = rank_causes(*scorer_of(model, X[is_declined], typical), rules, 1)
+        return float(np.mean(ranking.causes == NONE))
+
+    if (share := unexplained(manifest.typical)) <= MOST_UNEXPLAINED:
+        return manifest
+    approved = typical_row(without_codes(X[~is_declined], dataset.special_values))
+    # A feature that no approved row has keeps its value.
+    approved = manifest.typical | {n: value for n, value in approved.items() if value is not None}
+    is_better = unexplained(approved) < share
+    return manifest.model_copy(update={"typical": approved}) if is_better else manifest

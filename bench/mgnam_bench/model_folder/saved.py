@@ -78,7 +78,9 @@ class SavedModel:
             return prediction
         return float(self.predict(_one_row(row))[0])
 
-    def reasons(self, X: Any, count: int = 4, *, favorable: int | None = None) -> pd.DataFrame:
+    def reasons(
+        self, X: Any, count: int = 4, *, favorable: int | None = None, cutoff: float | None = None
+    ) -> pd.DataFrame:
         """The columns that `mgnam predict --reasons` adds, with the index of `X`.
 
         Parameters
@@ -89,11 +91,18 @@ class SavedModel:
             The most reasons for each row.
         favorable
             Needed if the study did not say: 0 if a person wants a low prediction, 1 if a high one.
+        cutoff
+            A prediction. Only the rows that are declined there get reasons.
         """
         require_count(count, "`count`")
         X = _one_row(X) if isinstance(X, Mapping) else X
-        rules = self.manifest.reason_rules(favorable)
-        found = reason_columns(self.manifest, self.model, *self._read(X), rules, count)
+        rules, predictions = self.manifest.reason_rules(favorable, cutoff), None
+        features, table = self._read(X)
+        if rules.cutoff is not None:
+            predictions = self.link(finite_scores(self.model, features, self._offset(X)))
+        found = reason_columns(
+            self.manifest, self.model, features, table, rules, count, predictions
+        )
         return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
 
     def features(self, X: Any) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from mgnam.explain.wording import ReasonSettings
 from mgnam.fairness.decisions import DecisionRule
 from mgnam.model.losses import TWEEDIE_POWER, LossName
 from mgnam_adapters.contract import Task
@@ -134,6 +135,7 @@ class DatasetSpec(FileFormat):
     missing_values: list[Cell] | dict[str, list[Cell]] = []
     special_values: list[float] | dict[str, list[float]] = []
     labels: dict[str, str] = {}
+    reasons: ReasonSettings = ReasonSettings()
     weight: str | None = None
     constraints: ConstraintsSpec = ConstraintsSpec()
     fairness: FairnessSpec = FairnessSpec()
