@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -61,6 +61,18 @@ def is_stored_number(cell: object) -> bool:
 
 def is_text(column: pd.Series) -> bool:
     return column.dtype.kind not in "biuf"
+
+
+def may_hold(text: Any, characters: str) -> bool:
+    """False if no cell of a column of text has one of these. Many times quicker than a pattern."""
+    import pyarrow as pa
+
+    cells = text if isinstance(text, pa.Array) else pa.array(text, pa.large_string())
+    parts = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    # The bytes of all the cells, and of more if the column is a slice.
+    content = b"".join(part.buffers()[-1] or b"" for part in parts)
+    possible = filter(str.isascii, characters) if content.isascii() else characters
+    return any(character.encode() in content for character in possible)
 
 
 def quoted(values: Iterable[object], most: int = 8) -> str:

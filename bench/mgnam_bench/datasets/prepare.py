@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.schema.levels import Levels
+from mgnam.schema.levels import MISSING, UNSEEN, Levels
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
 from mgnam_bench.datasets.groups import band_names, read_groups
@@ -175,7 +175,7 @@ def _with_test_rows(table: Table, test: Table, roles: Roles) -> Table:
         joined[name] = pd.concat(columns, ignore_index=True)
     rows = [f"{row} of {part.source}" for part in (table, test) for row in part.cells.index]
     decimal = table.decimal if table.decimal == test.decimal else "."
-    return Table(pd.DataFrame(joined).set_axis(rows), table.source, decimal)
+    return Table(pd.DataFrame(joined).set_axis(rows), table.source, decimal, (), table.untrimmed)
 
 
 def _with_decimal_point(table: Table, column: pd.Series) -> pd.Series:
@@ -208,7 +208,11 @@ def _schema(
         if X[name].dtype != "category":
             return column(name, special_values=special.get(name, []))
         levels = Levels.learn(table.cells[name], roles.missing[name], table.decimal)
-        return column(name, list(levels.names), spellings=levels.spellings)
+        spellings = dict(levels.spellings)
+        for raw, trimmed in table.untrimmed.get(name, {}).items():
+            if (position := levels.position(trimmed)) != UNSEEN:
+                spellings[raw] = None if position == MISSING else levels.names[position]
+        return column(name, list(levels.names), spellings=spellings)
 
     def group(name: str) -> ColumnSchema:
         if (cuts := roles.bands.get(name)) is None:

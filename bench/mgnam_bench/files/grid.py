@@ -4,20 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mgnam.csv_text import unguard
 from mgnam.errors import InputError
-from mgnam_bench.files.cells import fold, is_number, quoted, tidy, words
+from mgnam.schema.text import fold, may_hold, quoted, tidy
+from mgnam_bench.files.cells import is_number, words
 from mgnam_bench.files.limits import require_shape
 from mgnam_bench.files.table import MERGED, UNNAMED
 from mgnam_bench.files.text import SAMPLE_ROWS, Rows
 
 CHUNK_CELLS = 500_000
+_PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff\x1a"
 NO_HEADER = (
     "Add a header, or set `header_row` to 0 to name the columns column_1, column_2 and so on."
 )
@@ -96,41 +98,63 @@ def column_names(path: Path, header: list[str]) -> list[str]:
     return names
 
 
+def in_blocks(rows: Rows, width: int) -> Iterator[Rows]:
+    """Each must be read to its end before the next."""
+    for first in rows:
+        yield chain([first], islice(rows, CHUNK_CELLS // width))
+
+
 def data_chunks(
-    path: Path, rows: Rows, names: list[str], header_row: int, separator: str | None
+    path: Path,
+    blocks: Iterator[pa.Table | Rows],
+    names: list[str],
+    header_row: int,
+    separator: str | None,
 ) -> Iterator[pd.DataFrame]:
-    """The rows that are not blank, as trimmed text. A sheet, with no separator, has short rows."""
-    width, first = len(names), header_row + 1
-    while True:
-        # One flat list: a list for each row would keep the garbage collector busy.
-        batch: list[str] = []
-        for number, row in enumerate(islice(rows, max(1, CHUNK_CELLS // width)), first):
-            batch += row if len(row) == width else _fitted(path, row, number, width, not separator)
-        if not batch:
-            return
-        flat = trimmed(pa.array(batch, pa.large_string()))
-        flat = _unguarded(flat) if separator else flat
-        columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
-        chunk = pa.table(columns, names=names).to_pandas()
+    """Text as the file has it, by row number. A sheet, with no separator, has short rows."""
+    first = header_row + 1
+    for block in blocks:
+        if not isinstance(block, pa.Table):
+            block = _as_table(path, block, first, len(names), pad=not separator)
+        chunk = block.rename_columns(names).to_pandas()
         chunk.index = pd.RangeIndex(first, first + len(chunk))
         if separator:
-            _refuse_open_quotes(path, chunk, flat, separator)
+            _refuse_open_quotes(path, chunk, separator)
         first += len(chunk)
-        yield chunk.dropna(how="all")
+        yield chunk
 
 
-def trimmed(text: pa.Array) -> pa.Array:
-    """Text without the spaces around it, and null where nothing is left."""
-    text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\u200b\ufeff\x1a")
-    return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+def cleaned(chunk: pd.DataFrame, *, is_csv: bool) -> pd.DataFrame:
+    """With its text trimmed, and missing where nothing is left."""
+
+    def clean(column: pd.Series) -> Any:
+        if column.dtype != "str":
+            return column.array
+        text = pa.chunked_array(column).combine_chunks()
+        if may_hold(text, _PADDING):
+            text = pc.utf8_trim(text, _PADDING)
+        if is_csv and may_hold(text, "'"):
+            text = _unguarded(text)
+        if pc.min(lengths := pc.binary_length(text)).as_py() == 0:
+            text = pc.if_else(pc.equal(lengths, 0), None, text)
+        return pd.array(text, dtype="str")
+
+    columns = {name: clean(column) for name, column in chunk.items()}
+    return pd.DataFrame(columns, chunk.index, copy=False)
+
+
+def _as_table(path: Path, rows: Rows, first: int, width: int, *, pad: bool) -> pa.Table:
+    # One flat list: a list for each row would keep the garbage collector busy.
+    cells: list[str] = []
+    for number, row in enumerate(rows, first):
+        cells += row if len(row) == width else _fitted(path, row, number, width, pad)
+    return pa.table({str(at): pa.array(cells[at::width], pa.large_string()) for at in range(width)})
 
 
 def _unguarded(text: pa.Array) -> pa.Array:
     """Without the apostrophe that keeps a spreadsheet from running text such as -5%."""
     guarded = pc.starts_with(text, "'").fill_null(False)
-    if not pc.any(guarded).as_py():
-        return text
-    plain = pa.array(map(unguard, text.filter(guarded).to_pylist()), text.type)
+    plain = pa.array([unguard(cell) for cell in text.filter(guarded).to_pylist()], text.type)
     return pc.replace_with_mask(text, guarded, plain)
 
 
@@ -149,19 +173,20 @@ def _fitted(path: Path, row: list[str], number: int, width: int, pad: bool) -> l
     return row[:width] + [""] * (width - len(row))
 
 
-def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, flat: pa.Array, separator: str) -> None:
+def _refuse_open_quotes(path: Path, chunk: pd.DataFrame, separator: str) -> None:
     """A quotation mark that is left open swallows whole rows, which would vanish in silence."""
     width, mark = chunk.shape[1], rf"\x{{{ord(separator):x}}}"
-    content = flat.buffers()[-1].to_pybytes()
-    if width < 2 or not (b"\n" in content or b"\r" in content):
-        return
     field = rf"[^{mark}\r\n]*"
     whole_row = rf"[\r\n]{(field + mark) * (width - 1)}{field}(?:[\r\n]|$)"
-    if (position := pc.index(pc.match_substring_regex(flat, whole_row), True).as_py()) >= 0:
-        raise InputError(
-            f"Row {chunk.index[position // width]} of {path} opens a quotation mark in column "
-            f"{chunk.columns[position % width]!r} that swallows the rows below. Close or remove it."
-        )
+    for name, column in chunk.items():
+        if width < 2 or not may_hold(column, "\r\n"):
+            continue
+        swallows = pc.match_substring_regex(pa.array(column), whole_row)
+        if (at := pc.index(swallows, True).as_py()) >= 0:
+            raise InputError(
+                f"Row {chunk.index[at]} of {path} opens a quotation mark in column {name!r} that "
+                "swallows the rows below. Close or remove it."
+            )
 
 
 def _filled(row: list[str]) -> int:

@@ -76,6 +76,6 @@ def _column(column: pa.Array) -> pa.Array:
         return column.cast(pa.large_string()).cast(pa.float64())
     if kind != pa.uuid():
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return grid.trimmed(column.cast(pa.large_string()))
+            return column.cast(pa.large_string())
     cells = [cell.hex() if isinstance(cell, bytes) else cell for cell in column.to_pylist()]
     return pa.array([None if cell is None else str(cell) for cell in cells], pa.large_string())

@@ -1,18 +1,23 @@
 """Reading a user's table: whole to train on, or in chunks to score."""
 
+from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from mgnam.errors import InputError
-from mgnam_bench.files import cells, grid, parquet, text, workbooks
-from mgnam_bench.files.limits import require_shape
+from mgnam_bench.files import cells, grid, opening, parquet, text, workbooks
+from mgnam_bench.files.limits import MAX_LEVELS, require_shape
 from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import UNNAMED, Table
 from mgnam_bench.study.spec import FileFormat, Mark
 
+Chunks = Iterator[tuple[pd.DataFrame, pd.DataFrame]]  # each as the file has it, and cleaned
+
+_MOST_SPELLINGS = 2 * MAX_LEVELS
 OUR_FORMAT = FileFormat(separator=",", decimal=".", header_row=1)
 _TOTALS = ("total", "totals", "grand total", "sum", "total:")
 
@@ -27,14 +32,21 @@ class Chunk:
 
 def read_table(path: Path, file_format: FileFormat) -> Table:
     chunks, point_is_usual = _open(path, file_format, limited=True)
-    frame = pd.concat(map(parquet.with_plain_numbers, chunks))
+    parts = []
+    untrimmed: dict[str, dict[str, str]] = defaultdict(dict)
+    for raw, chunk in chunks:
+        parts.append(parquet.with_plain_numbers(chunk))
+        for name in chunk.select_dtypes("str"):
+            if len(untrimmed[name]) < _MOST_SPELLINGS:
+                untrimmed[name] |= _respellings(raw[name], chunk[name])
+    frame = pd.concat(parts)
     require_shape(path, *frame.shape)  # A workbook's size is known only now.
     frame = frame[[n for n in frame if not n.startswith(UNNAMED) or frame[n].notna().any()]]
     _refuse_totals(path, frame)
     decimal = file_format.decimal or cells.decimal_mark(frame, point_is_usual=point_is_usual)
     names_are_sure = file_format.header_row is not None or path.suffix.lower() in parquet.SUFFIXES
     doubts = () if names_are_sure else tuple(_header_doubts(path, frame, decimal or "."))
-    return Table(frame, path.name, decimal or ".", doubts)
+    return Table(frame, path.name, decimal or ".", doubts, dict(untrimmed))
 
 
 def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]:
@@ -42,7 +54,7 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
     file_format = OUR_FORMAT if text.holds_our_predictions(path) else schema.file_format
     chunks, point_is_usual = _open(path, file_format, limited=False)
     decimal = file_format.decimal
-    for stored in chunks:
+    for _, stored in chunks:
         frame = parquet.with_plain_numbers(stored)
         table = Table(frame, path.name)
         names = table.find_all((feature.name for feature in schema.features), "The model")
@@ -58,36 +70,51 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
     _refuse_totals(path, frame, labels=levels)
 
 
-def _open(
-    path: Path, file_format: FileFormat, *, limited: bool
-) -> tuple[Iterator[pd.DataFrame], bool]:
+def _open(path: Path, file_format: FileFormat, *, limited: bool) -> tuple[Chunks, bool]:
     """The file's chunks, and whether a file of its kind would write 1.234 for a fraction."""
     if not path.is_file():
         raise InputError(f"{path} is a folder." if path.is_dir() else f"{path} does not exist.")
-    suffix = path.suffix.lower()
-    text.refuse_foreign(path)
+    suffix, encoding = path.suffix.lower(), file_format.encoding
+    opening.refuse_foreign(path)
     if suffix in parquet.SUFFIXES:
-        return _not_empty(path, parquet.chunks(path, limited)), True
+        return _cleaned(path, parquet.chunks(path, limited), is_csv=False), True
 
+    blocks: Iterator[pa.Table | text.Rows]
     separator = None if suffix in (".xlsx", ".xlsm") else text.find_separator(path, file_format)
     if separator is None:
         rows = workbooks.sheet_rows(path, file_format)
+        header_row, names, rows = grid.find_header(path, rows, file_format.header_row, None)
+        blocks = grid.in_blocks(rows, len(names))
     else:
-        rows = text.text_rows(path, file_format.encoding, separator)
-    header_row, names, rows = grid.find_header(path, rows, file_format.header_row, separator)
-    if limited and separator:
-        text.require_text_size(path, file_format.encoding, len(names))
-    chunks = grid.data_chunks(path, rows, names, header_row, separator)
-    return _not_empty(path, chunks), separator != ";"
+        rows = text.text_rows(path, encoding, separator)
+        header_row, names, _ = grid.find_header(path, rows, file_format.header_row, separator)
+        if limited:
+            opening.require_text_size(path, encoding, len(names))
+        blocks = text.text_blocks(path, encoding, separator, header_row, len(names))
+    chunks = grid.data_chunks(path, blocks, names, header_row, separator)
+    return _cleaned(path, chunks, is_csv=separator is not None), separator != ";"
 
 
-def _not_empty(path: Path, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _cleaned(path: Path, chunks: Iterator[pd.DataFrame], *, is_csv: bool) -> Chunks:
+    """A row of Parquet is a row, even with nothing in it. Elsewhere blank rows are passed over."""
     found = False
-    for chunk in filter(len, chunks):
-        found = True
-        yield chunk
+    for raw in chunks:
+        chunk = grid.cleaned(raw, is_csv=is_csv)
+        may_be_blank = all(column.hasnans for _, column in chunk.items())
+        if may_be_blank and path.suffix.lower() not in parquet.SUFFIXES:
+            chunk = chunk.dropna(how="all")
+            raw = raw.loc[chunk.index]
+        if len(chunk):
+            found = True
+            yield raw, chunk
     if not found:
         raise InputError(f"{path} has a header, but no rows of data.")
+
+
+def _respellings(raw: pd.Series, clean: pd.Series) -> dict[str, str]:
+    """The cells that cleaning has changed, each with what it left."""
+    changed = raw[(raw != clean) & (raw > "")].drop_duplicates().head(_MOST_SPELLINGS)
+    return dict(zip(changed, clean[changed.index].fillna(""), strict=True))
 
 
 def _header_doubts(path: Path, frame: pd.DataFrame, decimal: Mark) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """A table's cells, before any column has been given a role or a type."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam_bench.files.cells import example, fold, is_text, quoted
-from mgnam_bench.study.spec import Mark
+from mgnam.schema.text import Mark, example, fold, may_hold, quoted
 
 UNNAMED = "Unnamed: "  # then the column's position from 0, as pandas has taught people to expect
 # What a workbook's cell says in place of a value. It is an error only in a column that is used.
@@ -25,6 +24,8 @@ class Table:
     source: str
     decimal: Mark = "."
     warnings: tuple[str, ...] = ()
+    # By column: cells as the file has them, each with what `cells` holds for it.
+    untrimmed: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def find(self, name: str, setting: str) -> str:
         """The table's own spelling of a column's name."""
@@ -40,8 +41,9 @@ class Table:
         return [self.find(name, setting) for name in names]
 
     def require_values(self, names: Iterable[str]) -> None:
-        for column in filter(is_text, (self.cells[name] for name in names)):
-            if (is_gap := column.isin(_REMEDIES)).any():
+        for column in (self.cells[name] for name in names):
+            may_have_gaps = column.dtype == "str" and may_hold(column, "(")
+            if may_have_gaps and (is_gap := column.isin(_REMEDIES)).any():
                 gaps = column[is_gap]
                 raise InputError(
                     f"Column {column.name!r} of {self.source} has {example(gaps)}. "

@@ -1,70 +1,32 @@
-"""Opening a text file that holds a table, plain or compressed, for its rows."""
+"""Splitting a text file into rows and cells."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
 
-from mgnam.errors import InputError
-from mgnam_bench.files.limits import (
-    MAX_BYTES,
-    MAX_LINE,
-    require_shape,
-    require_within,
-)
+import pyarrow as pa
+import pyarrow.csv
+
+from mgnam_bench.files.opening import lines_of, open_text, overlong
 from mgnam_bench.study.spec import FileFormat
 
 Rows = Iterator[list[str]]
 
 SAMPLE_ROWS = 100
+BLOCK_CHARACTERS = 4_000_000
 _SEPARATORS = "\t;|,"  # A tie goes to the one that is least likely to occur inside a value.
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
-_SIGNATURES = {
-    b"PK\3\4": "a workbook (.xlsx) or an archive (.zip)",
-    b"PAR1": "Parquet (.parquet)",
-    b"\x1f\x8b": "compressed data (.gz)",
-}
-_FOREIGN = {
-    "a spreadsheet": ".xls .xlsb .ods .numbers",
-    "a statistics package's": ".dta .sav .zsav .por .sas7bdat .xpt .rds .rda .rdata .mat",
-    "a data": ".json .jsonl .ndjson .xml .arff .feather .arrow .orc .avro .h5 .hdf5 .npy .npz .pkl",
-    "a database": ".db .sqlite .duckdb .mdb .accdb .dbf",
-    "a document": ".pdf .doc .docx .htm .html",
-    "an archive": ".7z .rar .tar .tgz .zst",
-}
-DAMAGED = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-
-
-def refuse_foreign(path: Path) -> None:
-    packed = path.suffix.lower() in (*_DECOMPRESSORS, ".zip")
-    suffix = (Path(path.stem) if packed else path).suffix.lower()
-    for kind, suffixes in _FOREIGN.items():
-        if suffix in suffixes.split():
-            raise InputError(
-                f"{suffix} is {kind} format that is not read. Save {path} as CSV, xlsx or Parquet."
-            )
 
 
 def find_separator(path: Path, file_format: FileFormat) -> str:
     """The separator that cuts the most rows into the same number of fields."""
     if file_format.separator:
         return file_format.separator
-    with _open_lines(path, file_format.encoding) as lines:
-        sample = list(islice(lines, SAMPLE_ROWS + (file_format.header_row or 0)))
+    with open_text(path, file_format.encoding) as text:
+        sample = list(islice(lines_of(path, text), SAMPLE_ROWS + (file_format.header_row or 0)))
 
     def agreement(separator: str) -> int:
         widths: Counter[int] = Counter()
@@ -82,92 +44,65 @@ def holds_our_predictions(path: Path) -> bool:
     """What `predict` wrote is plain CSV in UTF-8, however the training table was saved."""
     if not path.is_file():
         return False
-    with suppress(InputError, csv.Error, KeyError, TypeError, ValueError, StopIteration):
-        with _open_lines(path, "utf-8") as lines:
-            float(next(csv.DictReader(lines))["prediction"])
-        with _open_text(path, "utf-8") as text:
-            while text.read(2**22):
+    with suppress(KeyError, TypeError, ValueError, StopIteration):
+        with open_text(path, "utf-8") as text:
+            float(next(csv.DictReader(lines_of(path, text)))["prediction"])
+            while text.read(BLOCK_CHARACTERS):  # to meet any byte that is not UTF-8
                 pass
         return True
     return False
 
 
 def text_rows(path: Path, encoding: str, separator: str) -> Rows:
-    with _open_lines(path, encoding) as lines:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            yield from reader
-        except csv.Error:
-            raise InputError(
-                f"{path} has an overlong value before line {reader.line_num}. "
-                "Look for a quotation mark that is never closed."
-            ) from None
+    with open_text(path, encoding) as text:
+        yield from csv.reader(lines_of(path, text), delimiter=separator, skipinitialspace=True)
 
 
-def require_text_size(path: Path, encoding: str, columns: int) -> None:
-    """Counts line ends, which refuses a table far sooner than parsing it would."""
-    size = feeds = returns = 0
-    with _open_text(path, encoding) as text:
-        while block := text.read(2**22):
-            size += len(block)
-            feeds, returns = feeds + block.count("\n"), returns + block.count("\r")
-            require_within(MAX_BYTES, size, path, "bytes", "Use a sample.")
-            require_shape(path, max(feeds, returns) - 1, columns)
+def text_blocks(
+    path: Path, encoding: str, separator: str, header_row: int, width: int
+) -> Iterator[pa.Table | Rows]:
+    """The rows below the header. Arrow splits them, but for a block that it has no rule for."""
+    with open_text(path, encoding) as text:
+        lines = lines_of(path, text)
+        for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header_row):
+            pass
+        while block := text.read(BLOCK_CHARACTERS) + next(lines, ""):
+            table = _split(block, separator, width)
+            yield _ragged_rows(path, block, lines, separator) if table is None else table
 
 
-@contextmanager
-def _open_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
-    def lines(text: IO[str]) -> Iterator[str]:
-        for line in iter(partial(text.readline, MAX_LINE + 1), ""):
-            if len(line) > MAX_LINE:
-                require_within(
-                    MAX_LINE, len(line), f"A line of {path}", "characters", "Is it a table?"
-                )
-            yield line
-
-    with _open_text(path, encoding) as text:
-        yield lines(text)
-
-
-@contextmanager
-def _open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    codec = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+def _split(block: str, separator: str, width: int) -> pa.Table | None:
+    """None if its rows differ in length, spaces lead up to a quotation mark, or one stays open."""
+    if separator == " " or not separator.isascii() or ('"' in block and ' "' in block):
+        return None
+    # An empty last row comes back as one only if every quotation before it was closed.
+    ending = "\n" * (block[-1] not in "\r\n") + '""' + separator * (width - 1) + "\n"
+    content, names = (block + ending).encode(), list(map(str, range(width)))
     try:
-        with io.TextIOWrapper(_open_bytes(path), encoding=codec, newline="") as text:
-            yield text
-    except UnicodeError:
-        _refuse_binary(path)
-        raise InputError(
-            f"{path} is not text in {encoding}. Set `encoding` to the one it was saved in, such as "
-            '"cp1252" (Excel\'s CSV on Windows) or "utf-16", or save it as CSV UTF-8.'
-        ) from None
-    except DAMAGED as error:
-        if getattr(error, "errno", None):  # The system's refusal, not the file's content.
-            raise InputError(f"{path} cannot be opened: {error}.") from None
-        raise InputError(f"{path} is cut short, or is not a {path.suffix} file.") from None
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(content), use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return None if table[-1][-1].as_py() else table[:-1]
 
 
-def _refuse_binary(path: Path) -> None:
-    """No `encoding` would help with these."""
-    with _open_bytes(path) as file:
-        start = file.read(4_096)
-    for signature, kind in _SIGNATURES.items():
-        if start.startswith(signature):
-            raise InputError(f"{path} holds {kind}. Give it that ending, or save it as CSV.")
-    # Only UTF-16 and UTF-32 have zero bytes in text, and they open with a byte order mark.
-    if b"\0\0" in start and not start.lstrip(b"\0").startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InputError(f"{path} is not a text file. Save it as CSV, xlsx or Parquet.")
-
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    suffix = path.suffix.lower()
-    if suffix != ".zip":
-        return _DECOMPRESSORS.get(suffix, open)(path, "rb")
-    with zipfile.ZipFile(path) as archive:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise InputError(f"{path} holds {len(names)} files. Unpack the one with the table.")
-        try:
-            return archive.open(names[0])
-        except RuntimeError:
-            raise InputError(f"{path} has a password or an unusual format. Unpack it.") from None
+def _ragged_rows(path: Path, block: str, later_lines: Iterator[str], separator: str) -> Rows:
+    """The last of them may go on beyond the block, in a value with a line break."""
+    own = io.StringIO(block, newline="")
+    spaces_matter = separator == " " or '"' in block  # If not, they stay, as part of a spelling.
+    lines = chain(lines_of(path, own), later_lines)
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=spaces_matter):
+            yield row
+            if own.tell() == len(block):
+                return
+    except csv.Error:
+        raise overlong(path) from None

@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -17,10 +18,11 @@ import pytest
 
 from mgnam.csv_text import csv_text
 from mgnam.errors import InputError
-from mgnam_bench.files import grid, limits
+from mgnam_bench.files import grid, limits, opening
 from mgnam_bench.files import text as text_files
-from mgnam_bench.files.reading import read_chunks
+from mgnam_bench.files.reading import read_chunks, read_table
 from mgnam_bench.files.schema import TableSchema
+from mgnam_bench.study.spec import FileFormat
 
 HEADER, *ROWS = LINES = [
     "income,rate,region,y",
@@ -231,7 +233,7 @@ def test_too_many_columns_are_refused(load):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(text_files, "MAX_BYTES", 1_000)
+    monkeypatch.setattr(opening, "MAX_BYTES", 1_000)
     with pytest.raises(InputError, match="more bytes"):
         load(gzip.compress(b"x,y\n" + b"1,0\n" * 1_000), "t.csv.gz")
 
@@ -246,7 +248,7 @@ def test_new_rows_are_read_in_chunks_as_the_training_table_was(load, tmp_path, m
     schema = TableSchema.model_validate_json(trained.schema.model_dump_json())
     new = tmp_path / "new.csv"
     new.write_text("id;REGION;Rate;Income\n007;north;0,5;-9\n\n8;Mars;1,234;None\n9;na;1;2.000\n")
-    monkeypatch.setattr(grid, "CHUNK_CELLS", 4)
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 1)
 
     chunks = list(read_chunks(new, schema))
 
@@ -358,3 +360,28 @@ def test_long_ids_stay_apart_as_groups(load, tmp_path, kind):
     dataset = load(None, "t.parquet", split_by_group="id")
     assert dataset.split_values.tolist() == [0, 1]
     np.testing.assert_array_equal(dataset.X["x"], [1, np.nan])
+
+
+@pytest.mark.parametrize("block", [1, 17, 10_000])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_block_may_end_anywhere(tmp_path, monkeypatch, block, line_end):
+    pieces = ["a", '5" pipe', '"b,c"', '"two\nlines"', '"say ""so"""', ' "d,e"', " f ", "", "é"]
+    random = np.random.default_rng(0)
+    lines = [",".join(random.choice(pieces, 3)) + random.choice(["", "", ",,"]) for _ in range(30)]
+    content = line_end.join(["x,y,z", *lines[:9], "", *lines[9:]])
+    (file := tmp_path / "t.csv").write_bytes(content.encode())
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", block)
+
+    cells = read_table(file, FileFormat(header_row=1, separator=",")).cells.fillna("")
+
+    rows = enumerate(csv.reader(io.StringIO(content, newline=""), skipinitialspace=True), 1)
+    expected = {at: [cell.strip() for cell in row[:3]] for at, row in rows if at > 1 and any(row)}
+    assert dict(zip(cells.index, cells.to_numpy().tolist(), strict=True)) == expected
+
+
+def test_a_model_remembers_how_the_training_file_spelled_its_levels(load):
+    table = "x,y\nWest,0\nWest,1\n west\xa0,0\n'-,1\n3.00,0\n? ,1\n"
+    (column,) = load(table, missing_values=["?"]).schema.features
+    assert column.levels == ["-", "3", "West"]
+    expected = {" west\xa0": "West", "west": "West", "'-": "-", "3.00": "3", "? ": None, "?": None}
+    assert column.spellings == expected

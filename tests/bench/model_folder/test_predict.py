@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mgnam import InputError
-from mgnam_bench.files import grid
+from mgnam_bench.files import text
 from mgnam_bench.model_folder.folder import load_model
 from mgnam_bench.model_folder.predict import predict_file
 
@@ -33,7 +33,7 @@ def predict(cli, fitted, study):
 
 
 def test_every_row_is_kept_in_order_across_chunks(predict, loans, fitted, monkeypatch):
-    monkeypatch.setattr(grid, "CHUNK_CELLS", 700)
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 3_000)
     scored, warnings = predict(loans)
     pd.testing.assert_frame_equal(scored.drop(columns="prediction"), loans)
     assert roc_auc_score(loans["status"] == "Bad", scored["prediction"]) > 0.8
@@ -132,7 +132,7 @@ def test_out_gets_what_standard_output_would(cli, fitted, study):
 
 
 def test_a_bad_last_row_leaves_no_partial_output(refusal, fitted, study, loans, monkeypatch):
-    monkeypatch.setattr(grid, "CHUNK_CELLS", 700)
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 3_000)
     loans.assign(income=[*loans["income"][:-1], "lots"]).to_csv("bad.csv", index=False)
     Path("scored.csv").write_text("earlier")
     for options in ([], ["--out", "scored.csv", "--force"]):
