@@ -7,6 +7,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.fairness.intersections import crossed_groups, crossed_references
+from mgnam.schema.text import label
 from mgnam_bench.files import cells
 from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
@@ -45,11 +46,11 @@ def band_names(cuts: list[float], values: pd.Series) -> list[str]:
 
     def between(low: float, high: float) -> str:
         if whole and low >= 0:
-            return cells.label(low) + (f"-{cells.label(high - 1)}" if high - low > 1 else "")
-        return f"{cells.label(low)} to under {cells.label(high)}"
+            return label(low) + (f"-{label(high - 1)}" if high - low > 1 else "")
+        return f"{label(low)} to under {label(high)}"
 
     inner = (between(low, high) for low, high in pairwise(cuts))
-    return [f"under {cells.label(cuts[0])}", *inner, f"{cells.label(cuts[-1])} or over"]
+    return [f"under {label(cuts[0])}", *inner, f"{label(cuts[-1])} or over"]
 
 
 def reference_group(groups: pd.Series, wanted: Cell | None, cuts: list[float]) -> str:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam.schema.frames import as_pandas
+from mgnam.schema.numbers import as_cells
 from mgnam_adapters import usercode
 from mgnam_bench.datasets import sources
 from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, complete, declaration, declared_in
 from mgnam_bench.datasets.prepare import prepare_dataset
-from mgnam_bench.files.cells import is_text
 from mgnam_bench.files.grid import column_names
 from mgnam_bench.files.limits import require_shape
 from mgnam_bench.files.reading import read_table
@@ -90,12 +90,8 @@ def _prepared(name: str, source: Source, parts: list[pd.DataFrame]) -> Table:
     rows = published[0] if source.prepare is None else _call(source.prepare, published)
     require_shape(name, *rows.shape)
     names = column_names(Path(name), list(map(str, rows.columns)))
-    columns = {title: _as_cells(rows.iloc[:, at]) for at, title in enumerate(names)}
+    columns = {title: as_cells(rows.iloc[:, at]) for at, title in enumerate(names)}
     return Table(pd.DataFrame(columns).set_axis(pd.RangeIndex(1, len(rows) + 1)), name)
-
-
-def _as_cells(column: pd.Series) -> pd.Series:
-    return column.astype("str").str.strip().replace("", None) if is_text(column) else column
 
 
 def _call(reference: str, arguments: list[pd.DataFrame]) -> pd.DataFrame:

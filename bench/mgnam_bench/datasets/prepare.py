@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
-from mgnam.schema.levels import MISSING, UNSEEN, Levels
+from mgnam.schema.levels import MISSING, UNSEEN, Levels, to_labels
+from mgnam.schema.numbers import holds_numbers, to_numbers, unit
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
+from mgnam.schema.text import example, is_text, label, quoted
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
 from mgnam_bench.datasets.groups import band_names, read_groups
 from mgnam_bench.datasets.identifiers import require_no_units
@@ -85,8 +87,8 @@ def prepare_dataset(
 
 def _feature(table: Table, name: str, roles: Roles) -> pd.Series:
     column, missing = table.cells[name], roles.missing[name]
-    if name not in roles.categorical and cells.holds_numbers(column, table.decimal, missing):
-        return cells.to_numbers(column, table.decimal, missing, roles.special[name])
+    if name not in roles.categorical and holds_numbers(column, table.decimal, missing):
+        return to_numbers(column, table.decimal, missing, roles.special[name])
     if name not in roles.categorical:
         require_no_units(column)
     return _labels(table, name, roles)
@@ -97,11 +99,11 @@ def _labels(table: Table, name: str, roles: Roles) -> pd.Series:
     require_within(
         MAX_LEVELS,
         column.nunique(),
-        f"Column {name!r}, with values such as {cells.quoted(column.dropna().head(1))},",
+        f"Column {name!r}, with values such as {quoted(column.dropna().head(1))},",
         "categories",
         "List it in `drop` if it is an id, a date or free text; otherwise merge its rare values.",
     )
-    return cells.to_labels(column, table.decimal, roles.missing[name])
+    return to_labels(column, table.decimal, roles.missing[name])
 
 
 def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
@@ -110,7 +112,7 @@ def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
         stated if isinstance(stated, list) else {name: roles.special[name] for name in X}, X
     )
     for name, own in codes.items():
-        if both := set(map(cells.label, own)) & set(map(cells.label, roles.missing[name])):
+        if both := set(map(label, own)) & set(map(label, roles.missing[name])):
             raise InputError(
                 f"Column {name!r} has {min(both)} in both `missing_values` and `special_values`. "
                 "Keep it in one."
@@ -122,9 +124,9 @@ def _about_codes(table: Table, X: pd.DataFrame, spec: DatasetSpec, roles: Roles)
     """What shows only in a column's cells and settings, and no longer in its numbers."""
     for name in X.select_dtypes("float64"):
         column, codes = table.cells[name], roles.special[name]
-        if cells.is_text(column) and (padded := column.str.fullmatch("0[0-9]+")).any():
+        if is_text(column) and (padded := column.str.fullmatch("0[0-9]+")).any():
             yield (
-                f"Column {name!r} has {cells.example(column[padded])}, written like a code, yet is "
+                f"Column {name!r} has {example(column[padded])}, written like a code, yet is "
                 "read as an amount. If its order means nothing, list it in `categorical`."
             )
         if codes and isinstance(spec.special_values, dict) and not X[name].isin(codes).any():
@@ -152,7 +154,7 @@ def _split(
     if roles.split is None:
         return ("random", None) if in_test is None else ("fixed", in_test)
     column = table.cells[roles.split]
-    labels = cells.to_labels(column, table.decimal, roles.missing[roles.split])
+    labels = to_labels(column, table.decimal, roles.missing[roles.split])
     if len(unknown := labels[labels.isna()]):
         raise InputError(
             f"Rows are split by {roles.split!r}, which is missing in {len(unknown):,} of them, "
@@ -170,7 +172,7 @@ def _with_test_rows(table: Table, test: Table, roles: Roles) -> Table:
     for name in roles.columns:
         parts = [(table, table.cells[name]), (test, test.cells[test.find(name, "The study")])]
         columns = [column for _, column in parts]
-        if table.decimal != test.decimal or len({cells.is_text(c) for c in columns}) > 1:
+        if table.decimal != test.decimal or len({is_text(c) for c in columns}) > 1:
             columns = [_with_decimal_point(part, column) for part, column in parts]
         joined[name] = pd.concat(columns, ignore_index=True)
     rows = [f"{row} of {part.source}" for part in (table, test) for row in part.cells.index]
@@ -179,11 +181,7 @@ def _with_test_rows(table: Table, test: Table, roles: Roles) -> Table:
 
 
 def _with_decimal_point(table: Table, column: pd.Series) -> pd.Series:
-    if cells.is_text(column) and table.decimal == ".":
-        return column
-    numbers, _ = cells.parse_numbers(column, table.decimal)
-    text = column.astype("str")
-    return text.mask(numbers.notna() & text.str.contains("[.,]"), numbers.astype("str"))
+    return (cells.with_decimal_points(column) if table.decimal == "," else column).astype("str")
 
 
 def _schema(
@@ -199,7 +197,7 @@ def _schema(
             name=name,
             levels=levels,
             missing_values=roles.missing[name],
-            unit=cells.unit(table.cells[name]) if levels is None else None,
+            unit=unit(table.cells[name]) if levels is None else None,
             label=roles.labels.get(name),
             **rest,
         )

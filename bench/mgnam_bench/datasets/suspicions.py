@@ -9,10 +9,11 @@ import pandas as pd
 
 from mgnam.model.losses import loss_named
 from mgnam.schema.special import without_codes
+from mgnam.schema.text import quoted
 from mgnam_bench.datasets import association
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.identifiers import holds_amounts
-from mgnam_bench.files.cells import quoted, words
+from mgnam_bench.files.cells import words
 
 SMALL_GROUP = 30  # test rows
 SCALE_RATIO = 10

@@ -6,6 +6,9 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam.model.losses import Loss, default_loss, loss_named
 from mgnam.schema.columns import ColumnSchema
+from mgnam.schema.levels import to_labels
+from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, to_numbers
+from mgnam.schema.text import example, fold, quoted
 from mgnam_bench.files import cells
 from mgnam_bench.files.limits import MAX_LEVELS
 from mgnam_bench.files.table import Table
@@ -33,19 +36,19 @@ def read_target(
     if not (loss := loss_of(spec)).classifies:
         if spec.positive is not None:
             raise InputError("A regression has no `positive` label. Remove it, or change `task`.")
-        amounts = cells.to_numbers(column, table.decimal, missing)
+        amounts = to_numbers(column, table.decimal, missing)
         _require_valid(amounts.dropna(), loss)
         return amounts.to_numpy(), None
 
-    numeric = cells.holds_numbers(column, table.decimal, missing)
+    numeric = holds_numbers(column, table.decimal, missing)
     if (distinct := column.nunique()) > MAX_LEVELS:
         raise InputError(
             f"The target {name!r} has {distinct:,} values, and a classifier takes two. "
             'For an amount, set `task = "regression"`.'
         )
-    labels = cells.to_labels(column, table.decimal, missing)
+    labels = to_labels(column, table.decimal, missing)
     if numeric or len(labels.cat.categories) > 2:
-        labels = cells.to_labels(column, table.decimal, [*missing, *cells.NOT_AVAILABLE])
+        labels = to_labels(column, table.decimal, [*missing, *NOT_AVAILABLE])
     _require_two_classes(labels, numeric)
     wanted = _usual_positive(labels) if spec.positive is None else spec.positive
     positive = cells.find_level(labels, wanted, "The `positive` label")
@@ -82,7 +85,7 @@ def _require_two_classes(labels: pd.Series, numeric: bool) -> None:
     counts = labels.value_counts()
     if len(counts) < 2:
         raise InputError(
-            f"The target {labels.name!r} has only one class, {cells.quoted(counts.index) or 'none'}"
+            f"The target {labels.name!r} has only one class, {quoted(counts.index) or 'none'}"
             ". A classifier needs rows of two."
         )
     if len(counts) > 2:
@@ -90,16 +93,16 @@ def _require_two_classes(labels: pd.Series, numeric: bool) -> None:
         remedy = ' For an amount, set `task = "regression"`.' if numeric else ""
         raise InputError(
             f"The target {labels.name!r} has {len(counts):,} values, and a classifier takes two: "
-            f"beside {cells.quoted(counts.index[:2])} there is {cells.example(third)}. Correct "
+            f"beside {quoted(counts.index[:2])} there is {example(third)}. Correct "
             f"it, or list it in `missing_values` to leave such rows out.{remedy}"
         )
 
 
 def _usual_positive(labels: pd.Series) -> str:
-    levels = [cells.fold(level) for level in labels.cat.categories]
+    levels = [fold(level) for level in labels.cat.categories]
     if levels in (["0", "1"], ["false", "true"]):
         return levels[1]
     raise InputError(
-        f"The target {labels.name!r} holds {cells.quoted(labels.cat.categories)}. "
+        f"The target {labels.name!r} holds {quoted(labels.cat.categories)}. "
         "Set `positive` to the one whose probability is to be predicted."
     )

@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.schema.levels import to_labels
+from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, parse_numbers
 from mgnam.schema.special import without_codes
+from mgnam.schema.text import fold, label, quoted
 from mgnam_bench.datasets import association, suspicions
 from mgnam_bench.datasets.identifiers import identifies_rows
 from mgnam_bench.datasets.target import read_target
@@ -97,7 +100,7 @@ def _with_task(table: Table, spec: DatasetSpec) -> DatasetSpec:
     column, settled = table.cells[target], {"target": target}
     if "task" not in spec.model_fields_set and spec.positive is None:
         is_varied = column.nunique() > _MOST_LABELS
-        if is_varied and cells.holds_numbers(column, table.decimal, list(spec.missing_values)):
+        if is_varied and holds_numbers(column, table.decimal, list(spec.missing_values)):
             settled["task"] = "regression"
     return spec.model_copy(update=settled)
 
@@ -106,10 +109,10 @@ def _suggested_positive(table: Table, spec: DatasetSpec) -> str | None:
     """The rarer label, where neither the user nor the labels themselves say which is positive."""
     if spec.task != "classification" or spec.positive is not None:
         return None
-    absent = [*spec.missing_values, *cells.NOT_AVAILABLE]
-    labels = cells.to_labels(table.cells[spec.target], table.decimal, absent)
+    absent = [*spec.missing_values, *NOT_AVAILABLE]
+    labels = to_labels(table.cells[spec.target], table.decimal, absent)
     commonest = labels.value_counts().index[:2]
-    if commonest.empty or {*map(cells.fold, commonest)} in ({"0", "1"}, {"false", "true"}):
+    if commonest.empty or {*map(fold, commonest)} in ({"0", "1"}, {"false", "true"}):
         return None
     return str(commonest[-1])
 
@@ -117,7 +120,7 @@ def _suggested_positive(table: Table, spec: DatasetSpec) -> str | None:
 def _remarks(survey: _Survey) -> Iterator[str]:
     if survey.unusable:
         yield (
-            f"`drop` lists {cells.quoted(survey.unusable)}: ids, names, dates and free text are no "
+            f"`drop` lists {quoted(survey.unusable)}: ids, names, dates and free text are no "
             "features."
         )
     if survey.codes:
@@ -135,13 +138,13 @@ def _survey(table: Table, spec: DatasetSpec) -> _Survey:
             continue
         if identifies_rows(table, name, missing):
             survey.unusable.append(name)
-        elif cells.holds_numbers(column, table.decimal, missing):
-            numbers = cells.parse_numbers(column, table.decimal, missing)[0]
+        elif holds_numbers(column, table.decimal, missing):
+            numbers = parse_numbers(column, table.decimal, missing)[0]
             survey.numbers[name] = numbers.where(np.isfinite(numbers))
         elif column.nunique() > MAX_LEVELS:
             survey.unusable.append(name)
         else:
-            survey.labels[name] = cells.to_labels(column, table.decimal, missing)
+            survey.labels[name] = to_labels(column, table.decimal, missing)
     if not survey.numbers and not survey.labels:
         raise InputError(f"{table.source} has no column beside the target that could be a feature.")
     return survey
@@ -212,7 +215,7 @@ def _likely_groups(survey: _Survey) -> dict[str, str]:
     groups = {}
     for name, column in (survey.numbers | survey.labels).items():
         if _GROUP_WORDS & set(cells.words(name)) and 2 <= column.nunique() <= 12:
-            groups[name] = cells.label(column.value_counts().index.tolist()[0])
+            groups[name] = label(column.value_counts().index.tolist()[0])
     return groups
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from mgnam.errors import InputError
+from mgnam.schema.numbers import to_float64
 from mgnam_bench.files import grid
 from mgnam_bench.files.limits import require_shape
 
@@ -70,10 +71,8 @@ def _column(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_float64(kind) or pa.types.is_decimal(kind):
         return column
-    if pa.types.is_float16(kind):
-        return pa.array(column.to_numpy(zero_copy_only=False).astype(str)).cast(pa.float64())
-    if pa.types.is_float32(kind):  # By way of its shortest text, 0.1 is not 0.10000000149.
-        return column.cast(pa.large_string()).cast(pa.float64())
+    if pa.types.is_floating(kind):
+        return pa.array(to_float64(column.to_numpy(zero_copy_only=False)))
     if kind != pa.uuid():
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return column.cast(pa.large_string())

@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from mgnam.errors import InputError
+from mgnam.schema.numbers import holds_numbers
+from mgnam.schema.text import fold, quoted
 from mgnam_bench.files import cells, grid, opening, parquet, text, workbooks
 from mgnam_bench.files.limits import MAX_LEVELS, require_shape
 from mgnam_bench.files.schema import TableSchema
@@ -66,7 +68,7 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
         }
         shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
         yield Chunk(parquet.with_exact_decimals(shown, stored), pd.DataFrame(X))
-    levels = {cells.fold(level) for feature in schema.features for level in feature.levels or ()}
+    levels = {fold(level) for feature in schema.features for level in feature.levels or ()}
     _refuse_totals(path, frame, labels=levels)
 
 
@@ -121,9 +123,9 @@ def _header_doubts(path: Path, frame: pd.DataFrame, decimal: Mark) -> Iterator[s
     """A first row that has a number wherever the others have one may be data."""
     numbers = list(filter(cells.is_number, frame.columns))
     others = [name for name in frame.columns.difference(numbers) if not name.startswith(UNNAMED)]
-    if not numbers or any(cells.holds_numbers(frame[name], decimal) for name in others):
+    if not numbers or any(holds_numbers(frame[name], decimal) for name in others):
         return
-    doubt = f"{path.name} seems to have no header: it starts {cells.quoted(frame.columns)}."
+    doubt = f"{path.name} seems to have no header: it starts {quoted(frame.columns)}."
     if any(frame[name].eq(name).any() for name in others):
         raise InputError(f"{doubt} {grid.NO_HEADER}")
     yield f"{doubt} {grid.NO_HEADER} If those are names, set `header_row` to their row."
@@ -132,7 +134,7 @@ def _header_doubts(path: Path, frame: pd.DataFrame, decimal: Mark) -> Iterator[s
 def _refuse_totals(path: Path, frame: pd.DataFrame, labels: Collection[str] = ()) -> None:
     """A word that other rows have too, or that is among the known `labels`, is data."""
     for name, value in frame.iloc[-1].dropna().items():
-        word = cells.fold(str(value))
+        word = fold(str(value))
         if word in _TOTALS and word not in labels and (frame[name] == value).sum() == 1:
             raise InputError(
                 f"The last row of {path}, row {frame.index[-1]}, says {value!r}: it holds "
