@@ -65,13 +65,15 @@ def export(
 def document(
     folder: FolderArgument,
     out: Annotated[Path, _option("The HTML page to write.", "FILE")],
+    favorable: models.FavorableOption = None,
+    force: models.ForceOption = False,
     trust: TrustOption = False,
 ) -> None:
     """Describe a model for its validator, on one page that needs no network."""
-    from mgnam_bench.model_folder.document import write_document
+    from mgnam_bench.model_folder.folder import load_model
     from mgnam_bench.report.text import printable
 
-    write_document(folder, out, trust=trust)
+    load_model(folder, trust=trust).document(out, favorable=favorable, force=force)
     print(printable(f"Wrote {out}."))
 
 
@@ -82,7 +84,9 @@ def monitor(
     time: Annotated[
         str | None, _option("The column of dates [default: the study's split_by_time]", "COLUMN")
     ] = None,
-    period: Annotated[str | None, _option("day, week, quarter or year [default: month]")] = None,
+    period: Annotated[
+        str | None, _option("day, week, quarter, year or all [default: month]")
+    ] = None,
     date_order: Annotated[
         str | None, _option("dmy, mdy or ymd, where dates do not show it.")
     ] = None,
@@ -90,11 +94,23 @@ def monitor(
         float | None, _option("For the score and each feature [default: 0.2]")
     ] = None,
     max_fall: Annotated[float | None, _option("In AUC, R2 or D2 [default: 0.02]")] = None,
+    max_miscalibration: Annotated[
+        float | None, _option("How far outcomes may lie from predictions [default: 0.25]")
+    ] = None,
+    grade_alarm_rate: Annotated[
+        float | None, _option("The chance of a false alarm, over all grades [default: 0.01]")
+    ] = None,
+    max_unseen: Annotated[
+        float | None, _option("The share of rows with a new level [default: 0.05]")
+    ] = None,
     max_outside: Annotated[
         float | None, _option("The share of rows outside the proved domain [default: 0.05]")
     ] = None,
     min_air: Annotated[float | None, _option("The adverse impact ratio [default: 0.8]")] = None,
+    threshold: Annotated[float | None, _option("The cutoff for AIR [default: the model's]")] = None,
+    favorable: models.FavorableOption = None,
     out: Annotated[Path | None, _option("A CSV of every check, in every period.", "FILE")] = None,
+    force: models.ForceOption = False,
     trust: TrustOption = False,
     encoding: models.Encoding = None,
     separator: models.Separator = None,
@@ -104,18 +120,30 @@ def monitor(
 ) -> None:
     """Compare later rows with the training rows. Exits 1 past a limit."""
     from mgnam_bench.cli.options import naming_options, with_options
-    from mgnam_bench.model_folder.batch import Timing
-    from mgnam_bench.model_folder.monitor import Limits, monitor_file, monitor_lines
+    from mgnam_bench.model_folder.folder import load_model
+    from mgnam_bench.model_folder.monitor import MonitorSettings, monitor, monitor_lines
     from mgnam_bench.study.spec import FileFormat
 
-    limits = with_options(
-        Limits(), max_psi=max_psi, max_fall=max_fall, max_outside=max_outside, min_air=min_air
+    settings = with_options(
+        MonitorSettings(),
+        time=time,
+        period=period,
+        date_order=date_order,
+        max_psi=max_psi,
+        max_fall=max_fall,
+        max_miscalibration=max_miscalibration,
+        grade_alarm_rate=grade_alarm_rate,
+        max_unseen=max_unseen,
+        max_outside=max_outside,
+        min_air=min_air,
+        threshold=threshold,
+        favorable=favorable,
     )
-    timing = with_options(Timing(), time=time, period=period, date_order=date_order)
+    saved = load_model(folder, trust=trust)
     layout = {"separator": separator, "sheet": sheet, "header_row": header_row}
     stated = with_options(FileFormat(), encoding=encoding, decimal=decimal, **layout)
     with naming_options(*FileFormat.model_fields, "date_order"):
-        checks = monitor_file(folder, file, limits, timing, out, trust=trust, file_format=stated)
+        checks = monitor(saved, file, settings, out, force=force, file_format=stated)
     print(*monitor_lines(checks), sep="\n")
     if checks["breach"].any():
         raise typer.Exit(LIMIT_PASSED)

@@ -1,77 +1,107 @@
 """What `fit` keeps of the training rows, since a model folder does not keep the rows."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.export.scorecard import fit_card
-from mgnam_adapters.contract import Adapter, Model, Training
+from mgnam.folds import Fold
+from mgnam.monitor.accuracy import accuracy
+from mgnam.monitor.baseline import summarize
+from mgnam.monitor.rows import Outcomes, ScoredRows
+from mgnam.monitor.validation import validate
+from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.folds import validation_folds
 from mgnam_adapters.shared.scores import finite_scores
-from mgnam_adapters.shared.targets import row_weights
 from mgnam_bench.datasets.dataset import Dataset
-from mgnam_bench.model_folder import measures
-from mgnam_bench.model_folder.manifest import Accuracy, Baseline, Manifest, Scorecard
-from mgnam_bench.model_folder.measures import Outcomes
+from mgnam_bench.model_folder.manifest import Manifest, Scorecard
 from mgnam_bench.model_folder.points import Scale
 from mgnam_bench.model_folder.reasons import with_approvable_typical
+from mgnam_bench.model_folder.terms import sampled_terms
 
 MOST_REFITS = 2  # a large table needs one
 CARD_ROWS = 100_000
 
 
-def summarize(
-    manifest: Manifest, adapter: Adapter, model: Model, dataset: Dataset, training: Training
-) -> Manifest:
-    """The manifest with its baseline, and with a scorecard if the model is additive."""
-    loss, X, codes = manifest.objective, training.X, dataset.special_values
-    rows = Outcomes(training.y, finite_scores(model, X, training.offset), row_weights(training))
-    rule, cutoff = dataset.decision_rule, None
-    if loss.classifies:
-        cutoff = rule.cutoff(loss.mean(rows.scores), rows.y, rows.weights)
-    weights = np.ones(len(X)) if dataset.weights is None else dataset.weights
-    baseline = Baseline(
-        features={name: measures.spread(X[name], codes.get(name, ())) for name in X},
-        score=measures.spread(pd.Series(rows.scores)),
-        outside=manifest.share_outside(X),
-        training=measures.accuracy(loss, rows),
-        held_out=_held_out(manifest, adapter, training),
-        split=dataset.split_kind if dataset.split_kind != "fixed" else "random",
-        threshold=cutoff,
-        references=dataset.references,
-        disparities=measures.fairness(
-            loss.mean(rows.scores),
-            dataset.groups,
-            dataset.references,
-            weights,
-            cutoff,
-            dataset.favorable or 0,
-        ),
-    )
-    card = None if adapter.transparency == "opaque" else _scorecard(manifest, dataset, rows)
-    manifest = manifest.model_copy(update={"baseline": baseline, "scorecard": card})
-    return with_approvable_typical(manifest, model, dataset)
+@dataclass(frozen=True)
+class Refit:
+    """The same method, fitted on the rows `seen`. Rows are given by position."""
+
+    seen: np.ndarray
+    unseen: np.ndarray
+    model: Model
+    scores: np.ndarray  # of the unseen rows, with any offset
 
 
-def _held_out(manifest: Manifest, adapter: Adapter, training: Training) -> Accuracy | None:
+def refit(fit: Callable[[Training], Model], dataset: Dataset, training: Training) -> list[Refit]:
     """Accuracy on training rows flatters a model, so any later rows would seem to be a fall."""
+    refits = []
     with warnings.catch_warnings(action="ignore"):  # they would be about models that are not kept
-        folds = validation_folds(training)[:MOST_REFITS]
-        try:
-            scores = [
-                finite_scores(adapter.fit(training.take(seen)), training.take(unseen).X)
-                for seen, unseen in folds
-            ]
-        except InputError:
-            return None
-    if not folds:
-        return None
-    held = training.take(np.concatenate([unseen for _, unseen in folds]))
-    offset = 0 if held.offset is None else held.offset
-    rows = Outcomes(held.y, np.concatenate(scores) + offset, row_weights(held))
-    return measures.accuracy(manifest.objective, rows)
+        for seen, unseen in _folds(dataset, training):
+            held_out = training.take(unseen)
+            try:
+                model = fit(training.take(seen))
+                scores = finite_scores(model, held_out.X, held_out.offset)
+            except InputError:
+                return []
+            refits.append(Refit(seen, unseen, model, scores))
+    return refits
+
+
+def with_figures(
+    manifest: Manifest, model: Model, dataset: Dataset, refits: list[Refit], *, is_additive: bool
+) -> Manifest:
+    """The manifest with its baseline and validation, and an additive model's scorecard."""
+    ones = np.ones(len(dataset.y))
+    rows = ScoredRows(
+        X=dataset.X,
+        scores=finite_scores(model, dataset.X, dataset.offset),
+        weights=ones if dataset.weights is None else dataset.weights,
+        y=dataset.rates,
+        exposure=ones if dataset.exposure is None else dataset.exposure,
+        groups=dataset.groups,
+    )
+    held_out = None
+    if refits:
+        unseen = rows.take(np.concatenate([own.unseen for own in refits]))
+        held_out = replace(unseen, scores=np.concatenate([own.scores for own in refits]))
+    baseline = summarize(
+        manifest.objective,
+        rows,
+        held_out,
+        split=dataset.split_kind,
+        rule=dataset.decision_rule,
+        references=dataset.references,
+        domain=manifest.domain,
+        codes=manifest.codes,
+        grades=manifest.grades,
+    )
+    terms, *refitted = (
+        sampled_terms(manifest, m, rows) for m in (model, *(r.model for r in refits))
+    )
+    validation = validate(
+        manifest.objective,
+        held_out if held_out and baseline.held_out else rows,
+        terms,
+        refitted,
+        cutoff=baseline.threshold,
+        grades=manifest.grades,
+        codes=manifest.codes,
+    )
+    outcomes = Outcomes(rows.y, rows.scores, rows.weights * rows.exposure)
+    card = _scorecard(manifest, dataset, outcomes) if is_additive else None
+    figures = {"baseline": baseline, "validation": validation, "scorecard": card}
+    return with_approvable_typical(manifest.model_copy(update=figures), model, dataset)
+
+
+def _folds(dataset: Dataset, training: Training) -> list[Fold]:
+    """Of the study's own kind: its test file, the latest times, whole groups, or any rows."""
+    if dataset.split_kind == "fixed" and (in_test := dataset.split_values) is not None:
+        return [(np.flatnonzero(in_test == 0), np.flatnonzero(in_test == 1))]
+    return validation_folds(training)[:MOST_REFITS]
 
 
 def _scorecard(manifest: Manifest, dataset: Dataset, rows: Outcomes) -> Scorecard:
@@ -87,7 +117,7 @@ def _scorecard(manifest: Manifest, dataset: Dataset, rows: Outcomes) -> Scorecar
     step = Scale().step(loss, card)
     points = np.round((card.rounded(step).plain().scores(X) - card.base) / step)  # equal totals tie
     banded = card.base + step * points + offset
-    model, own = (measures.accuracy(loss, Outcomes(y, s, weights)) for s in (scores, banded))
+    model, own = (accuracy(loss, Outcomes(y, s, weights)) for s in (scores, banded))
     return Scorecard(
         card=card,
         rows=len(X),

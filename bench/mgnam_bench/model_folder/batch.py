@@ -1,34 +1,43 @@
-"""Later rows with their scores, and with whichever outcomes, groups and times the file has."""
+"""Later rows with their scores, and with whichever outcomes, groups and times they have."""
+
+from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.fairness.intersections import crossed_groups
+from mgnam.monitor.checks import Check
+from mgnam.monitor.rows import ScoredRows
+from mgnam.phrases import counted
+from mgnam.schema.columns import ColumnSchema
+from mgnam.schema.frames import as_pandas
+from mgnam.schema.numbers import NOT_AVAILABLE
+from mgnam.schema.text import example, fold, label
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.target import read_offset
-from mgnam_bench.files import cells, dates
-from mgnam_bench.files.reading import read_chunks
-from mgnam_bench.files.schema import ColumnSchema, TableSchema
+from mgnam_bench.files import dates
+from mgnam_bench.files.reading import Chunk, read_chunks
+from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
+from mgnam_bench.model_folder import columns
 from mgnam_bench.model_folder.cautions import Cautions
-from mgnam_bench.model_folder.columns import optional, read_amounts, with_format
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.measures import Outcomes
-from mgnam_bench.model_folder.running import plain_complaints
-from mgnam_bench.model_folder.saved import SavedModel
-from mgnam_bench.report.text import counted
+from mgnam_bench.model_folder.running import plain_complaints, working
 from mgnam_bench.study.sections import Section
 from mgnam_bench.study.spec import DateOrder, FileFormat
 
-Period = Literal["day", "week", "month", "quarter", "year"]
+if TYPE_CHECKING:
+    from mgnam_bench.model_folder.saved import SavedModel
+
+Period = Literal["day", "week", "month", "quarter", "year", "all"]
 MOST_PERIODS = 400
 _SPELLINGS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 
@@ -43,159 +52,167 @@ class Timing(Section):
 
 @dataclass(frozen=True)
 class Batch:
-    X: pd.DataFrame
-    scores: np.ndarray
-    weights: np.ndarray
-    y: np.ndarray  # for a unit of exposure; NaN where it is not known
-    exposure: np.ndarray
-    groups: pd.DataFrame
+    rows: ScoredRows
+    table: Table  # the cells of the columns that are no features
+    cautions: Cautions
+    notes: list[str]
+    why_no_outcomes: str
     periods: pd.Series | None = None  # ordered categories
-    other_currencies: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def outcomes(self) -> Outcomes | None:
-        if not (known := ~np.isnan(self.y)).any():
-            return None
-        return Outcomes(self.y[known], self.scores[known], (self.weights * self.exposure)[known])
-
-    def by_period(self) -> Iterator[tuple[str, "Batch"]]:
-        if self.periods is not None and self.periods.nunique() > 1:
-            for name, rows in self.periods.groupby(self.periods).indices.items():
-                arrays = self.scores[rows], self.weights[rows], self.y[rows], self.exposure[rows]
-                yield name, Batch(self.X.take(rows), *arrays, self.groups.take(rows))
+    problems: Sequence[Check] = ()  # that reading has shown
 
 
 def read_batch(
-    saved: SavedModel, file: Path, file_format: FileFormat, timing: Timing
-) -> tuple[Batch, list[str]]:
-    """With notes on what is doubtful or absent."""
-    manifest, schema = saved.manifest, with_format(saved.manifest.table, file_format)
+    saved: SavedModel,
+    source: Any,
+    file_format: FileFormat | None,
+    timing: Timing,
+    also: Sequence[ColumnSchema] = (),
+) -> Batch:
+    """`source` is a file or a frame. The columns in `also` are kept too, where it has them."""
+    manifest, schema = saved.manifest, columns.with_format(saved.manifest.table, file_format)
     time = schema.time if timing.time is None else ColumnSchema(name=timing.time)
-    roles = (schema.target, schema.weight, schema.exposure, time, *schema.groups)
-    cautions, features, scores, others = Cautions(manifest), [], [], []
-    with plain_complaints(manifest.use):
+    own = (schema.target, schema.weight, schema.exposure, schema.offset, time, *schema.groups)
+    roles = [role for role in (*own, *also) if role is not None]
+    name = Path(source).name if isinstance(source, str | Path) else "the table"
+    cautions = Cautions(manifest, from_file=isinstance(source, str | Path))
+    features, scores, others = [], [], []
+    with plain_complaints(manifest.use), working("Scoring"):
         warnings.simplefilter("ignore", OutsideDomainWarning)
-        for chunk in read_chunks(file, schema):
-            table = Table(chunk.cells, file.name)
+        for chunk in _chunks(source, schema, roles):
+            table = Table(chunk.cells, name)
             if timing.time is not None:
                 table.find(timing.time, "--time")
             cautions.add(chunk.X, table)
             features.append(chunk.X)
             offset = read_offset(table, schema.offset, manifest.objective)
             scores.append(finite_scores(saved.model, chunk.X.reset_index(drop=True), offset))
-            found = (optional(table, role) for role in roles)
+            found = (columns.optional(table, role) for role in roles)
             others.append(pd.DataFrame({c.name: c for c in found if c is not None}, chunk.X.index))
-    table, notes = Table(pd.concat(others), file.name), cautions.messages
-    weights, exposure = (_amounts(table, role, notes) for role in (schema.weight, schema.exposure))
-    y = _targets(table, manifest, notes)
-    if schema.exposure and optional(table, schema.exposure) is None:
-        y = np.full(len(y), np.nan)
-    groups = {role.name: _group(table, role, manifest, notes) for role in schema.groups}
-    batch = Batch(
+    table = Table(pd.concat(others), name)
+    notes = [*cautions.messages, *(f"{n!r} {change}." for n, change in cautions.changes.items())]
+    y, exposure, why_no_outcomes = _outcomes(table, manifest, notes)
+    rows = ScoredRows(
         X=pd.concat(features, ignore_index=True),
         scores=np.concatenate(scores),
-        weights=weights,
-        y=y / np.where(exposure > 0, exposure, np.nan),
+        weights=_weights(table, schema.weight, notes),
+        y=y,
         exposure=exposure,
-        groups=pd.DataFrame(
-            {name: labels.array for name, labels in groups.items() if labels is not None},
-            range(len(y)),
-        ),
-        periods=_periods(optional(table, time), timing, schema, notes),
-        other_currencies=cautions.changes,
+        groups=read_groups(table, schema),
     )
-    return batch, notes
+    changes = [Check("meaning", changed, breach=True) for changed in cautions.changes]
+    batch = Batch(rows, table, cautions, notes, why_no_outcomes, problems=changes)
+    if time is None or timing.period == "all":
+        return batch
+    return _with_periods(batch, time, timing.period, timing.date_order or schema.date_order)
 
 
-def _amounts(table: Table, role: ColumnSchema | None, notes: list[str]) -> np.ndarray:
-    amounts = read_amounts(table, role)
-    if role is None or amounts is None:
+def read_groups(table: Table, schema: TableSchema) -> pd.DataFrame:
+    """Those of the study's groups, and of their crossings, that the table has."""
+    found = ((role, columns.optional(table, role)) for role in schema.groups)
+    groups = {r.name: r.read(cells).astype("str").array for r, cells in found if cells is not None}
+    return crossed_groups(pd.DataFrame(groups, range(len(table.cells))), schema.intersections)
+
+
+def _chunks(source: Any, schema: TableSchema, roles: list[ColumnSchema]) -> Iterator[Chunk]:
+    if isinstance(source, str | Path):
+        yield from read_chunks(Path(source), schema)
+        return
+    frame = as_pandas(source)
+    X = columns.read_features(columns.frame_table(frame, schema), schema)
+    if X.empty:
+        raise InputError("The table has no rows.")
+    present = {fold(str(name)) for name in frame.columns}
+    wanted = {fold(c.name): c for c in (*roles, *schema.features) if fold(c.name) in present}
+    yield Chunk(columns.frame_table(frame, TableSchema(features=list(wanted.values()))).cells, X)
+
+
+def _weights(table: Table, role: ColumnSchema | None, notes: list[str]) -> np.ndarray:
+    weights = columns.read_amounts(table, role)
+    if role is None or weights is None:
         if role is not None:
-            notes.append(f"{table.source} has no column {role.name!r}, which training used.")
+            notes.append(f"{table.source} has no weight {role.name!r}, so each row counts once.")
         return np.ones(len(table.cells))
-    if unknown := np.isnan(amounts).sum():
-        notes.append(f"{role.name!r} is missing in {counted(unknown, 'row')}, and counts as 0.")
-    return np.nan_to_num(amounts)
+    _refuse_gaps(table, np.isnan(weights), f"The weight {role.name!r}")
+    if not weights.any():
+        raise InputError(f"The weight {role.name!r} is 0 in every row.")
+    return weights
 
 
-def _targets(table: Table, manifest: Manifest, notes: list[str]) -> np.ndarray:
-    role = manifest.table.target
-    if role is None or (column := optional(table, role)) is None:
-        notes.append(
-            f"{table.source} has no column {manifest.target!r}, so accuracy is not checked."
+def _refuse_gaps(table: Table, is_gap: np.ndarray, subject: str) -> None:
+    if is_gap.any():
+        raise InputError(
+            f"{subject} is missing in row {table.cells.index[is_gap][0]} ({is_gap.sum():,} in "
+            "all). Fill it in, or use 0 for a row that does not count."
         )
-        return np.full(len(table.cells), np.nan)
+
+
+def _outcomes(
+    table: Table, manifest: Manifest, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """Each row's outcome for a unit of exposure, its exposure, and why there may be no outcome."""
+    schema, count = manifest.table, len(table.cells)
+    unknown, ones = np.full(count, np.nan), np.ones(count)
+    if schema.target is None or (cells := columns.optional(table, schema.target)) is None:
+        return unknown, ones, f"{table.source} has no column {manifest.target!r}"
+    y, why = _targets(cells, schema.target, manifest), f"{manifest.target!r} is not known yet"
+    if 0 < (known := np.count_nonzero(~np.isnan(y))) < count:
+        notes.append(f"{manifest.target!r} is known in {known:,} of {counted(count, 'row')}.")
+    if schema.exposure is None:
+        return y, ones, why
+    if (exposure := columns.read_amounts(table, schema.exposure)) is None:
+        return unknown, ones, f"{table.source} has no column {schema.exposure.name!r}"
+    _refuse_gaps(table, np.isnan(exposure) & ~np.isnan(y), f"The exposure {schema.exposure.name!r}")
+    return y / np.where(exposure > 0, exposure, np.nan), np.nan_to_num(exposure), why
+
+
+def _targets(cells: pd.Series, role: ColumnSchema, manifest: Manifest) -> np.ndarray:
     if role.levels is None:
-        y = role.read(column, ".").to_numpy()
-        valid = np.isnan(y) | manifest.objective.accepts(y)
-        wanted = manifest.objective.targets
+        y = role.read(cells).to_numpy()
+        valid, wanted = np.isnan(y) | manifest.objective.accepts(y), manifest.objective.targets
     else:
-        absent = [*role.missing_values, *cells.NOT_AVAILABLE]
-        codes = cells.to_labels(column, ".", absent, role.levels).cat.codes.to_numpy()
-        y, valid, wanted = (
-            np.where(codes < 0, np.nan, codes),
-            codes < 2,
-            " or ".join(map(repr, role.levels)),
-        )
+        absent = [*role.missing_values, *NOT_AVAILABLE]
+        codes = role.model_copy(update={"missing_values": absent}).read(cells).cat.codes.to_numpy()
+        y = np.where(codes < 0, np.nan, codes)
+        valid, wanted = codes < 2, " or ".join(map(repr, role.levels))
     if not valid.all():
         raise InputError(
-            f"The target {role.name!r} must be {wanted}, but has {cells.example(column[~valid])}. "
+            f"The target {role.name!r} must be {wanted}, but has {example(cells[~valid])}. "
             "Leave an outcome that is not known yet empty."
         )
-    if len(known := y[~np.isnan(y)]) < len(y):
-        notes.append(f"{role.name!r} is known in {len(known):,} of {counted(len(y), 'row')}.")
-    if len(known) and not np.ptp(known):
-        notes.append(f"{role.name!r} has only one value, so accuracy is not checked.")
     return y
 
 
-def _group(
-    table: Table, role: ColumnSchema, manifest: Manifest, notes: list[str]
-) -> pd.Series | None:
-    reference, column = manifest.require_baseline().references[role.name], optional(table, role)
-    labels = None if column is None else role.read(column, ".").astype("str")
-    if labels is not None and (labels == reference).any():
-        return labels
-    lack = "column" if labels is None else f"row of the reference group {reference!r} in"
-    notes.append(f"{table.source} has no {lack} {role.name!r}, so its fairness is not checked.")
-    return None
+def _with_periods(
+    batch: Batch, role: ColumnSchema, period: Period, order: DateOrder | None
+) -> Batch:
+    def without(reason: str, *, is_unusable: bool) -> Batch:
+        check = Check("periods", role.name, breach=is_unusable, not_checked=reason)
+        return replace(batch, problems=[*batch.problems, check])
 
-
-def _periods(
-    column: pd.Series | None, timing: Timing, schema: TableSchema, notes: list[str]
-) -> pd.Series | None:
-    """Dates fall into calendar periods. Each number, such as a year or 202403, is its own."""
-    if column is None:
-        return None
-    times = _times(column, timing.date_order or schema.date_order).reset_index(drop=True)
-    if undated := times.isna().sum():
-        notes.append(
-            f"{column.name!r} is missing in {counted(undated, 'row')}, which have no period."
-        )
-    if times.dtype.kind != "M":
-        periods = times.astype("category").cat.rename_categories(cells.label)
-    elif timing.period == "quarter":
-        periods = times.dt.tz_localize(None).dt.to_period("Q").astype("str").astype("category")
-    else:
-        periods = times.dt.strftime(_SPELLINGS[timing.period]).astype("category")
+    if (cells := columns.optional(batch.table, role)) is None:
+        return without(f"{batch.table.source} has no such column", is_unusable=False)
+    if cells.isna().all():
+        return without("the column is empty", is_unusable=True)
+    periods = _periods(dates.times(cells, ".", order).reset_index(drop=True), period)
     if (count := periods.nunique()) > MOST_PERIODS:
-        notes.append(
-            f"{column.name!r} makes {count:,} periods, and at most {MOST_PERIODS} are checked. "
-            "Give dates and a longer --period, or a column that names the period."
+        reason = (
+            f"it makes {count:,} periods, and at most {MOST_PERIODS} are checked. Give dates and a "
+            "longer --period, a column that names the period, or --period all"
         )
-        return None
-    return periods
+        return without(reason, is_unusable=True)
+    if undated := periods.isna().sum():
+        batch = without(f"it is missing in {counted(undated, 'row')}", is_unusable=False)
+    return replace(batch, periods=periods)
 
 
-def _times(column: pd.Series, order: DateOrder | None) -> pd.Series:
-    """To put rows in order, 01/02 and 01/03 may be days or months. For periods it matters."""
-    readings = []
-    for candidate in () if order else get_args(DateOrder):
-        with suppress(InputError):
-            readings.append(dates.times(column, ".", candidate))
-    if any(not reading.equals(readings[0]) for reading in readings):
-        raise InputError(
-            f"Column {column.name!r} has {cells.example(column.dropna())}, and nothing shows which "
-            'number is the day. Set `date_order` to "dmy", "mdy" or "ymd".'
-        )
-    return readings[0] if readings else dates.times(column, ".", order)
+def _periods(times: pd.Series, period: Period) -> pd.Series:
+    """Dates fall into calendar periods. Each other number, such as a year, is its own."""
+    if times.dtype.kind != "M":
+        known = times.dropna()
+        are_months = (known.between(190001, 219912) & (known % 100).between(1, 12)).all()
+        if not are_months or period not in ("quarter", "year"):
+            return times.astype("category").cat.rename_categories(label)
+        times = pd.to_datetime(times.astype("Int64").astype("str"), format="%Y%m")
+    if period == "quarter":
+        return times.dt.to_period("Q").astype("str").astype("category")
+    return times.dt.strftime(_SPELLINGS[period]).astype("category")

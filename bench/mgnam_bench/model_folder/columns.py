@@ -54,7 +54,9 @@ def read_amounts(table: Table, column: ColumnSchema | None) -> np.ndarray | None
     return amounts.to_numpy()
 
 
-def with_format(schema: TableSchema, stated: FileFormat) -> TableSchema:
+def with_format(schema: TableSchema, stated: FileFormat | None) -> TableSchema:
+    if stated is None:
+        return schema
     file_format = schema.file_format.model_copy(update=stated.model_dump(exclude_unset=True))
     return schema.model_copy(update={"file_format": file_format})
 

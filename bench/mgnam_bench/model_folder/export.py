@@ -13,10 +13,10 @@ from mgnam.export.scorecard import Card
 from mgnam.export.sql import to_sql
 from mgnam.files import write_atomically
 from mgnam.importers.columns import NoPlainForm
+from mgnam.monitor.accuracy import metric_name
 from mgnam_bench.files.cells import fold
 from mgnam_bench.model_folder.formulas import form_of, formula_of
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.measures import metric_name
 from mgnam_bench.model_folder.outputs import require_other_than_data
 from mgnam_bench.model_folder.points import BASE, Scale, points_table, workbook
 from mgnam_bench.model_folder.rehearsal import made_up_rows, rehearse

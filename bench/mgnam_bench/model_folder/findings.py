@@ -5,18 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from mgnam.model.losses import logistic
+from mgnam.monitor.accuracy import metric_name
+from mgnam.monitor.baseline import Baseline
 from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.counterexample import Counterexample
-from mgnam_bench.model_folder.folder import MANIFEST_FILE
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.report.text import aligned, counted, percent, printable
+from mgnam_bench.report.text import aligned, counted, number, percent, printable
 
 SHOWN_COUNTEREXAMPLES = 5
 _HEADER = ("kind", "constraint", "probe", "checks", "violations", "worst gap")
 _PROOF_HEADER = ("kind", "constraint", "proof", "worst gap")
 _TEXT_COLUMNS = 3
+_UNJUDGED = ("too few to judge", "undefined")
 
 
 def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
@@ -26,24 +30,74 @@ def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
     if manifest.tuned:
         chosen = (f"{name} = {value}" for name, value in sorted(manifest.tuned.items()))
         yield printable(f"Tuning chose {', '.join(chosen)}.")
-    yield ""
+    if accuracy := accuracy_sentence(manifest):
+        yield f"Accuracy: {accuracy}"
+    if manifest.certificate:
+        yield f"Certificate: {manifest.certificate['status']}. The manifest states its domain."
     table = pd.DataFrame([line.model_dump() for line in manifest.audit])
     examples = [Counterexample(**example.model_dump()) for example in manifest.counterexamples]
-    yield from audit_lines(table, examples, manifest.rows_affected)
-    if manifest.certificate:
-        yield f"Certificate: {manifest.certificate['status']}. {MANIFEST_FILE} states its domain."
+    yield from audit_lines(table, examples, manifest.rows_affected, every_line=False)
+    if fairness := fairness_sentence(manifest, manifest.stated_favorable):
+        yield printable(f"Fairness: {fairness}")
     yield printable(f"Saved. Next: mgnam predict {shlex.quote(str(folder))} FILE")
 
 
+def accuracy_sentence(manifest: Manifest) -> str:
+    baseline = manifest.baseline
+    if baseline is None or (found := baseline.held_out or baseline.training) is None:
+        return ""
+    value = f"{number(found.value)} ± {number(1.96 * found.error)}"
+    rows = counted(found.rows, "held-out row" if baseline.held_out else "training row")
+    return f"{metric_name(manifest.objective)} {value}, on {rows}."
+
+
+def fairness_sentence(manifest: Manifest, favorable: int | None) -> str:
+    baseline, gaps = manifest.baseline, manifest.disparities(favorable)
+    if baseline is None or baseline.threshold is None or not gaps:
+        return ""
+    if favorable is None:
+        return (
+            "AIR waits until it is stated which outcome a person wants: set `fairness.favorable`, "
+            "or give --favorable to `document` and `monitor`."
+        )
+    if not any(found.verdict for found in gaps):
+        return "AIR was stored for the other direction. Fit the model again to have it."
+    flagged = sum(found.verdict == "flagged" for found in gaps)
+    said = f"{flagged} of {counted(len(gaps), 'group')} flagged, on training rows."
+    if judged := [found for found in gaps if found.verdict not in _UNJUDGED]:
+        lowest = min(judged, key=lambda found: found.air)
+        said += f" The lowest AIR is {number(lowest.air)}, for {lowest.column}: {lowest.group}."
+    return f"{said} {cutoff_sentence(baseline, favorable)}"
+
+
+def cutoff_sentence(baseline: Baseline, favorable: int | None) -> str:
+    side = "at least" if favorable else "under"
+    flagged, about = baseline.flagged, ""
+    if flagged is None and baseline.threshold:  # an older folder has the score's percentiles
+        scores = np.array(baseline.score.quantiles)
+        flagged, about = float(np.mean(logistic(scores) >= baseline.threshold)), "about "
+    approved = flagged if favorable else 1 - (flagged or 0)
+    stated = "" if baseline.has_stated_cutoff else " The study did not choose it."
+    return (
+        f"The cutoff approves predictions {side} {baseline.threshold:.4g}, which is an approval "
+        f"rate of {about}{approved:.1%}.{stated}"
+    )
+
+
 def audit_lines(
-    table: pd.DataFrame, counterexamples: Sequence[Counterexample], rows_affected: dict[Any, float]
+    table: pd.DataFrame,
+    counterexamples: Sequence[Counterexample],
+    rows_affected: dict[Any, float],
+    *,
+    every_line: bool = True,
 ) -> Iterator[str]:
-    """The counts for each constraint, the worst counterexamples, and a verdict."""
+    """The counts for each constraint or only the broken ones, counterexamples, and a verdict."""
     if table.empty:
         yield "Monotonicity was not checked: there are no constraints."
         return
-    yield from aligned([_HEADER, *map(_row, table.itertuples())], _TEXT_COLUMNS)
-    yield from _example_lines(counterexamples)
+    if len(shown := table if every_line else table[table["violations"] > 0]):
+        yield from aligned([_HEADER, *map(_row, shown.itertuples())], _TEXT_COLUMNS)
+        yield from _example_lines(counterexamples)
     checks, violations = table["checks"].sum(), table["violations"].sum()
     if not checks:
         yield "Monotonicity was not checked: no step fits inside the constraints' bounds."

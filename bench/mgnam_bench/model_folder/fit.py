@@ -19,14 +19,15 @@ from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.model_folder import terms
-from mgnam_bench.model_folder.baseline import summarize
+from mgnam_bench.model_folder.baseline import refit, with_figures
+from mgnam_bench.model_folder.doubts import without_cells
 from mgnam_bench.model_folder.folder import (
     require_libraries,
     require_replaceable,
     write_model,
 )
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.running import plain_complaints, warn
+from mgnam_bench.model_folder.running import plain_complaints, warn, working
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.report.text import listed
 from mgnam_bench.store import provenance
@@ -68,12 +69,14 @@ def fit_model(
     recipe = _recipe(loaded, method)
     require_libraries(recipe.create(), method)
     table = study_dataset(loaded, dataset, offline)
-    for warning in check_dataset(table, loaded.test_size):
+    doubts = check_dataset(table, loaded.test_size)
+    for warning in doubts:
         warn(warning)
 
-    with plain_complaints(recipe.use):
+    with plain_complaints(recipe.use) as complaints, working("Fitting") as step:
         training = table.training(slice(None), loaded.seed, loaded.threads)
         adapter, model, tuned = _fit(recipe, training, loaded.tuning.trials)
+        step("Auditing and proving")
         found = audit(
             model.score,
             table.X,
@@ -91,6 +94,7 @@ def fit_model(
             tuned=storable(tuned),
             seed=loaded.seed,
             certificate=certificate if is_claimed or _decides(certificate) else None,
+            doubts=without_cells([*doubts, *complaints()], table),
             typical=terms.typical_of(model, training),
             params=storable(recipe.params | tuned),
             **_about_method(adapter),
@@ -98,7 +102,11 @@ def fit_model(
             **findings(found),
         )
         with threadpool_limits(training.threads):
-            manifest = summarize(manifest, adapter, model, table, training)
+            step("Fitting again, without the held-out rows")
+            refits = refit(adapter.fit, table, training)
+            step("Measuring")
+            is_additive = adapter.transparency != "opaque"
+            manifest = with_figures(manifest, model, table, refits, is_additive=is_additive)
         require_replaceable(out, inputs, force=force)  # a file may have come meanwhile
         return write_model(out, SavedModel(manifest, model), recipe.source)
 

@@ -4,21 +4,21 @@ Stored folders must load in every later release: a new field needs a default, an
 here or in a method's own files, needs a new `FORMAT` with a migration.
 """
 
-from math import nan
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from mgnam.constraints import Bounds, Kind
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules
 from mgnam.explain.wording import ReasonSettings
-from mgnam.export.bands import Bands
 from mgnam.export.scorecard import Card
 from mgnam.fairness.decisions import require_favorable
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
+from mgnam.monitor.baseline import Baseline, Disparity
+from mgnam.monitor.rows import Figures
+from mgnam.monitor.validation import Validation
 from mgnam.schema.special import Codes
 from mgnam_adapters.claims import Guarantee
 from mgnam_adapters.contract import Task
@@ -26,55 +26,6 @@ from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.store.records import AuditLine, Counterexample
 
 FORMAT = 1
-QUANTILES = np.arange(101) / 100
-
-
-class Figures(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
-
-
-class Spread(Figures):
-    """How the training rows fall in a feature, or in the score."""
-
-    bands: Bands
-    counts: list[int]
-    quantiles: list[float]  # QUANTILES of the ordinary values of a number
-
-
-class Accuracy(Figures):
-    rows: int
-    value: float  # AUC, or the share of deviance explained
-    error: float  # its standard error
-    predicted: float  # the mean
-    observed: float
-    calibration: list[tuple[float, float]]  # those two, in tenths of the rows
-
-
-class Disparity(Figures):
-    column: str
-    group: str
-    reference: str
-    group_rows: int
-    smd: float
-    air: float = nan
-    air_low: float = nan
-    air_high: float = nan
-    verdict: str = ""
-    four_fifths_ratio: float = nan  # against the group with the highest rate
-
-
-class Baseline(Figures):
-    """The training rows in summary, which later rows are compared with."""
-
-    features: dict[str, Spread]
-    score: Spread
-    outside: float  # the share of rows beyond the constraints' bounds
-    training: Accuracy | None
-    held_out: Accuracy | None  # of the same method, fitted again without those rows
-    split: str  # how they were chosen
-    threshold: float | None  # of a classifier's decisions
-    references: dict[str, str]
-    disparities: list[Disparity]
 
 
 class Scorecard(Figures):
@@ -125,7 +76,9 @@ class Manifest(BaseModel):
     reasons: ReasonSettings = ReasonSettings()
     rationale: dict[str, str] = {}  # why a feature is constrained
     grades: list[float] = []  # cuts of the prediction
+    doubts: list[str] = []  # the warnings of its fit, less any cell that they quote
     baseline: Baseline | None = None
+    validation: Validation | None = None
     scorecard: Scorecard | None = None  # of an additive model
 
     files: dict[str, str] = {}  # path: SHA-256, to find a damaged folder
@@ -177,8 +130,16 @@ class Manifest(BaseModel):
         low, high = self.domain[column.name]
         return ((column < low) | (column > high)) & ~column.isin(self.codes.get(column.name, ()))
 
-    def share_outside(self, X: pd.DataFrame) -> float:
-        return float(np.any([self.is_outside(X[name]) for name in self.domain], axis=0).mean())
+    def disparities(self, favorable: int | None) -> list[Disparity]:
+        """On the training rows. They hold AIR only if it was measured in this direction."""
+        if (baseline := self.baseline) is None:
+            return []
+        if favorable in baseline.if_favorable:
+            return baseline.if_favorable[favorable]
+        if favorable == self.favorable:
+            return baseline.disparities
+        kept = {"column", "group", "reference", "group_rows", "smd"}
+        return [Disparity(**found.model_dump(include=kept)) for found in baseline.disparities]
 
     def require_baseline(self) -> Baseline:
         if self.baseline is None:

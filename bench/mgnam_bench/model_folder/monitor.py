@@ -1,195 +1,166 @@
-"""Whether later rows are still like the training rows, and the model still right and fair."""
+"""Monitoring a saved model on a file or a frame, and wording what was found."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import hypot, nan, sqrt
 from pathlib import Path
-from statistics import NormalDist
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from mgnam.csv_text import csv_text
 from mgnam.errors import InputError
-from mgnam.files import write_atomically
-from mgnam_bench.model_folder import measures
-from mgnam_bench.model_folder.batch import Batch, Timing, read_batch
-from mgnam_bench.model_folder.folder import load_model, require_writable
-from mgnam_bench.model_folder.manifest import Manifest, Spread
-from mgnam_bench.model_folder.outputs import require_other_than_data
-from mgnam_bench.model_folder.running import warn
+from mgnam.fairness.decisions import Favorable, require_favorable, settle_favorable
+from mgnam.files import Output, starts_with
+from mgnam.monitor.checks import WHOLE, Check, Limits, Monitor
+from mgnam_bench.model_folder.batch import Timing, read_batch
+from mgnam_bench.model_folder.manifest import Manifest
+from mgnam_bench.model_folder.running import warn, working
 from mgnam_bench.report.text import aligned, counted, listed, number, printable
-from mgnam_bench.study.sections import Section
 from mgnam_bench.study.spec import FileFormat
 
-WHOLE = "all"
-# A schedule runs many checks, so each may fail by chance only this often, over all periods.
-CHANCE = 0.001
-LEAST_AIR_FALL = 0.05
-LEAST_OUTSIDE = 5  # rows, below which the test is too rough
-LEAST_ROWS = 30  # to judge accuracy
+if TYPE_CHECKING:
+    from mgnam_bench.model_folder.saved import SavedModel
+
+_HOLDS_CHECKS = starts_with(rb"period,rows,check,subject,value,at_fit,limit,breach[,\n]")
 
 
-class Limits(Section):
-    max_psi: Annotated[float, Field(ge=0)] = 0.2
-    max_fall: Annotated[float, Field(ge=0)] = 0.02
-    max_outside: Annotated[float, Field(ge=0, le=1)] = 0.05
-    min_air: Annotated[float, Field(ge=0, le=1)] = 0.8
+class MonitorSettings(Timing, Limits):
+    favorable: Favorable | None = None
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
 
 
-@dataclass(frozen=True)
-class Check:
-    """One figure. It is a `breach` if it is past its limit, and by more than chance."""
-
-    check: str
-    subject: str
-    value: float
-    at_fit: float = nan
-    limit: float = nan
-    breach: bool = False
-
-
-def monitor_file(
-    folder: Path,
-    file: Path,
-    limits: Limits,
-    timing: Timing,
-    out: Path | None = None,
+def monitor(
+    saved: SavedModel,
+    later: Any,
+    settings: MonitorSettings,
+    out: str | Path | None = None,
     *,
-    trust: bool = False,
+    force: bool = False,
     file_format: FileFormat | None = None,
 ) -> pd.DataFrame:
-    """The checks of the whole file and then of each period, which also go to `out` as CSV."""
+    """The checks of all `later` rows and then of each period, which also go to `out` as CSV."""
+    manifest, baseline = saved.manifest, saved.manifest.require_baseline()
+    output = None
     if out is not None:
-        require_writable(out, folder)
-        if out.suffix.lower() != ".csv":
+        if Path(out).suffix.lower() != ".csv":
             raise InputError("The checks are written as CSV. End --out in .csv.")
-        require_other_than_data(out, own_column="breach")
-    saved = load_model(folder, trust=trust)
-    manifest = saved.manifest
-    baseline = manifest.require_baseline()
-    batch, notes = read_batch(saved, file, file_format or FileFormat(), timing)
-    units = [Check("meaning", name, nan, breach=True) for name in batch.other_currencies]
-    periods = list(batch.by_period())
-    parts = [(WHOLE, batch, CHANCE), *((*part, CHANCE / len(periods)) for part in periods)]
-    lines = [
-        {"period": name, "rows": len(rows.scores), **vars(check)}
-        for name, rows, chance in parts
-        for check in (*units * (rows is batch), *_checks(manifest, rows, limits, chance))
-    ]
-    if batch.outcomes and baseline.held_out is None:
-        notes.append(
-            "No rows could be held out at fit, so accuracy is compared with that on the training "
-            "rows, which flatters the model."
-        )
-    for note in notes:
+        inputs = [*saved.files, *([later] if isinstance(later, str | Path) else [])]
+        output = Output(out, _HOLDS_CHECKS, inputs=inputs, force=force)
+    favorable, cutoff, open_questions = _decision(manifest, settings)
+    batch = read_batch(saved, later, file_format, settings)
+    is_as_fitted = cutoff == baseline.threshold
+    watch = Monitor(
+        manifest.objective,
+        baseline,
+        settings,
+        levels={f.name: f.levels for f in manifest.table.features if f.levels is not None},
+        domain=manifest.domain,
+        codes=manifest.codes,
+        grades=manifest.grades,
+        cutoff=cutoff,
+        favorable=favorable,
+        at_fit=manifest.disparities(favorable) if is_as_fitted else (),
+        why_no_outcomes=batch.why_no_outcomes,
+    )
+    with working("Checking"):
+        checks = watch.run(batch.rows, batch.periods, [*batch.problems, *open_questions])
+    for note in batch.notes:
         warn(note)
-    checks = pd.DataFrame(lines)
-    if out is not None:
-        write_atomically(out, csv_text(checks))
+    if batch.rows.is_known.any() and baseline.held_out is None:
+        warn("No rows could be held out at fit, so accuracy must match that on the training rows.")
+    if output is not None:
+        output.write(csv_text(checks))
     return checks
 
 
-def _checks(manifest: Manifest, rows: Batch, limits: Limits, chance: float) -> Iterator[Check]:
-    baseline, z = manifest.require_baseline(), -NormalDist().inv_cdf(chance)
-    yield _stability("score PSI", "", baseline.score, pd.Series(rows.scores), limits, chance)
-    for name, before in baseline.features.items():
-        yield _stability("feature PSI", name, before, rows.X[name], limits, chance)
-    if manifest.domain:
-        yield _outside(manifest, rows, limits, z)
-    yield from _accuracy(manifest, rows, limits, z)
-    yield from _fairness(manifest, rows, limits)
-
-
-def _stability(
-    check: str, name: str, before: Spread, now: pd.Series, limits: Limits, chance: float
-) -> Check:
-    counts = np.bincount(before.bands.cells(now), minlength=len(before.counts))
-    index, p_value = measures.stability(np.array(before.counts), counts)
-    breach = index > limits.max_psi and p_value < chance
-    return Check(check, name, index, limit=limits.max_psi, breach=breach)
-
-
-def _outside(manifest: Manifest, rows: Batch, limits: Limits, z: float) -> Check:
-    """A small training table has narrow bounds, which some of any new sample would pass."""
-    share, before = manifest.share_outside(rows.X), manifest.require_baseline().outside
-    sizes = np.array([len(rows.X), manifest.rows])
-    pooled = np.average([share, before], weights=sizes)
-    clear = share - before > z * sqrt(pooled * (1 - pooled) * (1 / sizes).sum())
-    breach = bool(share > limits.max_outside and clear and share * len(rows.X) >= LEAST_OUTSIDE)
-    return Check("outside the domain", "", share, before, limits.max_outside, breach)
-
-
-def _accuracy(manifest: Manifest, rows: Batch, limits: Limits, z: float) -> Iterator[Check]:
-    baseline, loss = manifest.require_baseline(), manifest.objective
-    now = rows.outcomes and measures.accuracy(loss, rows.outcomes)
-    if now and (before := baseline.held_out or baseline.training):
-        fall = before.value - now.value
-        # A handful of rows can show no spread at all, so theirs is at least what training implies.
-        error = max(now.error, before.error * sqrt(before.rows / now.rows))
-        clear = now.rows >= LEAST_ROWS and fall > z * hypot(before.error, error)
-        breach = fall > limits.max_fall and clear
-        limit = before.value - limits.max_fall
-        yield Check(measures.metric_name(loss), "", now.value, before.value, limit, breach)
-        yield Check("mean prediction", "", now.predicted, before.predicted)
-        yield Check("mean outcome", "", now.observed, before.observed)
-
-
-def _fairness(manifest: Manifest, rows: Batch, limits: Limits) -> Iterator[Check]:
-    """A disparity that the model had at fit was a matter for choosing it. Here it must grow."""
+def _decision(
+    manifest: Manifest, settings: MonitorSettings
+) -> tuple[Favorable | None, float | None, list[Check]]:
+    """The direction and the cutoff, and what is left unchecked for want of a stated one."""
     baseline = manifest.require_baseline()
-    earlier = {(found.column, found.group): found for found in baseline.disparities}
-    for now in measures.fairness(
-        manifest.objective.mean(rows.scores),
-        rows.groups,
-        baseline.references,
-        rows.weights,
-        baseline.threshold,
-        manifest.favorable,
-    ):
-        subject, before = f"{now.column} = {now.group}", earlier.get((now.column, now.group))
-        if baseline.threshold is None:
-            yield Check("SMD", subject, now.smd, before.smd if before else nan)
-            continue
-        air, low = (before.air, before.air_low) if before else (nan, nan)
-        limit = float(np.fmin(limits.min_air, air - LEAST_AIR_FALL))
-        clear = now.air_high < (limits.min_air if np.isnan(low) else low)
-        breach = now.verdict != "too few to judge" and now.air < limit and clear
-        yield Check("AIR", subject, now.air, air, limit, breach)
+    favorable = settle_favorable(manifest.stated_favorable, settings.favorable)
+    if settings.threshold is not None and baseline.threshold is None:
+        raise InputError("--threshold is for a classifier. This model predicts a number.")
+    cutoff = settings.threshold or baseline.threshold
+    is_stated = settings.threshold is not None or baseline.has_stated_cutoff
+    if "min_air" in settings.model_fields_set and baseline.references and cutoff is not None:
+        require_favorable(favorable, None, "--min-air needs")
+        if not is_stated:
+            raise InputError(
+                "--min-air needs the cutoff at which you decide, and the study stated none. Give "
+                "--threshold, or set `fairness.threshold` or `fairness.approval_rate` and refit."
+            )
+    if is_stated or not baseline.references or cutoff is None or favorable is None:
+        return favorable, cutoff, []
+    reason = f"none is stated, so it was measured at {cutoff:.4g}. Give --threshold"
+    return favorable, cutoff, [Check("AIR at a stated cutoff", not_checked=reason)]
 
 
 def monitor_lines(checks: pd.DataFrame) -> Iterator[str]:
     """The whole file's checks, a line for each period, and the verdict."""
     is_whole = checks["period"] == WHOLE
-    lines = [
-        (_named(c), number(c.value), number(c.at_fit), number(c.limit), "BREACH" * c.breach)
-        for c in checks[is_whole].itertuples()
-    ]
-    yield from aligned([("check", "value", "at fit", "limit", ""), *lines], text_columns=1)
-    if not is_whole.all():
+    whole, periods = checks[is_whole], checks[~is_whole]
+    yield from aligned([("check", "value", "at fit", "limit", ""), *_whole_rows(whole)], 1)
+    for line in whole[whole["cutoff"].notna()].head(1).itertuples():
+        yield f"AIR is at the cutoff {line.cutoff:.4g}, which approves {line.approval_rate:.1%}."
+    if len(grades := whole[whole["check"] == "grade"]):
+        lines = [
+            (g.subject, f"{g.expected:.4g}", f"{g.value:.4g}", number(g.p_value), _mark(g))
+            for g in grades.itertuples()
+        ]
         yield ""
-        yield from aligned(list(_period_rows(checks[~is_whole])), text_columns=1)
+        yield from aligned([("grade", "expected", "actual", "p-value", ""), *lines], 1)
+    if len(periods):
+        yield ""
+        yield from aligned(list(_period_rows(periods)), 1)
     yield ""
-    breaches, rows = checks[checks["breach"]], counted(checks["rows"].iloc[0], "row")
+    yield from _verdict(checks)
+
+
+def _whole_rows(checks: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+    for line in checks[checks["value"].notna() & (checks["check"] != "grade")].itertuples():
+        if line.value or line.check != "unseen levels":
+            yield _named(line), *map(number, (line.value, line.at_fit, line.limit)), _mark(line)
+
+
+def _verdict(checks: pd.DataFrame) -> Iterator[str]:
+    def where(found: pd.DataFrame) -> str:
+        return listed("the whole file" if name == WHOLE else name for name in found["period"])
+
+    skipped = checks[(checks["not_checked"] != "") & ~checks["breach"]]
+    for _, found in skipped.groupby(["check", "subject"], sort=False):
+        first = next(found.itertuples())
+        place = "" if first.period == WHOLE else f" in {counted(len(found), 'period')}"
+        yield f"Not checked{place}: {_named(first)}, as {printable(first.not_checked)}."
+    breaches = checks[checks["breach"]]
     if breaches.empty:
-        yield f"No limit is passed by more than chance, in {rows}."
+        rows = counted(checks["rows"].iloc[0], "row")
+        yield f"No {'other ' * bool(len(skipped))}limit is passed by more than chance, in {rows}."
     for _, found in breaches.groupby(["check", "subject"], sort=False):
-        where = ("the whole file" if period == WHOLE else period for period in found["period"])
-        yield f"Breach: {_named(next(found.itertuples()))}, in {listed(where)}."
+        first = next(found.itertuples())
+        why = f" It cannot be checked: {printable(first.not_checked)}." if first.not_checked else ""
+        yield f"Breach: {_named(first)}, in {where(found)}.{why}"
 
 
 def _named(line: Any) -> str:
     return printable(f"{line.check}: {line.subject}" if line.subject else line.check)
 
 
+def _mark(line: Any) -> str:
+    return "BREACH" if line.breach else ""
+
+
 def _period_rows(checks: pd.DataFrame) -> Iterator[tuple[str, ...]]:
     """Of several features or groups, the worst."""
-    checks = checks[checks["limit"].notna()]
-    kinds = checks["check"].unique()
-    yield "period", "rows", *(f"worst {k}" if k in ("feature PSI", "AIR") else k for k in kinds), ""
+    limited = checks[checks["limit"].notna()]
+    kinds = limited["check"].unique()
+    header = [f"worst {kind}" if kind in ("feature PSI", "AIR") else kind for kind in kinds]
+    approves = checks["approval_rate"].notna().any()
+    yield "period", "rows", *header, *(["approved"] if approves else []), ""
     for period, own in checks.groupby("period", sort=False):
         values = {kind: own["value"][own["check"] == kind] for kind in kinds}
-        worst = (number(v.min() if kind == "AIR" else v.max()) for kind, v in values.items())
-        yield period, f"{own['rows'].iloc[0]:,}", *worst, "BREACH" * bool(own["breach"].any())
+        worst = [number(v.min() if kind == "AIR" else v.max()) for kind, v in values.items()]
+        worst += [number(own["approval_rate"].max())] if approves else []
+        yield period, f"{own['rows'].iloc[0]:,}", *worst, "BREACH" if own["breach"].any() else ""

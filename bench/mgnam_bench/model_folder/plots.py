@@ -1,8 +1,11 @@
 """The pictures of a model's document, each a small SVG."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,13 +17,14 @@ from mgnam.explain.marginals import MISSING
 from mgnam.explain.panels import Scale, draw_panel, panels_of
 from mgnam.explain.plots import draw_interactions
 from mgnam.explain.style import BLUE, GREY, PALE, tick
-from mgnam_bench.model_folder.manifest import Baseline
-from mgnam_bench.model_folder.saved import SavedModel
+from mgnam.monitor.baseline import Baseline
 from mgnam_bench.model_folder.terms import shapes_of
 from mgnam_bench.report.text import listed
 
+if TYPE_CHECKING:
+    from mgnam_bench.model_folder.saved import SavedModel
+
 MOST_TERMS = 24
-FEWEST_NAMED = 10  # rows of a level; a rarer one may be a customer
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,7 @@ def _without_rare_names(shapes: pd.DataFrame, saved: SavedModel) -> pd.DataFrame
     for name, spread in saved.manifest.require_baseline().features.items():
         if spread.bands.levels is None:
             continue
-        counts = zip(spread.bands.levels, spread.counts[spread.bands.ranges :], strict=False)
-        common = [MISSING, *(level for level, rows in counts if rows >= FEWEST_NAMED)]
+        common = [MISSING, *spread.common_levels]
         for feature, label in (("feature", "label"), ("feature2", "label2")):
             is_rare = (shapes[feature] == name) & ~shapes[label].isin(common)
             numbers = pd.factorize(shapes.loc[is_rare, label])[0]

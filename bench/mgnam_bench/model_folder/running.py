@@ -1,8 +1,9 @@
 """Running a method in this process, with its complaints worded for a user."""
 
 import logging
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from mgnam_adapters.usercode import users_errors
@@ -18,10 +19,32 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def plain_complaints(use: str) -> Iterator[None]:
-    """Give each of a method's warnings once, and an error in a user's file as one message."""
+def plain_complaints(use: str) -> Iterator[Callable[[], list[str]]]:
+    """Give each of a method's warnings once, and an error in a user's file as one message.
+
+    The block gets a function that lists the warnings so far.
+    """
+
+    def so_far() -> list[str]:
+        told = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+        return list(dict.fromkeys(str(warning.message) for warning in told))[:MOST_WARNINGS]
+
     with warnings.catch_warnings(record=True) as caught, users_errors(use):
-        yield
-    told = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
-    for message in list(dict.fromkeys(str(warning.message) for warning in told))[:MOST_WARNINGS]:
+        yield so_far
+    for message in so_far():
         warn(message)
+
+
+@contextmanager
+def working(step: str) -> Iterator[Callable[[str], None]]:
+    """Show a terminal what is going on, and for how long. The block may name its next step."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    shown = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*shown, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(step)
+        yield lambda step: progress.update(task, description=step)

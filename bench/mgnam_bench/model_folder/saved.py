@@ -105,6 +105,42 @@ class SavedModel:
         )
         return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
 
+    def document(
+        self, out: str | Path, *, favorable: int | None = None, force: bool = False
+    ) -> None:
+        """Write the page of `mgnam document`.
+
+        Parameters
+        ----------
+        out
+            The HTML file.
+        favorable
+            As for `reasons`. Without a direction, the page leaves out AIR and approval rates.
+        force
+            Whether to replace a file that is not an earlier document.
+        """
+        from mgnam_bench.model_folder.document import write_document
+
+        write_document(self, Path(out), favorable, force=force)
+
+    def monitor(
+        self, later: Any, *, out: str | Path | None = None, force: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """The checks of `mgnam monitor`, a row for each. A `breach` marks one that failed.
+
+        Parameters
+        ----------
+        later
+            A frame, or a file's path: the features, and any outcomes, groups and dates.
+        out, force
+            A CSV file for the same frame, and whether it may replace any file.
+        **options
+            Those of the command, such as ``time="opened"`` or ``max_psi=0.1``.
+        """
+        from mgnam_bench.model_folder.monitor import MonitorSettings, monitor
+
+        return monitor(self, later, MonitorSettings.checked(options, "monitor"), out, force=force)
+
     def features(self, X: Any) -> pd.DataFrame:
         """The features as the method's own model takes them, which is what `certify` proves on.
 

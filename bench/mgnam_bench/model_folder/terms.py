@@ -15,12 +15,16 @@ from mgnam.explain.scorer import (
 )
 from mgnam.explain.shapes import function_shapes, model_shapes
 from mgnam.explain.terms import Terms, linked_sets
+from mgnam.monitor.rows import ScoredRows
+from mgnam.monitor.stability import Spread
 from mgnam.schema.features import Columns, Feature
 from mgnam.schema.reading import read
 from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.methods.networks import AdditiveModel, NetworkModel
-from mgnam_bench.model_folder.manifest import Manifest, Spread
+from mgnam_bench.model_folder.manifest import Manifest
+
+SAMPLE_ROWS, SLOW_SAMPLE_ROWS = 5_000, 400  # Shapley values take long
 
 
 def typical_of(model: Model, training: Training) -> dict[str, float | str | None]:
@@ -48,6 +52,17 @@ def terms_of(manifest: Manifest, model: Model, X: pd.DataFrame) -> Terms:
     scorer, columns = scorer_of(model, X, manifest.typical)
     sets = linked_sets(list(X), Constraints(**manifest.constraints))
     return dict(zip(sets, scorer.excess(columns, sets), strict=True))
+
+
+def sampled_terms(manifest: Manifest, model: Model, rows: ScoredRows) -> Terms:
+    """On rows drawn by weight, which are the same for every model."""
+    weights = rows.weights * rows.exposure
+    count = SAMPLE_ROWS if isinstance(model, AdditiveModel) else SLOW_SAMPLE_ROWS
+    # Even steps through the shuffled rows take each as often as its weight earns.
+    order = np.random.default_rng(0).permutation(len(weights))
+    steps = np.linspace(0, weights.sum(), 2 * min(count, len(weights)), endpoint=False)[1::2]
+    drawn = order[np.searchsorted(np.cumsum(weights[order]), steps)]
+    return terms_of(manifest, model, rows.X.take(drawn).reset_index(drop=True))
 
 
 def shapes_of(manifest: Manifest, model: Model, most: int | None = None) -> pd.DataFrame:

@@ -1,14 +1,13 @@
+import base64
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
-from mgnam.model.losses import loss_named
 from mgnam_bench import load_model
-from mgnam_bench.model_folder import measures
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -17,7 +16,7 @@ VERSION_1 = Path(__file__).parents[2] / "fixtures" / "models-v1"
 
 @pytest.fixture
 def monitor(cli, book):
-    """Returns the breaches as (period, check, subject), every check, and stderr."""
+    """Returns the breaches as (period, check, subject), every check, and what was printed."""
 
     def run(rows, *options, method="logistic-pairwise"):
         rows.to_csv("new.csv", index=False)
@@ -26,7 +25,7 @@ def monitor(cli, book):
         checks = pd.read_csv("checks.csv").fillna({"subject": ""})
         breaches = checks[checks["breach"]][["period", "check", "subject"]]
         assert done.returncode == bool(len(breaches)) == ("Breach" in done.stdout)
-        return set(breaches.itertuples(index=False, name=None)), checks, done.stderr
+        return set(breaches.itertuples(index=False, name=None)), checks, done.stdout
 
     return run
 
@@ -73,9 +72,83 @@ def test_a_fall_in_auc_is_found_in_its_period(monitor, draw):
     rows.loc[march, "bad"] = np.random.default_rng(0).permutation(rows["bad"][march])
     assert monitor(rows, "--time=OPENED")[0] == {("all", "AUC", ""), ("2024-03", "AUC", "")}
     assert monitor(rows, "--max-fall=0.3")[0] == set()
-    breaches, _, said = monitor(rows.drop(columns="bad"))
-    assert breaches == set()
-    assert "accuracy is not checked" in said
+
+
+@pytest.mark.parametrize(
+    ("change", "said", "fails"),
+    [
+        (lambda t: t.drop(columns="bad"), "Not checked: calibration, as new.csv has no", False),
+        (lambda t: t.assign(bad=None), "Not checked: AUC, as 'bad' is not known yet", False),
+        (lambda t: t.drop(columns="age"), "Not checked: AIR: age, as there is no column", False),
+        (lambda t: t.assign(bad=1), "Breach: calibration", True),
+        (lambda t: t.assign(age=None), "It cannot be checked: no row has the reference", True),
+        (lambda t: t.assign(opened=None), "It cannot be checked: the column is empty", True),
+        (lambda t: t.assign(opened=t["id"]), "It cannot be checked: it makes 500 periods", True),
+    ],
+)
+def test_the_verdict_names_what_was_not_checked(monitor, draw, change, said, fails):
+    breaches, _, printed = monitor(change(draw(500, 7).assign(opened=2024)), "--time=opened")
+    assert said in printed
+    assert bool(breaches) == fails
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda days: days.dt.strftime("%Y%m%d"),
+        lambda days: (days - pd.Timestamp("1899-12-30")).dt.days,
+        lambda days: days.dt.tz_localize("Asia/Tokyo"),
+    ],
+)
+def test_a_frame_gives_the_checks_of_its_file_however_dates_are_stored(monitor, book, draw, spell):
+    rows = draw(300, 8)
+    written = monitor(rows, "--time=opened")[1]
+    saved = load_model(book("logistic-pairwise"))
+    found = saved.monitor(rows.assign(opened=spell(rows["opened"])), time="opened")
+    assert list(found) == list(written)
+    pd.testing.assert_frame_equal(found.iloc[:, :8], written.iloc[:, :8])
+
+
+def test_air_waits_for_a_direction_and_stands_beside_its_cutoff(cli, refusal, draw):
+    draw(900, 0).drop(columns=["id", "opened"]).to_csv("t.csv", index=False)
+    Path("s.toml").write_text(
+        "[datasets.t]\npath = 't.csv'\ntarget = 'bad'\ndrop = ['age']\n"
+        "fairness = { groups = { age = '25 or over' }, bands = { age = [25] } }"
+    )
+    assert "AIR waits" in cli("fit", "s.toml", "--method=logistic", "--out=m").stdout
+    saved = load_model("m")
+    assert "give --favorable" in cli("monitor", "m", "t.csv").stdout
+    assert "--favorable" in refusal("monitor", "m", "t.csv", "--min-air=0.9")
+    assert "--threshold" in refusal("monitor", "m", "t.csv", "--min-air=0.9", "--favorable=0")
+    rows = pd.read_csv("t.csv")
+    flagged = saved.predict(rows) >= saved.manifest.baseline.threshold
+    for favorable, approved in enumerate([~flagged, flagged]):
+        air = saved.monitor(rows, favorable=favorable).set_index("check").loc["AIR"]
+        young = rows["age"] < 25
+        assert air["value"] == pytest.approx(approved[young].mean() / approved[~young].mean())
+        assert air["at_fit"] == pytest.approx(air["value"])
+        assert air["approval_rate"] == pytest.approx(approved.mean())
+    saved.document("waits.html")
+    saved.document("told.html", favorable=1)
+    waits, told = (Path(f"{name}.html").read_text("utf-8") for name in ("waits", "told"))
+    assert "AIR, with" not in waits
+    assert "Approval rate" not in waits
+    assert f"approval rate of {flagged.mean():.1%}" in told
+
+
+def test_the_document_has_the_fits_doubts_and_no_customer(cli, draw):
+    rows = draw(300, 0).drop(columns=["id", "opened"])
+    names = [f"O'Hara {number}" for number in range(300)]
+    rows.assign(name=names, lost=rows["bad"] * 7).to_csv("t.csv", index=False)
+    Path("s.toml").write_text(
+        "[datasets.t]\npath = 't.csv'\ntarget = 'bad'\nfeatures = ['name', 'lost', 'income']"
+    )
+    assert cli("fit", "s.toml", "--method=logistic", "--out=m").returncode == 0
+    load_model("m").document("a.html")
+    page = Path("a.html").read_text("utf-8")
+    plots = b"".join(map(base64.b64decode, re.findall('base64,(.*?)"', page))).decode()
+    assert "gives away" in page
+    assert "Hara" not in page + plots
 
 
 def test_a_disparity_that_grows_is_flagged(monitor, draw):
@@ -115,7 +188,8 @@ def test_a_model_that_overfits_is_compared_with_its_held_out_accuracy(cli, draw)
         ({"opened": "01/02/2024"}, ["--time=opened"], "use --date-order"),
         ({}, ["--time=opend"], "Did you mean 'opened'"),
         ({}, ["--period=decade"], "--period"),
-        ({}, ["--out=new.csv"], "other than an earlier output"),
+        ({}, ["--out=new.csv"], "would replace the input"),
+        ({}, ["--favorable=1"], "contradicts"),
     ],
 )
 def test_bad_input_is_refused(refusal, book, draw, change, options, message):
@@ -129,20 +203,6 @@ def test_an_older_model_says_what_to_do(refusal, cli):
     assert "fit it again" in Path("a.html").read_text("utf-8")
 
 
-def test_the_index_and_the_standard_error_have_their_known_values():
-    index, chance = measures.stability(np.array([5e5, 5e5, 0]), np.array([25e4, 75e4, 0]))
-    assert (index, chance) == (pytest.approx(0.25 * np.log(3), rel=1e-4), 0)
-    random, found = np.random.default_rng(0), []
-    for _ in range(200):
-        scores = random.normal(size=300)
-        rows = measures.Outcomes(scores + random.normal(size=300), scores, np.ones(300))
-        found.append(measures.accuracy(loss_named("squared"), rows))
-    assert found[-1].value == pytest.approx(r2_score(rows.y, scores))
-    assert np.mean([f.error for f in found]) == pytest.approx(
-        np.std([f.value for f in found]), 0.15
-    )
-
-
 @pytest.mark.slow
 def test_the_document_plots_every_term_offline_and_keeps_text_as_text(cli, book):
     assert cli("document", book("mgnam"), "--out=a.html").returncode == 0
@@ -150,6 +210,8 @@ def test_the_document_plots_every_term_offline_and_keeps_text_as_text(cli, book)
     assert set(re.findall('alt="The effect of (.*?)"', page)) == {
         "Payments over 90 days late and slow",
         "&lt;b&gt;Income&lt;/b&gt;",
+        "Payments over 90 days late",
+        "slow",
         "rate %",
         "branch",
     }

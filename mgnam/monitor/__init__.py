@@ -1,0 +1,1 @@
+"""How a model fares on rows: at fit, later, and beside another model."""
