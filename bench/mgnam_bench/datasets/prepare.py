@@ -17,6 +17,7 @@ from mgnam_bench.datasets.groups import band_names, read_groups
 from mgnam_bench.datasets.identifiers import require_no_units
 from mgnam_bench.datasets.roles import Roles, assign_roles
 from mgnam_bench.datasets.target import loss_of, read_offset, read_target
+from mgnam_bench.datasets.twins import twin_groups
 from mgnam_bench.files import cells
 from mgnam_bench.files.dates import time_ranks
 from mgnam_bench.files.limits import MAX_LEVELS, require_within
@@ -55,6 +56,8 @@ def prepare_dataset(
     schema = _schema(table, X, special, classes, spec, roles)
     groups, references = read_groups(table, schema, roles.references)
     split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
+    if spec.split_by_twins:
+        split_kind, split_values = "group", twin_groups(X)
     decides = loss_of(spec).classifies and spec.fairness.decision_rule.states_cutoff
     spec.reasons.check(schema.features, decides)
     return Dataset(

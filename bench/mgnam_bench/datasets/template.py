@@ -14,7 +14,7 @@ from mgnam.schema.levels import to_labels
 from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, parse_numbers
 from mgnam.schema.special import without_codes
 from mgnam.schema.text import fold, label, quoted
-from mgnam_bench.datasets import association, suspicions
+from mgnam_bench.datasets import association, suspicions, twins
 from mgnam_bench.datasets.identifiers import identifies_rows
 from mgnam_bench.datasets.target import read_target
 from mgnam_bench.files import cells
@@ -77,6 +77,7 @@ def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[st
         *_positive_lines(spec, classes, is_suggestion=suggested is not None),
         *(_loss_lines(y[known], survey) if positive is None else []),
         *_column_lines(survey, spec),
+        *_split_lines(survey, y[known]),
         "",
         f"[datasets.{name}.constraints]",
         *_constraint_lines(survey, y[known], outcome, excluded=groups),
@@ -190,7 +191,16 @@ def _column_lines(survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
         yield "# missing_values = []  # codes and words that mean unknown"
     special = f"special_values = {_toml(survey.codes or [])}  # codes, each with a risk of its own"
     yield special if survey.codes else f"# {special}"
-    yield "# Splits are random, unless you set split_by_group, split_by_time or test_path."
+
+
+def _split_lines(survey: _Survey, y: np.ndarray) -> Iterator[str]:
+    columns = survey.numbers | survey.labels
+    X = pd.DataFrame({name: columns[name] for name in columns if name not in survey.unusable})
+    if len(X) <= twins.MOST_ROWS and (share := twins.share_of_twins(X, y)):
+        yield f"split_by_twins = true  # about {share:.0%} of the rows have a near copy"
+        yield "# Or else set split_by_group, split_by_time or test_path."
+    else:
+        yield "# Splits are random, unless you set split_by_group, split_by_time or test_path."
 
 
 def _constraint_lines(

@@ -142,6 +142,7 @@ class DatasetSpec(FileFormat):
 
     split_by_group: str | None = None
     split_by_time: str | None = None
+    split_by_twins: bool = False
     test_path: Path | None = None
     date_order: DateOrder | None = None
 
@@ -160,8 +161,8 @@ class DatasetSpec(FileFormat):
 
     @model_validator(mode="after")
     def _splits_one_way(self) -> Self:
-        keys = ("split_by_group", "split_by_time", "test_path")
-        if len(stated := [key for key in keys if getattr(self, key) is not None]) > 1:
+        keys = ("split_by_group", "split_by_time", "split_by_twins", "test_path")
+        if len(stated := [key for key in keys if getattr(self, key)]) > 1:
             raise ValueError(f"Rows are split one way: keep `{stated[0]}` or `{stated[1]}`.")
         return self
 
