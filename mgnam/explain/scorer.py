@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -12,9 +12,12 @@ import pandas as pd
 
 from mgnam.model.fitted import FittedModel
 from mgnam.model.terms import Names
-from mgnam.schema.features import Columns, Feature, take
+from mgnam.schema.features import Columns, Feature
 from mgnam.schema.special import Codes, without_codes
 
+ROWS_IN_A_CALL = 5000
+
+Summand = Callable[[Columns], np.ndarray]
 ScoreFunction = Callable[[pd.DataFrame], np.ndarray]
 TypicalRow = Mapping[str, float | str | None]  # a number or a level for each feature
 
@@ -28,7 +31,7 @@ class Scorer:
     """
 
     features: tuple[Feature, ...]
-    summands: Mapping[Names, Callable[[Columns], np.ndarray]]
+    summands: Mapping[Names, Summand]
 
     @classmethod
     def of_model(cls, model: FittedModel) -> Scorer:
@@ -78,34 +81,57 @@ class Scorer:
 
     def typical_rows(self, varied: Columns) -> Columns:
         """Rows with these columns, and every other feature at its typical value."""
-        return _repeated(self.typical, row_count(varied)) | varied
+        return repeated(self.typical, row_count(varied)) | varied
 
     def excess(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
         """How far each row's score falls when a set of features is made typical: (sets, rows)."""
         falls = np.zeros((len(sets), row_count(columns)))
         for read, touching in self._touching(sets).items():
             summand, own = self.summands[read], {name: columns[name] for name in read}
+            typical = {name: self.typical[name] for name in read}
             values = summand(own)
-            for at, names in touching.items():
-                typical = {name: self.typical[name] for name in names}
-                if len(names) == len(read):
-                    falls[at] += values - summand(typical)
-                elif len(rows := self._unusual_rows(own, names)):
-                    changed = take(own, rows) | _repeated(typical, len(rows))
-                    falls[at, rows] += values[rows] - summand(changed)
+            if all(len(names) == len(read) for names in touching.values()):
+                falls[list(touching)] += values - summand(typical)
+                continue
+            for at, rows, changed in self._swapped(summand, own, touching, keep_own=False):
+                falls[at, rows] += values[rows] - changed
         return falls
 
     def alone(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
         """How far the typical row's score rises when it takes a set from each row: (sets, rows)."""
         rises = np.zeros((len(sets), row_count(columns)))
         for read, touching in self._touching(sets).items():
-            summand, typical = self.summands[read], {name: self.typical[name] for name in read}
-            usual = summand(typical)
-            for at, names in touching.items():
-                if len(rows := self._unusual_rows(columns, names)):
-                    own = {name: columns[name][rows] for name in names}
-                    rises[at, rows] += summand(_repeated(typical, len(rows)) | own) - usual
+            summand, own = self.summands[read], {name: columns[name] for name in read}
+            usual = summand({name: self.typical[name] for name in read})
+            for at, rows, changed in self._swapped(summand, own, touching, keep_own=True):
+                rises[at, rows] += changed - usual
         return rises
+
+    def _swapped(
+        self, summand: Summand, columns: Columns, sets: Mapping[int, list[str]], *, keep_own: bool
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each set: its number, the rows that are not typical in it, and their new values.
+
+        The set is made typical in those rows, or with `keep_own` everything else is. Sets with few
+        rows share a call, since a wrapped model takes milliseconds over even one row.
+        """
+        waiting: list[tuple[int, np.ndarray, Columns]] = []
+        for number, (at, names) in enumerate(sets.items(), start=1):
+            differs = np.any([columns[name] != self.typical[name] for name in names], axis=0)
+            rows = np.flatnonzero(differs)
+            mixed = {
+                name: own[rows]
+                if (name in names) == keep_own
+                else self.typical[name].repeat(len(rows))
+                for name, own in columns.items()
+            }
+            waiting.append((at, rows, mixed))
+            ends = np.cumsum([len(rows) for _, rows, _ in waiting])
+            if ends[-1] >= ROWS_IN_A_CALL or (ends[-1] and number == len(sets)):
+                values = summand(stacked([mixed for _, _, mixed in waiting]))
+                for entry, part in zip(waiting, np.split(values, ends[:-1]), strict=True):
+                    yield entry[0], entry[1], part
+                waiting = []
 
     def _touching(self, sets: Sequence[Names]) -> dict[Names, dict[int, list[str]]]:
         """For each summand that reads any, the features that it reads of each set."""
@@ -119,9 +145,6 @@ class Scorer:
                 for at in sets_with[name]:
                     touching[read].setdefault(at, []).append(name)
         return touching
-
-    def _unusual_rows(self, columns: Columns, names: Iterable[str]) -> np.ndarray:
-        return np.flatnonzero(np.any([columns[n] != self.typical[n] for n in names], axis=0))
 
 
 def undescribed(name: str, levels: Iterable[str] | None, codes: Iterable[float] = ()) -> Feature:
@@ -173,5 +196,11 @@ def row_count(columns: Columns) -> int:
     return len(next(iter(columns.values())))
 
 
-def _repeated(row: Columns, count: int) -> Columns:
+def stacked(parts: Sequence[Columns]) -> Columns:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def repeated(row: Columns, count: int) -> Columns:
     return {name: value.repeat(count) for name, value in row.items()}

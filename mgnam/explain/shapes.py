@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.explain.marginals import Marginal
-from mgnam.explain.scorer import ScoreFunction, Scorer, row_count, to_frame
+from mgnam.explain.scorer import ScoreFunction, Scorer, row_count, stacked, to_frame
 from mgnam.explain.terms import Terms, importance, term_names
 from mgnam.model.bands import Band
 from mgnam.model.fitted import FittedModel
@@ -122,9 +122,9 @@ def _table(
     for start in range(0, len(panels), PANELS_AT_ONCE):
         some = panels[start : start + PANELS_AT_ONCE]
         grids = [scorer.typical_rows(_grid(axes)) for _, axes in some]
-        stacked = {name: np.concatenate([grid[name] for grid in grids]) for name in marginals}
-        totals = scorer.score(stacked) - typical_score
-        values = terms(stacked) if terms else dict.fromkeys(known, totals)
+        together = stacked(grids)
+        totals = scorer.score(together) - typical_score
+        values = terms(together) if terms else dict.fromkeys(known, totals)
         ends = pairwise(np.cumsum([0, *map(row_count, grids)]))
         for (term, axes), grid, (first, last) in zip(some, grids, ends, strict=True):
             value = values[term][first:last]

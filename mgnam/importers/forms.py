@@ -83,7 +83,7 @@ class Trees:
         """Where each value goes at its node. The two arrays broadcast together."""
         left = values <= self.threshold[nodes]
         if self.members:
-            codes, table, row = self._membership
+            codes, table, row = self.membership
             at = np.searchsorted(codes, values).clip(max=len(codes) - 1)
             left = np.where(row[nodes] > 0, table[row[nodes], at] & (codes[at] == values), left)
         return np.where(np.isnan(values), self.missing_left[nodes], left)
@@ -119,7 +119,7 @@ class Trees:
         return self.below(self.roots)
 
     @cached_property
-    def _membership(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def membership(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """All codes, a table of which belong to each set, and each node's row in it (or 0)."""
         codes = np.array(sorted({0.0}.union(*self.members.values())))
         table = np.zeros((len(self.members) + 1, len(codes)), bool)

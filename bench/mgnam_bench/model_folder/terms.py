@@ -15,6 +15,8 @@ from mgnam.explain.scorer import (
 )
 from mgnam.explain.shapes import function_shapes, model_shapes
 from mgnam.explain.terms import Terms, linked_sets
+from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.forms import Plain, Trees
 from mgnam.monitor.rows import ScoredRows
 from mgnam.monitor.stability import Spread
 from mgnam.schema.features import Columns, Feature
@@ -25,6 +27,9 @@ from mgnam_adapters.methods.networks import AdditiveModel, NetworkModel
 from mgnam_bench.model_folder.manifest import Manifest
 
 SAMPLE_ROWS, SLOW_SAMPLE_ROWS = 5_000, 400  # Shapley values take long
+
+MANY_CELLS = 30_000  # fewer are scored again sooner than the compiler is imported
+CHECKED_ROWS = 200
 
 
 def typical_of(model: Model, training: Training) -> dict[str, float | str | None]:
@@ -42,6 +47,10 @@ def scorer_of(model: Model, X: pd.DataFrame, typical: TypicalRow) -> tuple[Score
     else:
         features, columns = describe_frame(X)
         scorer = Scorer.of_function(model.score, features)
+        if X.size >= MANY_CELLS and (trees := _plain_trees(model, X[:CHECKED_ROWS])):
+            from mgnam.explain.trees import TreeScorer
+
+            scorer = TreeScorer(scorer.features, scorer.summands, trees)
     return scorer.with_typical(typical), columns
 
 
@@ -83,6 +92,17 @@ def shapes_of(manifest: Manifest, model: Model, most: int | None = None) -> pd.D
         is_sum=manifest.scorecard is not None,
         most=most,
     )
+
+
+def _plain_trees(model: Model, X: pd.DataFrame) -> Plain | None:
+    """The model as a sum of trees, if it is one and these rows score the same."""
+    try:
+        plain = model.plain()
+    except NoPlainForm:
+        return None
+    if not isinstance(plain.body, Trees) or plain.exponential:
+        return None
+    return plain if np.allclose(plain.scores(X), model.score(X), rtol=1e-6, atol=1e-6) else None
 
 
 def _marginal(feature: Feature, spread: Spread) -> Marginal:

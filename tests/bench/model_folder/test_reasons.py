@@ -5,7 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mgnam.explain.scorer import Scorer
+from mgnam.explain.trees import TreeScorer
 from mgnam_bench import load_model
+from mgnam_bench.model_folder.terms import scorer_of
 
 STUDY = """
 [datasets.bureau]
@@ -72,3 +75,17 @@ def test_bad_settings_stop_the_fit(fit, reasons, message):
     done = fit(reasons, cutoff="")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*branch")
+@pytest.mark.parametrize("method", ["lightgbm", "xgboost"])
+def test_one_pass_over_the_trees_gives_what_scoring_again_does(book, draw, method):
+    saved, rows = load_model(book(method)), draw(6000, 1)
+    rows.loc[::50, "branch"] = "new"
+    scorer, columns = scorer_of(saved.model, saved.features(rows), saved.manifest.typical)
+    assert isinstance(scorer, TreeScorer)
+    sets = [*((name,) for name in columns), ("slow", "branch")]
+    expected = Scorer.excess(scorer, columns, sets)
+    assert expected.any(axis=1).all()
+    assert np.allclose(scorer.excess(columns, sets), expected, rtol=0, atol=1e-5)
