@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
-from mgnam_adapters.claims import Guarantee
+from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_bench.decisions.criteria import accuracy_metric, at_cutoff
 from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.statistics.results import Results
@@ -28,6 +28,11 @@ class Candidate:
     @property
     def record(self) -> DatasetRecord:
         return self.results.lock.datasets[self.dataset]
+
+    @property
+    def transparency(self) -> Transparency:
+        """The label that the method gives itself."""
+        return self.results.lock.methods[self.name].transparency
 
     @property
     def metric(self) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import get_args
 
 from pydantic import BaseModel
 
@@ -11,6 +10,7 @@ from mgnam_bench.decisions.candidate import GUARANTEES, Candidate
 from mgnam_bench.decisions.criteria import LABELS, accuracy_metric
 from mgnam_bench.decisions.select_fairness import fairness_caveats, require_decision_rule
 from mgnam_bench.decisions.select_gates import failed_gates
+from mgnam_bench.decisions.select_transparency import description, measures, why_less_transparent
 from mgnam_bench.statistics.certificates import CERTIFICATES_FILE
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.statistics.standings import standings
@@ -19,7 +19,6 @@ from mgnam_bench.study.file import SelectSpec
 SELECTION_FILE = "selection.json"
 LEAST_AIR_GAIN = 0.01
 _PROOFS: tuple[Guarantee, ...] = ("proved", "everywhere")
-_TRANSPARENCIES: tuple[Transparency, ...] = get_args(Transparency)  # most transparent first
 
 
 class Judgement(BaseModel):
@@ -34,6 +33,7 @@ class Judgement(BaseModel):
     lowest_air: float = math.nan  # of the groups that are large enough to judge
     cutoff: float = math.nan
     approval_rate: float = math.nan
+    measured_transparency: dict[str, float] = {}
 
 
 class Alternative(BaseModel):
@@ -69,13 +69,13 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
     passing = [candidate for candidate in candidates if not reasons[candidate.name]]
     best = _most_accurate(passing)
     eligible = [c for c in passing if best and _is_comparable(c, best, spec.margin)]
-    winner = min(eligible, key=_preference, default=None)
+    winner = _preferred(eligible)
 
     reason, caveats = "Every method fails a gate.", []
     if best and winner:
         for loser in (candidate for candidate in passing if candidate is not winner):
             reasons[loser.name].append(
-                _why_not_preferred(loser, winner)
+                _why_not_preferred(loser, winner, eligible)
                 if loser in eligible
                 else f"loses {_loss_text(loser, best)}, more than the margin of {spec.margin:g}"
             )
@@ -101,7 +101,8 @@ def select_method(results: Results, dataset: str, spec: SelectSpec) -> Selection
             candidate.name: Judgement(
                 accuracy=candidate.accuracy,
                 guarantee=candidate.guarantee,
-                transparency=_transparency(candidate),
+                transparency=candidate.transparency,
+                measured_transparency=measures(candidate),
                 passes_gates=candidate in passing,
                 eligible=candidate in eligible,
                 reasons=reasons[candidate.name],
@@ -128,10 +129,6 @@ def _is_comparable(candidate: Candidate, to: Candidate, margin: float) -> bool:
     return (loss.mean if math.isnan(loss.low) else loss.low) <= margin
 
 
-def _transparency(candidate: Candidate) -> Transparency:
-    return candidate.results.lock.methods[candidate.name].transparency
-
-
 def _strength(candidate: Candidate) -> int:
     """A proof over bounds that cover the data is as good as one everywhere, until a tie."""
     covers = candidate.record.bounds_cover_data
@@ -143,13 +140,17 @@ def _is_by_chance(candidate: Candidate) -> bool:
     return candidate.guarantee in _PROOFS and candidate.claim not in _PROOFS
 
 
-def _preference(candidate: Candidate) -> tuple[float, ...]:
-    return (
-        -_strength(candidate),
-        _is_by_chance(candidate),
-        _TRANSPARENCIES.index(_transparency(candidate)),
-        -GUARANTEES.index(candidate.guarantee),
-        -candidate.accuracy,
+def _assurance(candidate: Candidate) -> tuple[int, bool]:
+    return _strength(candidate), not _is_by_chance(candidate)
+
+
+def _preferred(eligible: list[Candidate]) -> Candidate | None:
+    """The best assured, then those that none of these is clearly easier to read than."""
+    best = max(map(_assurance, eligible), default=None)
+    assured = [candidate for candidate in eligible if _assurance(candidate) == best]
+    clear = [c for c in assured if not any(why_less_transparent(c, other) for other in assured)]
+    return max(
+        clear or assured, key=lambda c: (GUARANTEES.index(c.guarantee), c.accuracy), default=None
     )
 
 
@@ -161,21 +162,23 @@ def _loss_text(candidate: Candidate, to: Candidate) -> str:
     return f"{loss.mean:z.4f} {LABELS[candidate.metric]} to {to.name}{interval}"
 
 
-def _why_not_preferred(loser: Candidate, winner: Candidate) -> str:
+def _why_not_preferred(loser: Candidate, winner: Candidate, eligible: list[Candidate]) -> str:
     weaker = f"has a weaker guarantee: '{loser.guarantee}' against '{winner.guarantee}'"
     if _strength(loser) != _strength(winner):
         return weaker
     if _is_by_chance(loser) != _is_by_chance(winner):
         return "was proved on these splits, but does not enforce the constraints"
-    if _transparency(loser) != _transparency(winner):
-        return f"is less transparent: {_transparency(loser)} against {_transparency(winner)}"
+    for other in (winner, *(c for c in eligible if _assurance(c) == _assurance(winner))):
+        if why := why_less_transparent(loser, other):
+            return f"is less transparent than {other.name}: {why}"
     if loser.guarantee != winner.guarantee:
         return weaker
-    return f"has the same guarantee and transparency, and no higher {LABELS[loser.metric]}"
+    label = LABELS[loser.metric]
+    return f"has the same guarantee, is not clearly more transparent, and has no higher {label}"
 
 
 def _why_recommended(winner: Candidate, best: Candidate) -> str:
-    traits = f"It is {_transparency(winner)}, with the guarantee '{winner.guarantee}'."
+    traits = f"It {description(winner)}, with the guarantee '{winner.guarantee}'."
     if winner is best:
         return f"It is the most accurate of the methods that pass the gates. {traits}"
     return f"It passes the gates, and loses {_loss_text(winner, best)}. {traits}"

@@ -38,6 +38,11 @@ def published(result_folder):
             for metric, values in method.get("scores", {}).items():
                 rows = (scores["method"] == name) & (scores["metric"] == metric)
                 scores.loc[rows, "value"] = np.array(values, dtype=float)
+            for metric, value in method.get("measured", {}).items():
+                row = pd.DataFrame(
+                    [["loans", name, 0, metric, None, value]], columns=scores.columns
+                )
+                scores = pd.concat([row, scores], ignore_index=True)
         scores.to_csv(folder / "scores.csv", index=False)
         ResultFolder(folder).write_lock(lock)
         return folder
@@ -71,6 +76,26 @@ def test_guarantee_comes_before_transparency_and_both_before_a_small_loss(select
     assert select(folder, "--allow-violations")["recommended"] == "broken"
 
 
+def test_measured_transparency_outranks_the_label(select, published):
+    def method(auc, label, turns, share):
+        measured = {"turns": turns, "interaction_share": share}
+        return {"scores": {"auc": auc}, "transparency": label, "measured": measured}
+
+    methods = {
+        "wiggly": method(0.803, "additive", 40, 0),
+        "tangled": method(0.802, "linear", 2, 0.3),
+        "unmeasured": {"scores": {"auc": 0.802}, "transparency": "linear"},
+        "plain": method(0.801, "opaque", 3, 0.01),
+        "as plain": method(0.8, "linear", 2, 0),
+    }
+    selection = select(published(methods))
+    assert selection["recommended"] == "plain"
+    assert "than plain: turns 40 against 3" in why(selection, "wiggly")
+    assert "interaction_share 0.3 against 0.01" in why(selection, "tangled")
+    assert "could not be measured" in why(selection, "unmeasured")
+    assert "not clearly more transparent" in why(selection, "as plain")
+
+
 def test_a_loss_that_is_not_shown_keeps_a_method_eligible_with_a_caveat(select, published):
     noisy = BUILT | {"scores": {"auc": [0.76, 0.81, 0.8]}}
     selection = select(published({"best": {"scores": {"auc": 0.8}}, "noisy": noisy}))
@@ -95,6 +120,11 @@ def test_with_one_repeat_the_mean_decides(select, published):
         ({"scores": {"auc": [0.9, None, 0.9]}}, [], "only 2 of 3 splits"),
         ({"claim": Enforcement.PENALTY}, ["--guarantee", "proved"], "guarantee 'approximate'"),
         (
+            {"scores": {"air": 1, "approval_rate": 0.001}},
+            ["--min-air", 0.8],
+            "decides alike for almost everyone",
+        ),
+        (
             BUILT | {"violations": 1},
             ["--guarantee", "proved", "--allow-violations"],
             "guarantee 'approximate'",
@@ -103,6 +133,11 @@ def test_with_one_repeat_the_mean_decides(select, published):
         ({"scores": {"air": [1, None, 1]}}, ["--min-air", 0.8], "no AIR for sex=female"),
         ({"scores": {"air": 1, "group_rows": 9}}, ["--min-air", 0.8], "no AIR to judge"),
         ({"scores": {"fpr_ratio": 1.3}}, ["--max-fpr-ratio", 1.25], "above 1.25"),
+        (
+            {"scores": {"predict_seconds": [0, None, 0]}},
+            ["--max-microseconds-per-row", 30],
+            "not timed on every split",
+        ),
         ({}, ["--max-microseconds-per-row", 30], "33.3 microseconds"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -112,6 +147,14 @@ def test_a_gate_is_failed_with_its_reason(select, published, method, options, re
     assert selection["recommended"] is None
     assert reason in why(selection, "only")
     assert "none qualifies" in selection["printed"]
+
+
+def test_a_small_reference_hides_no_group_from_a_gate(select, published):
+    folder = published({"only": {"scores": {"air": 1}}}, groups=("sex", "male", "female", "other"))
+    scores = pd.read_csv(folder / "scores.csv")
+    scores.loc[scores.eval("metric == 'reference_rows' and group == 'sex=female'"), "value"] = 9
+    scores.to_csv(folder / "scores.csv", index=False)
+    assert "whose reference has too few rows" in why(select(folder, "--min-air", 0.8), "only")
 
 
 def test_a_method_at_the_limit_passes(select, published):

@@ -127,6 +127,17 @@ def test_select_counts_only_what_was_verified(cli, published):
     assert "sibling lightgbm-pairwise" in reasons["lightgbm-monotone"]
 
 
+@pytest.mark.parametrize(
+    ("column", "value", "guarantee"),
+    [("status", "unknown", "approximate"), ("everywhere", False, "proved")],
+)
+def test_a_guarantee_must_hold_on_every_split(cli, published, column, value, guarantee):
+    one = "method == 'lightgbm-pairwise' and repeat == 1 and over == 'late_30'"
+    edit(published, lambda rows: rows.assign(**{column: rows[column].mask(rows.eval(one), value)}))
+    judged = selection(cli, published, "--guarantee", "everywhere")["methods"]["lightgbm-pairwise"]
+    assert (judged["guarantee"], judged["passes_gates"]) == (guarantee, False)
+
+
 @pytest.mark.parametrize("covers", [True, False])
 def test_a_proof_on_bounds_that_cover_the_data_beats_a_less_transparent_one(cli, published, covers):
     def as_if_proved_on_its_bounds(rows):
@@ -134,6 +145,9 @@ def test_a_proof_on_bounds_that_cover_the_data_beats_a_less_transparent_one(cli,
         return pd.concat([rows, own.assign(method="boaster", everywhere=False)])
 
     edit(published, as_if_proved_on_its_bounds)
+    scores = pd.read_csv(published / "scores.csv")
+    scores.loc[scores.eval("method == 'lightgbm-pairwise' and metric == 'turns'"), "value"] = 9
+    scores.to_csv(published / "scores.csv", index=False)
     lock = ResultFolder(published).read_lock()
     assert lock.datasets["t"].bounds_cover_data
     lock.datasets["t"].bounds_cover_data = covers
