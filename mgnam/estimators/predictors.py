@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -121,6 +122,54 @@ class Predictor:
         scorer, columns = Scorer.of_model(model), read(cells, model.features)
         found = reason_frame(scorer, columns, cells, rules, count, predictions)
         return found.set_axis(cells.index)
+
+    def export(
+        self,
+        out: str | Path,
+        to: str,
+        *,
+        offset: str | None = None,
+        grades: Sequence[float] = (),
+        rows: Sequence[Any] | None = None,
+        held_out: Sequence[Any] | None = None,
+        min_share: float | None = None,
+        edges: Mapping[str, Sequence[float]] | None = None,
+        **options: Any,
+    ) -> list[str]:
+        """Write the model for use elsewhere, once that has been checked against the model.
+
+        Parameters
+        ----------
+        out
+            The file to write.
+        to
+            "sql", "onnx", "scorecard" or "rating".
+        offset
+            The name of the column that holds the offset, if the model was fitted beside one.
+        grades
+            Rising cuts of the prediction, for a further output `grade`.
+        rows, held_out
+            For a scorecard or a rating table: (X, y) or (X, y, exposure). Bands are cut and
+            counted on `rows`. Their cost is measured on `held_out`, or else on `rows`.
+        min_share, edges
+            The least share of the rows in a band, and by feature the edges of its bands.
+        **options
+            Those of `mgnam export`: `dialect`, `table`, `server`, `reasons`, `cutoff`,
+            `favorable`, `base_score`, `base_odds`, `pdo` and `force`.
+
+        Returns
+        -------
+        What the checks found, in sentences.
+        """
+        from mgnam.estimators.exporting import CardMaker, exportable
+        from mgnam.export.options import Options
+        from mgnam.export.writing import write_export
+
+        asked, model = Options.of(to, **options), exportable(self, offset, grades)
+        banding = {"min_share": min_share, "edges": edges or {}}
+        if asked.to in ("sql", "onnx") and (rows or held_out or any(banding.values())):
+            raise InputError("`rows`, `held_out`, `min_share` and `edges` are for banded exports.")
+        return write_export(model, out, asked, CardMaker(self, model, rows, held_out, banding))
 
     def grove_table(
         self,

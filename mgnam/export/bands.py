@@ -9,6 +9,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from mgnam.schema.special import is_special
+
 MISSING, OTHER = "missing", "any other"
 
 
@@ -45,7 +47,7 @@ class Bands:
     @property
     def names(self) -> list[str]:
         if self.levels is not None:
-            return [OTHER, *self.levels, MISSING]
+            return [OTHER, *map(_level_name, self.levels), MISSING]
         ends = [None, *map(plain_number, self.edges), None]
         return [
             *(_range(*pair) for pair in pairwise(ends)),
@@ -56,7 +58,9 @@ class Bands:
     def cells(self, column: pd.Series) -> np.ndarray:
         """Each row's position among `names`."""
         if self.levels is None:
-            values = column.to_numpy(float)
+            values = column.to_numpy(float, na_value=np.nan)
+            for code in self.codes:  # which float32 may hold only rounded
+                values = np.where(is_special(column.to_numpy(), [code]), code, values)
             ranged, keys = np.searchsorted(self.edges, values, "right"), pd.Index(self.codes, float)
         else:
             values = column.astype("str").array
@@ -68,6 +72,11 @@ class Bands:
 
 def plain_number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _level_name(level: str) -> str:
+    """One that reads like a band of ours is told apart."""
+    return f'the level "{level}"' if level.lower() in (MISSING, OTHER) else level
 
 
 def _round_between(low: float, high: float) -> float:

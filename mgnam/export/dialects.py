@@ -1,33 +1,31 @@
-"""Where SQL engines differ: how they read a column, hold a number, and are kept from inlining."""
+"""Where SQL engines differ: how they hold a number, look one up, stop, and keep steps apart."""
 
 import csv
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import ClassVar
 
-import sqlglot
 from sqlglot import exp
 
 from mgnam.errors import InputError
+from mgnam.export.formula import Piece
+from mgnam.export.steps import Step
 
 ROW = "mgnam_row"  # the table's alias
 LONGEST_CASE = 16
 LONGEST_DUCKDB_LIST = 4
-
-Step = dict[str, str]  # the columns that one pass adds, each with its expression
+MOST_ARGUMENTS = 100  # SQLite allows a function 127
+BEFORE_ALL = "-1e300"
 
 
 class Dialect:
-    """What holds unless an engine says otherwise. sqlglot quotes, and spells types and calls."""
+    """What holds unless an engine says otherwise."""
 
     name: ClassVar[str]
     fence: ClassVar[str] = ""  # stops the planner from pasting a step into each of its uses
     advice: ClassVar[str] = ""
-
-    def __init__(self) -> None:
-        self._to_text = self._template("LOWER(TRIM(CAST(x AS TEXT)))")
-        self._to_float = self._template("CAST(x AS DOUBLE)")
-        self._clipped = self._template("LEAST(GREATEST(x, low), high)", "low", "high")
+    least, greatest, char, type_of = "LEAST", "GREATEST", "CHR", "TYPEOF"
 
     def table(self, name: str) -> str:
         """Dots set off a schema, unless they are inside double quotes."""
@@ -39,93 +37,201 @@ class Dialect:
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
 
-    def column(self, name: str) -> str:
-        """Qualified, since SQLite takes a quoted name that matches no column for text."""
-        return f"{ROW}.{self.identifier(name)}"
-
     def string(self, text: str) -> str:
         return exp.Literal.string(text).sql(self.name)
 
     def number(self, value: float) -> str:
-        """With an exponent, which makes it a float where 0.1 would be a decimal."""
+        """For use beside a float. A long decimal would be cast inexactly, so it has an exponent."""
         if math.isnan(value):
             return "NULL"
         digits = repr(float(value)).removesuffix(".0")
-        return digits if "e" in digits else f"{digits}e0"
+        return digits + "e0" * (len(digits) > 15 and "e" not in digits)
 
     def result(self, value: float) -> str:
-        """A number that decides the type of a CASE."""
-        return self.number(value)
-
-    def folded(self, x: str) -> str:
-        return self._to_text.format(x=x)
+        """A number that may decide a type. An exponent makes it a float where 0.1 is a decimal."""
+        digits = self.number(value)
+        return digits if "e" in digits or digits == "NULL" else f"{digits}e0"
 
     def clipped(self, x: str, low: float, high: float) -> str:
-        return self._clipped.format(x=x, low=self.number(low), high=self.number(high))
+        return f"{self.least}({self.greatest}({x}, {self.number(low)}), {self.number(high)})"
 
-    def read_number(self, feature: str, words: dict[str, float]) -> str:
-        """By way of its text, so that a float32 0.1 is 0.1. Any other word stops the query."""
-        column = self.column(feature)
-        number = self._to_float.format(x=self.folded(column))
-        return f"CASE {self.folded(column)} {self._whens(words)} ELSE {number} END"
+    def floor(self, x: str) -> str:
+        return f"FLOOR({x})"
+
+    def largest(self, numbers: Sequence[str]) -> str:
+        while len(numbers) > MOST_ARGUMENTS:
+            numbers = [self.largest(numbers[:MOST_ARGUMENTS]), *numbers[MOST_ARGUMENTS:]]
+        return f"{self.greatest}({', '.join(numbers)})" if len(numbers) > 1 else numbers[0]
 
     def is_among(self, x: str, members: Sequence[int]) -> str:
         return f"{x} IN ({', '.join(map(str, members))})"
 
-    def lookup(self, position: str, values: Sequence[float]) -> str:
-        listed = ", ".join(map(self.number, values))
-        return f"(CAST(ARRAY[{listed}] AS FLOAT8[]))[CAST({position} AS INTEGER) + 1]"
+    def line(self, x: str, pieces: Sequence[Piece]) -> str:
+        """A broken line, with a row for each piece."""
+        results = []
+        for start, value, slope in pieces:
+            distance = f"({x}{self._signed(-start)})" if start else x
+            sloped = f"{self.number(value)}{self._signed(slope)}*{distance}"
+            results.append(sloped if slope else self.result(value))
+        ends = (self.number(start) for start, _, _ in pieces[1:])
+        whens = "".join(
+            f"\n WHEN {x}<{end} THEN {y}" for end, y in zip(ends, results, strict=False)
+        )
+        return f"CASE{whens}\n ELSE {results[-1]} END" if whens else results[0]
 
-    def select(self, table: str, steps: list[Step], output: str) -> str:
+    def array(self, values: Sequence[float], width: int) -> str:
+        return f"CAST(ARRAY[{self._rows(values, width)}] AS FLOAT8[])"
+
+    def element(self, array: str, position: str) -> str:
+        return f"({array})[CAST({position} AS INTEGER) + 1]"
+
+    def lookup(self, position: str, values: Sequence[float]) -> str:
+        return self.element(self.array(values, LONGEST_CASE), position)
+
+    def matches(self, text: str, characters: Sequence[str]) -> str:
+        """Whether the text has one of each string's characters, in turn."""
+        escaped = (f"\\{c}" if c in set(r"\^$.|?*+()[]{}") else c for c in characters)
+        pattern = "".join(c if len(c) == 1 or c[0] == "\\" else f"[{c}]" for c in escaped)
+        return f"{text} ~ {self.string(f'^{pattern}$')}"
+
+    def holds_any(self, text: str, ranges: str) -> str:
+        return f"{text} ~ {self.string(f'^.*[{ranges}].*$')}"
+
+    def is_stored_number(self, cell: str) -> str:
+        kinds = "'^(.*int|double|float|decimal|numeric|real).*$'"
+        return f"LOWER(CAST({self.type_of}({cell}) AS TEXT)) ~ {kinds}"
+
+    def is_number(self, cell: str, word: str) -> str:
+        """`word` is the cell's text, trimmed and lowered."""
+        return rf"{word} ~ '^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$'"
+
+    def as_number(self, cell: str, word: str) -> str:
+        """By way of its text, so that a float32 0.1 is 0.1."""
+        return f"CAST({word} AS FLOAT8)"
+
+    def as_text(self, number: str) -> str:
+        return f"PRINTF('%.15g', {number} + 0)"
+
+    def stop(self, message: str, detail: str) -> str:
+        """An error for the row that reaches this. `detail` is an expression of that row."""
+        return f"CAST({self.string(message)} || {detail} AS FLOAT8)"
+
+    def select(self, table: str, steps: list[Step], outputs: Step) -> str:
         """The steps run in a subquery for each row, so that none of their columns shows."""
+        inner = self._for_one_row(steps, _listed(outputs))
+        return (
+            f"{ROW}.*, mgnam_scored.*\nFROM {table} AS {ROW}, LATERAL (\n{inner}\n) AS mgnam_scored"
+        )
+
+    def _for_one_row(self, steps: list[Step], results: str) -> str:
         passes = ",\n".join(
             f"mgnam_{at} AS (SELECT{_listed(step)}{f' FROM mgnam_{at - 1}' * (at > 1)}{self.fence})"
             for at, step in enumerate(steps, start=1)
         )
-        inner = f"WITH {passes}\nSELECT {output}\nFROM mgnam_{len(steps)}" if steps else output
-        return f"{ROW}.*, (\n{inner}\n) AS prediction\nFROM {table} AS {ROW}"
+        source = f"\nFROM mgnam_{len(steps)}"
+        return f"WITH {passes}\nSELECT{results}{source}" if steps else f"SELECT{results}"
 
-    def _whens(self, words: dict[str, float]) -> str:
-        return " ".join(f"WHEN {self.string(w)} THEN {self.number(v)}" for w, v in words.items())
+    def _signed(self, value: float) -> str:
+        return "+" * (value >= 0) + self.number(value)
 
-    def _template(self, sql: str, *others: str) -> str:
-        slots = {name: exp.var(f"{{{name}}}") for name in ("x", *others)}
-        tree = sqlglot.parse_one(sql, read="mysql")  # whose LEAST, like SQLite's, keeps a NULL
-        for call in tree.find_all(exp.Least, exp.Greatest):
-            call.set("ignore_nulls", self.name != "sqlite")
-        filled = tree.transform(lambda n: slots[n.name] if isinstance(n, exp.Column) else n)
-        return filled.sql(self.name)
+    def _rows(self, values: Sequence[float], width: int) -> str:
+        rows = (values[start : start + width] for start in range(0, len(values), width))
+        return ",\n ".join(",".join(map(self.number, row)) for row in rows)
 
 
 class SQLite(Dialect):
     name = "sqlite"
     fence = " LIMIT -1 OFFSET 0"
+    least, greatest, char = "MIN", "MAX", "CHAR"
 
     def number(self, value: float) -> str:
-        """All 17 digits, since some versions read a shorter number one bit off."""
-        digits = f"{value:.17g}"
-        return "NULL" if math.isnan(value) else digits + "e0" * ("e" not in digits)
+        """Some versions misread a decimal that lies almost halfway between two floats."""
+        if math.isnan(value):
+            return "NULL"
+        digits = repr(float(value)).removesuffix(".0")
+        is_clear = abs(Decimal(digits) - Decimal(value)) < 0.49 * math.ulp(value) or not value
+        return digits if is_clear else f"{value:.17g}"
 
-    def read_number(self, feature: str, words: dict[str, float]) -> str:
-        """Its CAST takes any word for 0. A bad JSON path is the one error that can be worded."""
-        column, complaint = self.column(feature), self.string(f"{feature} is not a number: ")
-        stop = f"JSON_EXTRACT('0', {self.string('column ')} || {complaint} || {column})"
-        word = f"CASE {self.folded(column)} {self._whens(words)} ELSE {stop} END"
-        number = f"WHEN CAST({column} AS NUMERIC) = {column} THEN CAST({column} AS REAL)"
-        return f"CASE {number} WHEN {column} IS NOT NULL THEN {word} END"
+    def result(self, value: float) -> str:
+        digits = self.number(value)
+        return f"{digits}.0" if digits.lstrip("-").isdigit() else digits
+
+    def floor(self, x: str) -> str:
+        return f"CAST({x} AS INTEGER)"
+
+    def line(self, x: str, pieces: Sequence[Piece]) -> str:
+        """As a table, since the time to prepare constants in an expression grows as their square.
+
+        Beside MAX, the other columns are those of the row that holds the maximum.
+        """
+        rows = [",".join(map(self.number, piece)) for piece in pieces]
+        rows[0] = f"{BEFORE_ALL},{self.number(pieces[0][1])},0"
+        return (
+            "(WITH piece(start, level, slope) AS (VALUES\n " + ",\n ".join(f"({r})" for r in rows)
+            + f")\n SELECT level + slope * ({x} - MAX(start)) FROM piece WHERE start <= {x})"
+        )  # fmt: skip
+
+    def array(self, values: Sequence[float], width: int) -> str:
+        return f"'[{self._rows(values, width)}]'"
+
+    def element(self, array: str, position: str) -> str:
+        return f"({array} ->> CAST({position} AS INTEGER))"
 
     def lookup(self, position: str, values: Sequence[float], first: int = 0) -> str:
-        """It has no arrays, and tries a CASE's branches in turn. So long ones are nested."""
+        """It tries a CASE's branches in turn. So long ones are nested."""
         if len(values) <= LONGEST_CASE:
-            whens = (f"WHEN {at} THEN {self.number(v)}" for at, v in enumerate(values, first))
+            whens = (f"WHEN {at} THEN {self.result(v)}" for at, v in enumerate(values, first))
             return f"CASE {position} {' '.join(whens)} END"
         size = max(LONGEST_CASE, math.ceil(len(values) / LONGEST_CASE))
         blocks = (
-            f"WHEN {position} < {first + start + size} "
+            f"\n WHEN {position} < {first + start + size} "
             f"THEN {self.lookup(position, values[start : start + size], first + start)}"
             for start in range(0, len(values), size)
         )
-        return f"CASE {' '.join(blocks)} END"
+        return f"CASE{''.join(blocks)} END"
+
+    def matches(self, text: str, characters: Sequence[str]) -> str:
+        pattern = "".join(f"[{c}]" if len(c) > 1 or c in "*?[" else c for c in characters)
+        return f"{text} GLOB {self.string(pattern)}"
+
+    def holds_any(self, text: str, ranges: str) -> str:
+        return f"{text} GLOB {self.string(f'*[{ranges}]*')}"
+
+    def is_stored_number(self, cell: str) -> str:
+        return f"TYPEOF({cell}) IN ('integer', 'real')"
+
+    def is_number(self, cell: str, word: str) -> str:
+        """Its CAST takes any word for 0, but a comparison converts only a whole number's text."""
+        return f"CAST({word} AS NUMERIC) = {word}"
+
+    def as_number(self, cell: str, word: str) -> str:
+        """Its text of a float has only 15 digits."""
+        return f"CAST(IIF(TYPEOF({cell}) = 'real', {cell}, {word}) AS REAL)"
+
+    def stop(self, message: str, detail: str) -> str:
+        """A bad JSON path is the one error that can be worded."""
+        return f"JSON_EXTRACT('0', {self.string(message)} || {detail})"
+
+    def select(self, table: str, steps: list[Step], outputs: Step) -> str:
+        """A subquery gives one value, so several travel as JSON."""
+        # In a view, a column of the table would hide an output of its name. So that is an error.
+        names, zeros = ", ".join(outputs), ", ".join(f"0 AS {name}" for name in outputs)
+        unless_hidden = (
+            f"\nWHERE NOT EXISTS (SELECT {names} FROM {table}, (SELECT {zeros}) LIMIT 0)"
+        )
+        if len(outputs) == 1:
+            inner = self._for_one_row(steps, f" {''.join(outputs.values())}") + unless_hidden
+            return f"{ROW}.*, (\n{inner}\n) AS {names}\nFROM {table} AS {ROW}"
+        values = list(outputs.values())
+        blocks = (values[at : at + MOST_ARGUMENTS] for at in range(0, len(values), MOST_ARGUMENTS))
+        packed = ", ".join("JSON_ARRAY(\n" + ",\n".join(block) + ")" for block in blocks)
+        inner = self._for_one_row(steps, f" JSON_ARRAY(JSON_ARRAY({packed}))") + unless_hidden
+        unpacked = {
+            name: "mgnam_scored.value ->> '$[{}][{}]'".format(*divmod(at, MOST_ARGUMENTS))
+            for at, name in enumerate(outputs)
+        }
+        source = f"{table} AS {ROW}, JSON_EACH((\n{inner}\n)) AS mgnam_scored"
+        return f"{ROW}.*,{_listed(unpacked)}\nFROM {source}"
 
 
 class DuckDB(Dialect):
@@ -138,26 +244,44 @@ class DuckDB(Dialect):
         digits = "".join("01"[at in members] for at in range(max(members) + 1))
         return f"SUBSTRING('{digits}', CAST({x} AS INTEGER) + 1, 1) = '1'"
 
-    def select(self, table: str, steps: list[Step], output: str) -> str:
-        """A subquery for each row would become a join, and reorder the rows. So they ride along."""
+    def array(self, values: Sequence[float], width: int) -> str:
+        """From text: a list of numbers would first take the decimal type that fits them all."""
+        return f"CAST('[{self._rows(values, width)}]' AS FLOAT8[])"
+
+    def stop(self, message: str, detail: str) -> str:
+        return f"ERROR({self.string(message)} || {detail})"
+
+    def select(self, table: str, steps: list[Step], outputs: Step) -> str:
+        """A subquery for each row would become a join, and reorder the rows. So they ride along.
+
+        STRUCT_INSERT refuses a table whose own column would hide an output.
+        """
         source = f"{table} AS {ROW}"
         for step in steps:
-            source = f"(SELECT{_listed({ROW: ROW} | step)} FROM {source})"
-        return f"{ROW}.*,\n{output} AS prediction\nFROM {source}"
+            source = f"(SELECT{_listed({ROW: ROW} | step)}\nFROM {source})"
+        added = "".join(f",\n{name} := {sql}" for name, sql in outputs.items())
+        return f"UNNEST(STRUCT_INSERT({ROW}{added}))\nFROM {source}"
 
 
 class Postgres(Dialect):
     name = "postgres"
     fence = " OFFSET 0"
     advice = "Run SET jit = off first: compiling this takes far longer than running it."
+    type_of = "PG_TYPEOF"
 
     def result(self, value: float) -> str:
         """Its literals are all decimals, which would be converted anew for each row."""
         return f"({self.number(value)})::FLOAT8"
+
+    def as_text(self, number: str) -> str:
+        return f"CAST(CAST({number} AS NUMERIC) AS TEXT)"
 
 
 DIALECTS = {dialect.name: dialect for dialect in (SQLite, DuckDB, Postgres)}
 
 
 def _listed(step: Step) -> str:
-    return ",".join(f"\n  {sql}" + f" AS {name}" * (sql != name) for name, sql in step.items())
+    """Each new column starts a line."""
+    return ",".join(
+        f" {name}" if sql == name else f"\n{sql} AS {name}" for name, sql in step.items()
+    )

@@ -1,10 +1,9 @@
-"""Running an export on the engine that it is for. Each takes a frame, and gives its predictions."""
+"""Running an export on the engine that it is for. Each takes a frame, and gives the new columns."""
 
 import importlib
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from operator import itemgetter
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +13,7 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam.export.dialects import Dialect, Postgres, SQLite
 
-Engine = Callable[[pd.DataFrame], np.ndarray]
+Engine = Callable[[pd.DataFrame], pd.DataFrame]
 
 TABLE = "mgnam_check"  # which the statement must select from
 ORDER = "mgnam_order"
@@ -28,13 +27,13 @@ def library(name: str) -> ModuleType:
         raise InputError(f'This export needs {name}: pip install ".[export]"') from None
 
 
-def run_sqlite(sql: str, X: pd.DataFrame) -> np.ndarray:
+def run_sqlite(sql: str, X: pd.DataFrame) -> pd.DataFrame:
     engine = f"SQLite {sqlite3.sqlite_version}"
     with _refusal(engine, sqlite3.Error), closing(sqlite3.connect(":memory:")) as database:
         return _run(database, SQLite(), "?", sql, X)
 
 
-def run_postgres(server: str, sql: str, X: pd.DataFrame) -> np.ndarray:
+def run_postgres(server: str, sql: str, X: pd.DataFrame) -> pd.DataFrame:
     """On a temporary table, in a transaction that is never committed."""
     psycopg = library("psycopg")
     with (
@@ -45,14 +44,14 @@ def run_postgres(server: str, sql: str, X: pd.DataFrame) -> np.ndarray:
         return _run(database, Postgres(), "%s", sql, X)
 
 
-def run_duckdb(sql: str, X: pd.DataFrame) -> np.ndarray:
+def run_duckdb(sql: str, X: pd.DataFrame) -> pd.DataFrame:
     duckdb = library("duckdb")
     with _refusal(f"DuckDB {duckdb.__version__}", duckdb.Error), duckdb.connect() as database:
         database.register(TABLE, _plain(X))
-        return _predictions(database.execute(sql).fetchall())
+        return _frame(database.execute(sql)).iloc[:, X.shape[1] :]
 
 
-def run_onnx(model: bytes, X: pd.DataFrame) -> np.ndarray:
+def run_onnx(model: bytes, X: pd.DataFrame) -> pd.DataFrame:
     runtime = library("onnxruntime")
     columns = {
         name: column.to_numpy() if column.dtype.kind == "f" else column.fillna("").to_numpy(object)
@@ -64,10 +63,11 @@ def run_onnx(model: bytes, X: pd.DataFrame) -> np.ndarray:
             {name: column[start : start + ONNX_ROWS, None] for name, column in columns.items()}
             for start in range(0, len(X), ONNX_ROWS)
         )
-        return np.concatenate([session.run(None, feed)[0] for feed in feeds]).ravel()
+        results = np.concatenate([np.hstack(session.run(None, feed)) for feed in feeds])
+        return pd.DataFrame(results, columns=[output.name for output in session.get_outputs()])
 
 
-def _run(database: Any, dialect: Dialect, slot: str, sql: str, X: pd.DataFrame) -> np.ndarray:
+def _run(database: Any, dialect: Dialect, slot: str, sql: str, X: pd.DataFrame) -> pd.DataFrame:
     """Rows are numbered, since a table need not give them back in the order of insertion."""
     X = _plain(X)
     X.insert(0, ORDER, np.arange(len(X), dtype=float))
@@ -77,15 +77,15 @@ def _run(database: Any, dialect: Dialect, slot: str, sql: str, X: pd.DataFrame) 
     cursor.execute(f"CREATE TEMPORARY TABLE {TABLE} ({columns})")
     rows = X.astype(object).where(X.notna(), None).to_numpy().tolist()
     cursor.executemany(f"INSERT INTO {TABLE} VALUES ({', '.join([slot] * X.shape[1])})", rows)
-    return _predictions(sorted(cursor.execute(sql).fetchall(), key=itemgetter(0)))
+    return _frame(cursor.execute(sql)).sort_values(ORDER, ignore_index=True).iloc[:, X.shape[1] :]
 
 
 def _plain(X: pd.DataFrame) -> pd.DataFrame:
     return X.astype({name: float if X[name].dtype.kind in "biuf" else "str" for name in X})
 
 
-def _predictions(rows: list[tuple[Any, ...]]) -> np.ndarray:
-    return np.array([row[-1] for row in rows], dtype=float)
+def _frame(cursor: Any) -> pd.DataFrame:
+    return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
 @contextmanager

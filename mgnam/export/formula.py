@@ -7,15 +7,18 @@ Only `Switch` and `Forest` may be given one. A node that is used twice is comput
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+from mgnam.schema.levels import MISSING, UNSEEN, Levels
 
 SIGMOID_REACH = 100.0  # further out it is flat to 43 digits, and some engines refuse to underflow
 EXP_REACH = 700.0
 # Adding this and taking it off again rounds to a whole number as NumPy does: ties go to even.
 ROUNDER = 1.5 * 2**52
+
+Piece = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +34,12 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Number(Node):
-    """A column of numbers. Where a table holds it as text, the words `absent` mean missing."""
+    """A column of numbers. One beyond `largest` is refused, unless it is one of `missing_codes`."""
 
     feature: str
-    absent: tuple[str, ...] = ()
+    missing_words: tuple[str, ...] = ("",)  # folded, for a table that holds the column as text
+    missing_codes: tuple[float, ...] = ()
+    largest: float = 1e100
 
     @property
     def may_be_missing(self) -> bool:
@@ -43,30 +48,22 @@ class Number(Node):
 
 @dataclass(frozen=True, eq=False)
 class Category(Node):
-    """A column of text, as its position among `levels`, then `unseen`, then `missing`."""
+    """A column of levels, as its position among them, then `unseen`, then `missing`."""
 
     feature: str
-    levels: tuple[str, ...]
-    absent: tuple[str, ...] = ()
+    known: Levels
 
     @property
     def unseen(self) -> int:
-        return len(self.levels)
+        return len(self.known.names)
 
     @property
     def missing(self) -> int:
-        return len(self.levels) + 1
+        return len(self.known.names) + 1
 
-    @property
-    def spellings(self) -> dict[str, int]:
-        """Each text that has a meaning. A column of numbers writes the level 007 as 7, or 7.0."""
-        stated = dict.fromkeys(("", *self.absent), self.missing)
-        stated |= {level: position for position, level in enumerate(self.levels)}
-        codes = [(level.lstrip("0") or "0", level) for level in self.levels if level.isdecimal()]
-        counts = Counter(bare for bare, _ in codes)
-        stated = {bare: stated[level] for bare, level in codes if counts[bare] == 1} | stated
-        floats = {f"{text}.0": at for text, at in stated.items() if text.lstrip("-").isdigit()}
-        return floats | stated
+    def value(self, position: int) -> int:
+        """For a position that `known` gave."""
+        return {UNSEEN: self.unseen, MISSING: self.missing}.get(position, position)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +89,27 @@ class Switch(Unary):
 
     @property
     def may_be_missing(self) -> bool:
-        return any(map(math.isnan, (self.missing, *self.cases.values())))
+        passes_one = self.otherwise is not None and self.otherwise.may_be_missing
+        return passes_one or any(map(math.isnan, (self.missing, *self.cases.values())))
+
+
+@dataclass(frozen=True, eq=False)
+class Term(Unary):
+    """x, which a reader of the export knows as the model's term in these features."""
+
+    features: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Guard(Unary):
+    """x, unless all of `signs` are positive: the model refuses such a row, for this `reason`."""
+
+    signs: tuple[Node, ...]
+    reason: str
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.x, *self.signs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +120,7 @@ class Clip(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Call(Unary):
-    function: Literal["sigmoid", "exp"]
+    function: Literal["sigmoid", "exp", "abs", "floor"]  # floor is of what is not negative
 
     @property
     def reach(self) -> float:
@@ -131,7 +148,7 @@ class BrokenLine(Unary):
     values: tuple[float, ...]
 
     @property
-    def pieces(self) -> list[tuple[float, float, float]]:
+    def pieces(self) -> list[Piece]:
         """Start, value there and slope, for each number of knots that are at or below x."""
         x, y = self.knots, self.values
         sloped = [(x[k], y[k], (y[k + 1] - y[k]) / (x[k + 1] - x[k])) for k in range(len(x) - 1)]
@@ -155,6 +172,38 @@ class Lookup(Unary):
     @property
     def may_be_missing(self) -> bool:
         return any(map(math.isnan, self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Node):
+    """A table that several `Pick`s read, as one run of values. Its rows are `width` long."""
+
+    values: tuple[float, ...]
+    width: int
+
+
+@dataclass(frozen=True, eq=False)
+class Pick(Unary):
+    """The grid's value at the position x + `shift`."""
+
+    grid: Grid
+    shift: int
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.x, self.grid)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Unary):
+    """The share x of the way from `low` to `high`."""
+
+    low: Node
+    high: Node
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.x, self.low, self.high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,32 +256,39 @@ Input = Number | Category
 @dataclass(frozen=True)
 class Formula:
     inputs: tuple[Input, ...]  # one for each feature, used or not
-    output: Node
+    prediction: Node
+    score: Node | None = None  # before the link, and without an offset
+    grade: Node | None = None
 
     @property
-    def nodes(self) -> list[Node]:
-        """Every node that the output needs, each after its operands."""
-        found: dict[Node, None] = {}
-
-        def visit(node: Node) -> None:
-            if node not in found:
-                for operand in node.operands:
-                    visit(operand)
-                found[node] = None
-
-        visit(self.output)
-        return list(found)
+    def outputs(self) -> dict[str, Node]:
+        return {"prediction": self.prediction} | ({"grade": self.grade} if self.grade else {})
 
     @property
     def breaks(self) -> dict[str, list[float]]:
         """The values at which it jumps or bends in a single feature."""
         found: dict[str, set[float]] = {x.feature: set() for x in self.inputs}
-        for x, values in (pair for node in self.nodes for pair in _breaks(node)):
+        for x, values in (pair for node in ordered([self.prediction]) for pair in _breaks(node)):
             while isinstance(x, Switch) and x.otherwise is None:
                 x = x.x
             if isinstance(x, Number):
                 found[x.feature].update(values)
         return {feature: sorted(values) for feature, values in found.items()}
+
+
+def ordered(outputs: Iterable[Node]) -> list[Node]:
+    """Every node that the outputs need, each after its operands."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in found:
+            for operand in node.operands:
+                visit(operand)
+            found[node] = None
+
+    for output in outputs:
+        visit(output)
+    return list(found)
 
 
 def _breaks(node: Node) -> list[tuple[Node, tuple[float, ...]]]:

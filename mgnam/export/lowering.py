@@ -1,7 +1,9 @@
 """From a fitted MGNAM, or another model's plain form, to a formula."""
 
 import math
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
@@ -17,42 +19,68 @@ from mgnam.model.fitted import FittedModel
 from mgnam.model.levels import LevelTerm
 from mgnam.model.losses import Link
 from mgnam.model.networks import NetworkTerm
+from mgnam.model.surfaces import KnotAxis, SurfaceTerm
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Term
+from mgnam.phrases import listed
+from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import UNSEEN
 
 ZERO = f.Sum()
 LARGEST = sys.float_info.max
+
+Refusal = tuple[tuple[f.Node, ...], str]  # the signs and the reason of a `Guard`
+
+
+def input_of(column: ColumnSchema, largest: float) -> f.Input:
+    if column.levels is not None:
+        return f.Category(column.name, column.known)
+    words = column.missing_words
+    infinities = [float(word) for word in words if re.fullmatch("[-+]?inf(inity)?", word)]
+    return f.Number(column.name, tuple(words), (*column.missing_numbers, *infinities), largest)
 
 
 def to_formula(
     model: FittedModel | forms.Plain,
     inputs: Sequence[f.Input],
     link: Link,
-    missing_codes: Mapping[str, Sequence[float]] | None = None,
+    offset: f.Number | None = None,
+    grades: Sequence[float] = (),
 ) -> f.Formula:
-    """The model's prediction, after its link. `missing_codes` are numbers that mean missing."""
+    """The model's prediction, after its link. `grades` are rising cuts of it."""
     sources: dict[str, f.Node] = {node.feature: node for node in inputs}
-    for name, codes in (missing_codes or {}).items():
-        sources[name] = _blank(sources[name], codes)
-    if isinstance(model, FittedModel):
-        score = _Terms(model, sources).score()
-    else:
-        score = _Forms(model.unrounded(), sources).score()
-    output = score if link == "identity" else f.Call(score, "exp" if link == "log" else "sigmoid")
-    return f.Formula(tuple(inputs), output)
+    lowering = _Terms(model, sources) if isinstance(model, FittedModel) else _Forms(model, sources)
+    total = score = lowering.score()
+    refusals = lowering.refusals
+    if offset is not None:
+        total = f.Sum(((1.0, score), (1.0, _filled(offset, 0))))
+        refusals.append(((_flag(offset, None),), f"the offset {offset.feature} is missing"))
+    output = total if link == "identity" else f.Call(total, "exp" if link == "log" else "sigmoid")
+    for signs, reason in refusals:
+        output = f.Guard(output, signs, reason)
+    grade = _sum([(1.0, f.Cell(output, tuple(grades)))], 1) if len(grades) else None
+    every = dict.fromkeys([*inputs, offset] if offset else inputs)
+    return f.Formula(tuple(every), output, score, grade)
 
 
 class _Terms:
     def __init__(self, model: FittedModel, sources: Mapping[str, f.Node]) -> None:
-        self.model, self.sources = model, sources
+        self.model, self.sources = model, dict(sources)
         self.features = {feature.name: feature for feature in model.features}
+        self.refusals: list[Refusal] = []
         self.input = cache(self._input)
         self.amount = cache(self._amount)
         self.cell = cache(self._cell)
+        self.between = cache(self._between)
+        for name in (feature.name for feature in model.features if feature.ranked):
+            if isinstance(sources[name], f.Category):
+                is_unseen = self._by_level(name, lambda ranks: ranks == UNSEEN)
+                self.refusals.append(((is_unseen,), f"{name} is not one of its ordered levels"))
+                self.sources[name] = self._by_level(name, lambda ranks: ranks.clip(min=0))
 
     def score(self) -> f.Node:
-        return _sum(((1.0, self._term(term)) for term in self.model.terms), self.model.bias)
+        terms = (f.Term(self._term(term), term.features) for term in self.model.terms)
+        return f.Sum(tuple((1.0, term) for term in terms), self.model.bias)
 
     def _term(self, term: Term) -> f.Node:
         match term:
@@ -70,9 +98,40 @@ class _Terms:
             case ShapeTerm(_, quantity, corners, values, state_values):
                 line = f.BrokenLine(self.amount(quantity), corners, values)
                 return self._or_state(quantity, line, state_values)
+            case SurfaceTerm():
+                return self._surface(term)
             case TableTerm():
                 return _lookup(list(map(self.cell, term.axes)), term.grid)
         raise NoPlainForm(f"A term of the kind {type(term).__name__} has no formula.")
+
+    def _surface(self, term: SurfaceTerm) -> f.Node:
+        """Blend the grid's values along each axis in turn, from the corner below the row."""
+        shape = term.grid.shape
+        strides = _strides(shape)
+        cells, shares = zip(*map(self.between, term.axes), strict=True)
+        steps = [(s, share) for s, share in zip(strides, shares, strict=True) if share is not None]
+        # The last cell has no next one. Its share is zero, but it is still read.
+        grid = f.Grid(term.values + (0.0,) * sum(stride for stride, _ in steps), shape[-1])
+        corner = _sum(zip(strides, cells, strict=True))
+
+        def blended(axis: int, shift: int) -> f.Node:
+            if axis == len(steps):
+                return f.Pick(corner, grid, shift)
+            stride, share = steps[axis]
+            return f.Blend(share, blended(axis + 1, shift), blended(axis + 1, shift + stride))
+
+        return blended(0, 0)
+
+    def _between(self, axis: KnotAxis) -> tuple[f.Node, f.Node | None]:
+        """The cell at or below a row, and its share of the way to the next, if it can have one."""
+        if isinstance(quantity := axis.quantity, axes.Category):
+            name = quantity.feature
+            return self._by_level(name, lambda x: axis({name: x}).lower), None
+        places = tuple(map(float, range(len(axis.knots))))
+        line = f.BrokenLine(self.amount(quantity), axis.knots, places) if places else ZERO
+        place = self._or_state(quantity, line, axis.state_cells)
+        cell = f.Call(place, "floor")
+        return cell, f.Sum(((1.0, place), (-1.0, cell)))
 
     def _cell(self, axis: axes.Axis) -> f.Node:
         if isinstance(quantity := axis.quantity, axes.Category):
@@ -115,31 +174,41 @@ class _Terms:
         """Any function of one category is a look-up."""
         category = self.sources[name]
         assert isinstance(category, f.Category)
-        positions = [*map(self.features[name].position, category.levels), UNSEEN, math.nan]
+        known = map(self.features[name].position, category.known.names)
+        positions = [*known, UNSEEN, math.nan]
         return f.Lookup(category, tuple(map(float, function(np.array(positions)))))
 
 
 class _Forms:
     def __init__(self, plain: forms.Plain, sources: Mapping[str, f.Node]) -> None:
         self.plain, self.sources = plain, sources
+        self.refusals: list[Refusal] = []
         self.column = cache(self._column)
 
     def score(self) -> f.Node:
         plain = self.plain
         columns = [self.column(column) for column in plain.columns]
+        parts: dict[tuple[str, ...], list[tuple[float, f.Node]]] = defaultdict(list)
+        constant = plain.intercept
         match plain.body:
             case forms.Weights(weights, centres):
-                centred = (_sum([(1.0, x)], -c) for x, c in zip(columns, centres, strict=True))
-                total = _sum(zip(weights, centred, strict=True), plain.intercept)
+                for column, x, weight, centre in zip(
+                    plain.columns, columns, weights, centres, strict=True
+                ):
+                    parts[column.features].append((weight, _centred(x, centre)))
             case forms.Tables(tables):
-                total = _sum(((1.0, _table(table, columns)) for table in tables), plain.intercept)
+                for table in tables:
+                    names = (name for at in table.columns for name in plain.columns[at].features)
+                    parts[tuple(dict.fromkeys(names))].append((1.0, _table(table, columns)))
             case forms.Trees() as body:
                 trees = [_tree(body, root, columns) for root in body.roots]
                 grown = tuple(tree for tree in trees if isinstance(tree, f.Branch))
-                stumps = sum(tree for tree in trees if not isinstance(tree, f.Branch))
-                total = _sum([(1.0, f.Forest(grown))] * bool(grown), plain.intercept + stumps)
+                constant += sum(tree for tree in trees if not isinstance(tree, f.Branch))
+                parts[()] = [(1.0, f.Forest(grown))] * bool(grown)
             case other:
                 raise NoPlainForm(f"A model made of {type(other).__name__} has no formula.")
+        terms = (f.Term(_sum(own), features) for features, own in parts.items())
+        total = f.Sum(tuple((1.0, term) for term in terms), float(constant))
         return f.Call(total, "exp") if plain.exponential else total
 
     def _column(self, column: made.Column) -> f.Node:
@@ -149,7 +218,7 @@ class _Forms:
             case made.Level(name, numbers, other, missing):
                 category = self.sources[name]
                 assert isinstance(category, f.Category)
-                known = (numbers.get(level, other) for level in category.levels)
+                known = (numbers.get(level, other) for level in category.known.names)
                 return f.Lookup(category, (*known, other, missing))
             case made.Blank(source, codes, within=0):
                 return _blank(self.column(source), codes)
@@ -170,11 +239,22 @@ class _Forms:
                 x = self.column(source)
                 clipped = f.Clip(_filled(x, low), max(low, -LARGEST), min(high, LARGEST))
                 return f.Switch(x, otherwise=clipped) if x.may_be_missing else clipped
-            case made.Sum(parts, signs, rounding):
-                total = _sum(zip(signs, map(self.column, parts), strict=True))
-                is_stored = rounding and rounding.digits is None  # `unrounded` leaves those
-                return f.Round(total, rounding.decimals) if rounding and is_stored else total
+            case made.Sum():
+                return self._dominance_sum(column)
         raise NoPlainForm(f"The preprocessing step {column!r} has no formula.")
+
+    def _dominance_sum(self, column: made.Sum) -> f.Node:
+        parts, rounding = list(map(self.column, column.parts)), column.rounding
+        total = _sum(zip(column.signs, parts, strict=True))
+        if rounding and rounding.digits is None:  # `unrounded` moved the thresholds of any other
+            return f.Round(total, rounding.decimals)
+        if rounding and len(parts) > 1:  # refuse the rows that `Rounding.covers` does not
+            size = _sum((1.0, f.Call(part, "abs")) for part in parts)
+            over_limit = _sum([(1.0, size)], -rounding.limit(len(parts)))
+            over_ratio = _sum([(1.0, size), (-rounding.ratio(len(parts)), f.Call(total, "abs"))])
+            reason = f"{listed(column.features)} cancel too far to be summed"
+            self.refusals.append(((over_limit, over_ratio), reason))
+        return total
 
 
 def _tree(trees: forms.Trees, node: int, columns: list[f.Node]) -> f.Tree:
@@ -197,8 +277,19 @@ def _table(table: forms.Table, columns: list[f.Node]) -> f.Node:
 
 
 def _lookup(cells: Sequence[f.Node], values: np.ndarray) -> f.Node:
-    strides = [math.prod(values.shape[axis + 1 :]) for axis in range(values.ndim)]
-    return f.Lookup(_sum(zip(strides, cells, strict=True)), tuple(values.ravel().tolist()))
+    position = _sum(zip(_strides(values.shape), cells, strict=True))
+    return f.Lookup(position, tuple(values.ravel().tolist()))
+
+
+def _strides(shape: tuple[int, ...]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def _centred(x: f.Node, centre: float) -> f.Node:
+    """A look-up stays one, so that `_sum` can join it with the others of its category."""
+    if isinstance(x, f.Lookup):
+        return f.Lookup(x.x, tuple(value - centre for value in x.values))
+    return _sum([(1.0, x)], -centre)
 
 
 def _sum(terms: Iterable[tuple[float, f.Node]], constant: float = 0.0) -> f.Node:

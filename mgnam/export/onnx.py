@@ -8,28 +8,37 @@ import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
 from mgnam.export import formula as f
+from mgnam.export.spellings import EXOTIC, INVISIBLE, SPACE, level_patterns
 
-OUTPUT = "prediction"
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}  # the first whose trees add up in float64
 IR_VERSION = 10
 AT_MOST, MEMBER = 0, 6  # modes of a tree's node
 # What a missing value becomes when a column of Python objects is fed as text.
 MISSING_OBJECTS = ("nan", "None", "<NA>")
+LEVELS_IN_A_PATTERN = 256  # a runtime limits the size of one
 
 
 def to_onnx(formula: f.Formula, about: Mapping[str, str] | None = None) -> bytes:
-    """Each feature is an input of shape (rows, 1), and so is the output. `about` is metadata."""
+    """Each feature is an input of shape (rows, 1), and so is each output. `about` is metadata.
+
+    A graph cannot raise an error, so it gives NaN for a row that the model refuses.
+    """
     features = [node.feature for node in formula.inputs]
     graph = _Graph(features)
-    for node in formula.nodes:
+    for node in f.ordered(formula.outputs.values()):
         graph.names[node] = graph.compute(node)
-    # Expanding gives even a constant one value for each row.
-    ends = [graph.names[formula.output], graph.add("Shape", features[0])]
-    graph.nodes.append(helper.make_node("Expand", ends, [OUTPUT]))
+    for name, node in formula.outputs.items():
+        result = graph.names[node]
+        for is_refused in graph.refusals:
+            result = graph.add("Where", is_refused, np.nan, result)
+        # Expanding gives even a constant one value for each row.
+        ends = [result, graph.add("Shape", features[0])]
+        graph.nodes.append(helper.make_node("Expand", ends, [name]))
+    outputs = list(map(_column, formula.outputs))
     inputs = [_column(x.feature, is_text=isinstance(x, f.Category)) for x in formula.inputs]
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "mgnam", inputs, [_column(OUTPUT)], graph.constants),
+        helper.make_graph(graph.nodes, "mgnam", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
         ir_version=IR_VERSION,
         producer_name="mgnam",
@@ -44,6 +53,7 @@ class _Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.names: dict[f.Node, str] = {}
+        self.refusals: list[str] = []  # tensors that are true in refused rows
         self._prefix = "v"
         while any(name.startswith(self._prefix) for name in features):
             self._prefix += "_"
@@ -56,8 +66,10 @@ class _Graph:
 
     def compute(self, node: f.Node) -> str:
         match node:
-            case f.Number(feature):
-                return feature
+            case f.Number():
+                return self._number(node)
+            case f.Grid(values):
+                return self._constant(values)
             case f.Category():
                 return self._positions(node)
             case f.Sum(terms, constant):
@@ -72,7 +84,7 @@ class _Graph:
         assert isinstance(node, f.Unary)
         return self._unary(node, self.names[node.x])
 
-    def _unary(self, node: f.Unary, x: str) -> str:
+    def _unary(self, node: f.Unary, x: str) -> str:  # noqa: C901, one case for each operation
         add = self.add
         match node:
             case f.Switch(_, missing, cases, otherwise):
@@ -82,6 +94,19 @@ class _Graph:
                 return add("Where", add("IsNaN", x), missing, rest)
             case f.Clip(_, low, high):
                 return add("Clip", x, low, high)
+            case f.Term():
+                return x
+            case f.Guard(_, signs):
+                self.refusals.append(add("Greater", add("Min", *map(self.names.get, signs)), 0))
+                return x
+            case f.Pick(_, grid, shift):
+                position = add("Cast", add("Add", x, shift), to=TensorProto.INT64)
+                return add("Gather", self.names[grid], position)
+            case f.Blend(_, low, high):
+                lower = add("Mul", add("Sub", 1, x), self.names[low])
+                return add("Add", lower, add("Mul", x, self.names[high]))
+            case f.Call(_, "abs" | "floor" as function):
+                return add(function.title(), x)
             case f.Call(_, function):
                 x = add("Clip", x, -node.reach, node.reach)
                 if function == "exp":
@@ -106,20 +131,47 @@ class _Graph:
         reached = self.add("Greater" if only_below else "GreaterOrEqual", x, (*edges, np.nan))
         return self.add("ReduceSum", self.add("Cast", reached, to=TensorProto.INT32), np.array([1]))
 
+    def _number(self, node: f.Number) -> str:
+        x = node.feature
+        for code in node.missing_codes:
+            x = self.add("Where", self.add("Equal", x, code), np.nan, x)
+        self.refusals.append(is_huge := self.add("Greater", self.add("Abs", x), node.largest))
+        return self.add("Where", is_huge, 0, x)
+
     def _positions(self, node: f.Category) -> str:
-        """ONNX cannot fold letter case, so the usual cases of each level are listed."""
-        known = dict.fromkeys(MISSING_OBJECTS, node.missing)
-        for case in (str.lower, str.upper, str.title, str.capitalize, str):
-            known |= {case(text): position for text, position in node.spellings.items()}
-        positions = self.add(
+        """Likely spellings are listed. Any other text is matched by regular expressions."""
+        add = self.add
+        texts = dict.fromkeys(MISSING_OBJECTS, node.missing)
+        texts |= {text: node.value(position) for text, position in node.known.texts.items()}
+        listed = add(
             "LabelEncoder",
             node.feature,
             domain=ML,
-            keys_strings=list(known),
-            values_int64s=list(known.values()),
-            default_int64=node.unseen,
+            keys_strings=list(texts),
+            values_int64s=list(texts.values()),
+            default_int64=-1,
         )
-        return self.add("Cast", positions, to=TensorProto.DOUBLE)
+        # A match says only yes or no, so each expression finds one bit of 1 + the position.
+        patterns = {
+            1 + node.value(position): "|".join(own)
+            for position, own in level_patterns(node.known).items()
+        }
+        numbers, parts = sorted(patterns), []
+        for start in range(0, len(numbers), LEVELS_IN_A_PATTERN):
+            block = numbers[start : start + LEVELS_IN_A_PATTERN]
+            for bit in (1 << power for power in range(block[-1].bit_length())):
+                if either := [patterns[number] for number in block if number & bit]:
+                    pattern = f"(?i){SPACE}*(?:{'|'.join(either)}){SPACE}*"
+                    parts.append(add("Where", self._matches(node, pattern), bit, 0))
+        listed = add("Cast", listed, to=TensorProto.DOUBLE)
+        found = add("Where", add("Less", listed, 0), add("Sum", *parts, -1), listed)
+        is_unseen = add("Less", found, 0)
+        is_exotic = self._matches(node, f"(?s).*[{EXOTIC}{INVISIBLE}].*")
+        self.refusals.append(add("And", is_unseen, is_exotic))
+        return add("Where", is_unseen, node.unseen, found)
+
+    def _matches(self, node: f.Category, pattern: str) -> str:
+        return self.add("RegexFullMatch", node.feature, pattern=pattern)
 
     def _constant(self, value: Any) -> str:
         array = value if isinstance(value, np.ndarray) else np.array(value, np.float64)

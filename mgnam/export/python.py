@@ -14,22 +14,28 @@ LONGEST_SUM = 200  # the compiler recurses once for each term
 
 
 def to_function(formula: f.Formula) -> Callable[[Sequence[float]], float]:
-    """It takes a value for each input: a number or NaN, or a category's position."""
+    """It takes a value for each input: a number or NaN, or a category's position.
+
+    It gives NaN for a row that the model refuses.
+    """
     writer = _Writer(formula)
     lines = [f"    {writer.names[node]} = {writer.code(node)}" for node in writer.nodes]
-    source = "\n".join(["def predict(row):", *lines, f"    return {writer.names[formula.output]}"])
+    source = "\n".join(
+        ["def predict(row):", *lines, f"    return {writer.names[formula.prediction]}"]
+    )
     exec(source, writer.scope)
     return writer.scope["predict"]
 
 
 class _Writer:
     def __init__(self, formula: f.Formula) -> None:
-        self.inputs, self.nodes = formula.inputs, formula.nodes
+        self.inputs, self.nodes = formula.inputs, f.ordered([formula.prediction])
         self.names = {node: f"v{at}" for at, node in enumerate(self.nodes)}
         self.scope: dict[str, Any] = {
             "nan": math.nan,
             "inf": math.inf,
             "exp": math.exp,
+            "floor": math.floor,
             "cell": bisect_right,
             "cell_below": bisect_left,
             "walk": _walk,
@@ -37,6 +43,11 @@ class _Writer:
 
     def code(self, node: f.Node) -> str:
         match node:
+            case f.Number(missing_codes=codes) if codes:
+                x = f"row[{self.inputs.index(node)}]"
+                return f"nan if {x} in {self._held(frozenset(codes))} else {x}"
+            case f.Grid(values):
+                return self._held(values)
             case f.Number() | f.Category():
                 return f"row[{self.inputs.index(node)}]"
             case f.Sum(terms, constant):
@@ -50,7 +61,7 @@ class _Writer:
         assert isinstance(node, f.Unary)
         return self._unary(node, self.names[node.x])
 
-    def _unary(self, node: f.Unary, x: str) -> str:
+    def _unary(self, node: f.Unary, x: str) -> str:  # noqa: C901, one case for each operation
         match node:
             case f.Switch(_, missing, cases, otherwise):
                 rest = x if otherwise is None else self.names[otherwise]
@@ -58,6 +69,16 @@ class _Writer:
                 return f"{_number(missing)} if {x} != {x} else {rest}"
             case f.Clip(_, low, high):
                 return _clipped(x, low, high)
+            case f.Term():
+                return x
+            case f.Guard(_, signs):
+                return f"nan if {' and '.join(f'{self.names[s]} > 0' for s in signs)} else {x}"
+            case f.Pick(_, grid, shift):
+                return f"{self.names[grid]}[int({x}) + {shift}]"
+            case f.Blend(_, low, high):
+                return f"(1 - {x}) * {self.names[low]} + {x} * {self.names[high]}"
+            case f.Call(_, "abs" | "floor" as function):
+                return f"{function}({x})"
             case f.Call(_, function):
                 x = _clipped(x, -node.reach, node.reach)
                 return f"exp({x})" if function == "exp" else f"1 / (1 + exp(-{x}))"

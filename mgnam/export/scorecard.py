@@ -1,30 +1,49 @@
-"""The closest banded card to a model that keeps every constraint.
-
-Features in pairs are banded as dominance sums. A card that rises in each sum keeps the pairs
-everywhere, which no banding of the features one by one could do.
-"""
+"""A card: a model as tables over bands. A scorecard and a rating table are both one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel, ConfigDict
 
-from mgnam.constraints import Constraints
 from mgnam.export.bands import Bands
 from mgnam.importers import columns as made
 from mgnam.importers.forms import Plain, Table, Tables
-from mgnam.schema.special import Codes, without_codes
+from mgnam.schema.special import Codes
 from mgnam.sums.arithmetic import Rounding
-from mgnam.sums.plan import SumPlan
 
-FINE_QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 66)[1:-1])) / 2  # denser in the tails
-MOST_BANDS = 12
-NEGLIGIBLE = 2e-5  # a share of the score's variance, for which no band is kept
-SWEEPS = 500
+
+@dataclass(frozen=True)
+class Tally:
+    """What the training rows held, for each cell of a table."""
+
+    rows: tuple[int, ...]
+    weights: tuple[float, ...]  # with any exposure
+    outcomes: tuple[float, ...]  # the weighted total of the target
+    errors: tuple[float | None, ...] = ()  # of an effect less that of the `base` cell
+
+    @property
+    def base(self) -> int:
+        return int(np.argmax(self.weights))
+
+
+class Axis(NamedTuple):
+    """An axis of a plain table. Each of its cells has a band's effect, less another's or none."""
+
+    column: made.Column
+    cuts: tuple[float, ...]
+    cells: list[int]
+    less: int | None = None
+
+    def picked(self, effects: np.ndarray, axis: int) -> np.ndarray:
+        own = effects.take(self.cells, axis)
+        return own if self.less is None else own - effects.take([self.less], axis)
 
 
 @dataclass(frozen=True)
@@ -37,22 +56,39 @@ class Characteristic:
     bands: Bands = field(default_factory=Bands)
     effects: tuple[float, ...] = ()
     shares: tuple[float, ...] = ()  # of the training rows
+    tally: Tally | None = None
+
+    @property
+    def feature(self) -> str:
+        """The first, if it is a sum."""
+        return next(iter(self.terms))
+
+    def name(self, labels: Mapping[str, str] | None = None) -> str:
+        """A sum of decreasing features starts with 0, as a spreadsheet would run a minus sign."""
+        words = {name: (labels or {}).get(name, name) for name in self.terms}
+        signed = (f"{'+' if sign > 0 else '-'} {words[name]}" for name, sign in self.terms.items())
+        return f"0 {' '.join(signed)}".removeprefix("0 + ")
 
     def values(self, X: pd.DataFrame, codes: Codes) -> pd.Series:
-        return pd.Series(self._sum(codes).values(X)) if self.fills else X[next(iter(self.terms))]
+        return pd.Series(self._sum(codes).values(X)) if self.fills else X[self.feature]
 
-    def tables(self, codes: Codes) -> Iterator[tuple[made.Column, tuple[float, ...], list[float]]]:
-        """As plain look-ups: a column, its cuts, and the values for missing and for each range."""
-        name, bands = next(iter(self.terms)), self.bands
-        *known, missing = self.effects
+    def cells(self, X: pd.DataFrame, codes: Codes) -> np.ndarray:
+        return self.bands.cells(self.values(X, codes))
+
+    def axes(self, codes: Codes) -> Iterator[Axis]:
+        """Tables along these add up to its effects. Each starts with a cell for a missing value."""
+        name, bands = self.feature, self.bands
+        *known, missing = range(len(self.effects))
         if bands.levels is not None:
             numbers = {level: float(at) for at, level in enumerate(bands.levels, start=1)}
-            yield made.Level(name, numbers, other=0), tuple(numbers.values()), [missing, *known]
+            column: made.Column = made.Level(name, numbers, other=0)
+            yield Axis(column, tuple(numbers.values()), [missing, *known])
             return
         column = self._sum(codes) if self.fills else _ordinary(name, codes)
-        yield column, bands.edges, [missing, *known[: bands.ranges]]
-        for code, effect in zip(bands.codes, known[bands.ranges :], strict=True):
-            yield made.Flag(made.Feature(name), code), (1.0,), [0, 0, effect - missing]
+        yield Axis(column, bands.edges, [missing, *known[: bands.ranges]])
+        for code, own in zip(bands.codes, known[bands.ranges :], strict=True):
+            flag = made.Flag(made.Feature(name), code)
+            yield Axis(flag, (1.0,), [missing, missing, own], less=missing)
 
     def _sum(self, codes: Codes) -> made.Column:
         parts = tuple(made.Fill(_ordinary(name, codes), self.fills[name]) for name in self.terms)
@@ -60,124 +96,82 @@ class Characteristic:
 
 
 @dataclass(frozen=True)
+class Pair:
+    """A two-way table, whose effects add to those of its two characteristics."""
+
+    members: tuple[int, int]  # places among the card's characteristics
+    effects: tuple[float, ...]  # the second member's cell runs fastest
+    tally: Tally | None = None
+
+
+@dataclass(frozen=True)
 class Card:
     base: float
     characteristics: tuple[Characteristic, ...]
     codes: Codes
+    pairs: tuple[Pair, ...] = ()
+
+    @property
+    def parts(self) -> list[Characteristic | Pair]:
+        return [*self.characteristics, *self.pairs]
+
+    def members(self, part: Characteristic | Pair) -> list[Characteristic]:
+        return (
+            [self.characteristics[at] for at in part.members] if isinstance(part, Pair) else [part]
+        )
+
+    def cells(self, X: pd.DataFrame) -> list[np.ndarray]:
+        """For each of `parts`, each row's place among its effects."""
+        own = [c.cells(X, self.codes) for c in self.characteristics]
+        sizes = [len(c.effects) for c in self.characteristics]
+        return own + [own[a] * sizes[b] + own[b] for a, b in (p.members for p in self.pairs)]
+
+    def scores(self, X: pd.DataFrame) -> np.ndarray:
+        effects = map(np.take, (part.effects for part in self.parts), self.cells(X))
+        return sum(effects, np.full(len(X), self.base))
 
     def plain(self) -> Plain:
-        """The form in which it is scored and proved."""
-        parts = [part for c in self.characteristics for part in c.tables(self.codes)]
-        tables = (
-            Table((at,), (np.array(cuts),), np.array(values))
-            for at, (_, cuts, values) in enumerate(parts)
-        )
-        columns = tuple(column for column, _, _ in parts)
-        return Plain(columns, Tables(tuple(tables)), self.base, special_values=self.codes)
+        """The form in which it is proved."""
+        columns: dict[made.Column, int] = {}
+        tables = []
+        for part in self.parts:
+            members = self.members(part)
+            effects = np.reshape(part.effects, [len(member.effects) for member in members])
+            for axes in product(*(member.axes(self.codes) for member in members)):
+                values = effects
+                for at, axis in enumerate(axes):
+                    values = axis.picked(values, at)
+                places = tuple(columns.setdefault(axis.column, len(columns)) for axis in axes)
+                tables.append(Table(places, tuple(np.array(a.cuts, float) for a in axes), values))
+        return Plain(tuple(columns), Tables(tuple(tables)), self.base, special_values=self.codes)
+
+    def with_parts(self, change: Callable[[Characteristic | Pair], dict]) -> Card:
+        """With the fields that `change` gives for each part."""
+        characteristics = tuple(replace(c, **change(c)) for c in self.characteristics)
+        pairs = tuple(replace(pair, **change(pair)) for pair in self.pairs)
+        return replace(self, characteristics=characteristics, pairs=pairs)
 
     def rounded(self, step: float) -> Card:
         """Each effect as a whole number of steps. Rounding never reverses an order."""
-        characteristics = tuple(
-            replace(c, effects=tuple((np.round(np.divide(c.effects, step)) * step).tolist()))
-            for c in self.characteristics
+        return self.with_parts(
+            lambda part: {
+                "effects": tuple((np.round(np.divide(part.effects, step)) * step).tolist())
+            }
         )
-        return replace(self, characteristics=characteristics)
 
 
-def fit_card(
-    X: pd.DataFrame, scores: np.ndarray, weights: np.ndarray, constraints: Constraints, codes: Codes
-) -> Card:
-    """Least squares on a model's `scores`: fit fine bands, merge the nearest, and fit again."""
-    drafts, signs = map(list, zip(*_drafts(X, constraints, codes), strict=True))
-    columns, shares = [draft.values(X, codes) for draft in drafts], weights / weights.sum()
-    base = float(shares @ scores)
-    negligible = NEGLIGIBLE * shares @ (scores - base) ** 2
-    fine = [draft.bands for draft in drafts]
-    fitted = _fit(columns, fine, signs, scores - base, shares)
-    coarse = [_merged(*each, negligible) for each in zip(fine, *fitted, strict=True)]
-    effects, _ = _fit(columns, coarse, signs, scores - base, shares)
+class Scorecard(BaseModel):
+    """A card, and what it costs: its accuracy as written, and its model's, on the same rows."""
 
-    characteristics = []
-    for draft, column, bands, own in zip(drafts, columns, coarse, effects, strict=True):
-        cells = bands.cells(column)
-        counts = np.bincount(cells, minlength=len(own))
-        # A cell that no row reached counts as a typical row does, or for a level as the mean.
-        ordinary = cells[cells < bands.ranges]
-        own[counts == 0] = own[int(np.median(ordinary))] if len(ordinary) else 0
-        if np.ptp(own):
-            found = {"effects": tuple(own.tolist()), "shares": tuple((counts / len(X)).tolist())}
-            characteristics.append(replace(draft, bands=bands, **found))
-    return Card(base, tuple(characteristics), codes)
+    model_config = ConfigDict(ser_json_inf_nan="strings")
 
-
-def _drafts(
-    X: pd.DataFrame, constraints: Constraints, codes: Codes
-) -> Iterator[tuple[Characteristic, int]]:
-    """Finely banded, each with its direction."""
-    plan = SumPlan.learn(without_codes(X, codes), constraints)
-    sums = {total.feature: total for total in plan.sums if len(total.terms) > 1}
-    signs = constraints.signs
-    for name in X:
-        own = codes.get(name, ())
-        if (total := sums.get(name)) is None:
-            bands = Bands.of(X[name], FINE_QUANTILES, own)
-            yield Characteristic({name: 1}, bands=bands), signs.get(name, 0)
-            continue
-        draft = Characteristic(total.terms, {n: plan.fills[n] for n in total.terms}, total.rounding)
-        yield replace(draft, bands=Bands.of(draft.values(X, codes), FINE_QUANTILES)), 1
-        yield Characteristic({name: 1}, bands=Bands(codes=own)), 0  # for what is not an amount
+    card: Card
+    rows: int
+    model_accuracy: float
+    card_accuracy: float
+    held_out: bool = False  # whether neither had seen those rows
+    usual_gap: float = math.nan  # between their scores, in the median row
 
 
 def _ordinary(name: str, codes: Codes) -> made.Column:
     return made.Blank(made.Feature(name), codes[name]) if name in codes else made.Feature(name)
-
-
-def _fit(
-    columns: list[pd.Series],
-    bands: list[Bands],
-    signs: list[int],
-    y: np.ndarray,
-    shares: np.ndarray,
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Each column's effects and weights by cell. One column at a time, on the normal equations."""
-    from scipy.optimize import isotonic_regression
-    from scipy.sparse import csr_array
-
-    starts = np.cumsum([0, *(len(own.names) for own in bands)])
-    blocks = [slice(*ends) for ends in pairwise(starts)]
-    cells = np.transpose([own.cells(column) for column, own in zip(columns, bands, strict=True)])
-    roots = np.sqrt(shares)
-    places = (cells + starts[:-1]).ravel(), np.arange(len(y) + 1) * len(bands)
-    design = csr_array((roots.repeat(len(bands)), *places), shape=(len(y), starts[-1]))
-    gram, moments = (design.T @ design).tocsr(), design.T @ (roots * y)
-    mass, effects = np.maximum(gram.diagonal(), 1e-300), np.zeros(starts[-1])
-    parts = list(zip(blocks, (gram[block] for block in blocks), bands, signs, strict=True))
-    for _ in range(SWEEPS):
-        before = effects.copy()
-        for block, rows, own, sign in parts:
-            best = effects[block] + (moments[block] - rows @ effects) / mass[block]
-            if sign:
-                ranges = slice(own.ranges)
-                best[ranges] = isotonic_regression(
-                    best[ranges], weights=mass[block][ranges], increasing=sign > 0
-                ).x
-            effects[block] = best
-        if np.abs(effects - before).max() <= 1e-5 * np.abs(effects).max():
-            break
-    return [effects[block] for block in blocks], [mass[block] for block in blocks]
-
-
-def _merged(bands: Bands, effects: np.ndarray, mass: np.ndarray, negligible: float) -> Bands:
-    """Join the two neighbours whose joining loses least, while there are too many or it is free."""
-    edges, effects, mass = list(bands.edges), effects[: bands.ranges], mass[: bands.ranges]
-    while edges:
-        losses = np.diff(effects) ** 2 / (1 / mass[1:] + 1 / mass[:-1])
-        at = int(losses.argmin())
-        if len(edges) < MOST_BANDS and losses[at] > negligible:
-            break
-        pair = slice(at, at + 2)
-        joined = np.average(effects[pair], weights=mass[pair]), mass[pair].sum()
-        effects, mass = np.delete(effects, at), np.delete(mass, at)
-        effects[at], mass[at] = joined
-        del edges[at]
-    return replace(bands, edges=tuple(edges))

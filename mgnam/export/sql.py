@@ -1,118 +1,133 @@
 """A formula as one SELECT."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 
+from mgnam.export import digits
 from mgnam.export import formula as f
-from mgnam.export.dialects import Dialect, Step
+from mgnam.export.dialects import Dialect
+from mgnam.export.sql_cells import CellReader
+from mgnam.export.steps import Step, Steps
 
 LONGEST_SUM = 50  # SQLite and DuckDB refuse an expression that is 1,000 deep
-TRUTH = {"true": 1.0, "false": 0.0}
 
 
 def to_sql(formula: f.Formula, dialect: Dialect, table: str, about: str = "") -> str:
     """The table's rows, each with its `prediction`. `about` goes in as a comment."""
-    writer = _Writer(formula, dialect)
-    # Some engines nest comments, so neither end of one may occur inside.
-    remark = re.sub(r"/\*|\*/|[^\w .,:()=+-]", " ", f"{about} {dialect.advice}").strip()
-    body = dialect.select(dialect.table(table), writer.steps(), writer.sql[formula.output])
-    return f"SELECT {f'/* {remark} */ ' if remark else ''}{body}\n"
+    writer = Writer(formula, dialect)
+    return writer.select(table, writer.outputs, about)
 
 
-class _Writer:
-    """A node that is read more than once becomes a column, in the earliest possible step."""
+class Writer:
+    """A term, and a node that is read more than once, becomes a column.
 
-    def __init__(self, formula: f.Formula, dialect: Dialect) -> None:
-        self.dialect, self.output = dialect, formula.output
+    `others` are further nodes to make columns of. They will be compared, so no number is shortened.
+    """
+
+    def __init__(self, formula: f.Formula, dialect: Dialect, others: Sequence[f.Node] = ()) -> None:
+        self.dialect, self.steps = dialect, Steps()
+        self.reader = CellReader(dialect, self.steps)
         self.sql: dict[f.Node, str] = {}  # a column's name, or an expression
-        self._columns: dict[f.Node, str] = {}
-        self._step: dict[f.Node, int] = {}  # after which it can be read
-        self._reads: dict[f.Node, set[f.Node]] = {}  # the columns in its expression
-        nodes = formula.nodes
-        uses = Counter(x for node in nodes for x in _mentions(node))
-        for node in nodes:
-            reads = ({x} if x in self._columns else self._reads[x] for x in node.operands)
-            self._reads[node] = set().union(*reads)
-            self._step[node] = max((self._step[x] for x in self._reads[node]), default=0)
-            self.sql[node] = self._expression(node)
-            if isinstance(node, f.Input) or (uses[node] > 1 and node.operands):
-                self._columns[node], self.sql[node] = self.sql[node], f"v{len(self._columns) + 1}"
-                self._step[node] += 1
+        results = [*formula.outputs.values(), *others]
+        nodes = f.ordered(results)
+        self._exact = set(nodes) if others else digits.exact_nodes([formula.prediction])
+        uses = Counter([*results, *others, *(x for node in nodes for x in _mentions(node))])
+        for place, node in enumerate(nodes):
+            if isinstance(node, f.Input):
+                self.sql[node] = self.reader.read(node, 1 + formula.inputs.index(node))
+                continue
+            sql = self._expression(node)
+            if isinstance(node, f.Term):
+                sql = self.steps.add(f"term {' x '.join(node.features) or 'trees'}", sql)
+            elif isinstance(node, f.Grid) or (uses[node] > 1 and node.operands):
+                sql = self.steps.add(f"{'v' if node.operands else 'grid'}{place}", sql)
+            self.sql[node] = sql
+        self.outputs: Step = {name: self.sql[node] for name, node in formula.outputs.items()}
+        if formula.grade is not None:
+            self.outputs["grade"] = f"CAST({self.outputs['grade']} AS INTEGER)"
 
-    def steps(self) -> list[Step]:
-        """Each passes on only the columns that are still needed: engines limit their number."""
-        needed = {self.output} if self.output in self._columns else self._reads[self.output]
-        steps: list[Step] = []
-        for at in range(self._step[self.output], 0, -1):
-            new = {node for node in needed if self._step[node] == at}
-            kept = ((node, sql) for node, sql in self._columns.items() if node in needed)
-            steps.insert(0, {self.sql[n]: sql if n in new else self.sql[n] for n, sql in kept})
-            needed = (needed - new).union(*(self._reads[node] for node in new))
-        return steps
+    def select(self, table: str, outputs: Step, about: str) -> str:
+        dialect = self.dialect
+        # Some engines nest comments, so neither end of one may occur inside.
+        remark = re.sub(r"/\*|\*/|[^\w .,:()=+-]", " ", f"{about} {dialect.advice}").strip()
+        body = dialect.select(dialect.table(table), self.steps.leading_to(outputs), outputs)
+        return f"SELECT {f'/* {remark} */ ' if remark else ''}{body}\n"
+
+    def _precision(self, node: f.Node) -> float:
+        return 0 if node in self._exact else digits.PRECISION
+
+    def _short(self, node: f.Node, value: float) -> str:
+        return self.dialect.result(*digits.shortened([value], self._precision(node)))
 
     def _expression(self, node: f.Node) -> str:
         match node:
-            case f.Number(feature, absent):
-                words = dict.fromkeys(("", *map(str.lower, absent)), math.nan)
-                return self.dialect.read_number(feature, TRUTH | words)
-            case f.Category():
-                return self._position(node)
+            case f.Grid(values, width):
+                return self.dialect.array(digits.shortened(values, self._precision(node)), width)
+            case f.Sum(((1, x),), constant):  # a centre, whose last digits may be what is left
+                return f"({self.sql[x]} + {self.dialect.result(constant)})"
             case f.Sum(terms, constant):
-                parts = [self._weighted(*term) for term in terms]
+                parts = [
+                    self.sql[x] if weight == 1 else f"{self._short(node, weight)} * {self.sql[x]}"
+                    for weight, x in terms
+                ]
+                # A huge constant must not drown the terms.
+                constant = digits.shortest(constant, self._precision(node) * min(abs(constant), 1))
                 return _added(parts + [self.dialect.result(constant)] * bool(constant or not parts))
             case f.Forest(trees):
-                return _added([f"\n  {self._case(tree)[0]}" for tree in trees])
+                return _added([f"\n  {self._case(node, tree)[0]}" for tree in trees])
         assert isinstance(node, f.Unary)
         return self._unary(node, self.sql[node.x])
 
-    def _unary(self, node: f.Unary, x: str) -> str:
-        dialect = self.dialect
+    def _unary(self, node: f.Unary, x: str) -> str:  # noqa: C901, one case for each operation
+        dialect, sql = self.dialect, self.sql
         match node:
+            case f.Term():
+                return x
+            case f.Guard(_, signs, reason):
+                # A message that depends on the row is not raised while the query is planned.
+                stop = dialect.stop(reason, f"SUBSTR(CAST({sql[signs[0]]} AS TEXT), 1, 0)")
+                test = " AND ".join(f"{sql[sign]} > 0" for sign in signs)
+                return f"CASE WHEN {test} THEN {stop} ELSE {x} END"
             case f.Switch():
                 return self._switch(node, x)
             case f.Clip(_, low, high):
                 return dialect.clipped(x, low, high)
+            case f.Call(_, "abs"):
+                return f"ABS({x})"
+            case f.Call(_, "floor"):
+                return dialect.floor(x)
             case f.Call(_, function):
                 x = dialect.clipped(x, -node.reach, node.reach)
                 return f"EXP({x})" if function == "exp" else f"(1 / (1 + EXP(-{x})))"
             case f.Round():
                 return node.spelled(x)
-            case f.BrokenLine(_, knots):
-                return self._search(f"{x} <", knots, [self._piece(x, *p) for p in node.pieces])
+            case f.BrokenLine():
+                return dialect.line(x, digits.short_pieces(node, self._precision(node)))
             case f.Cell(_, edges, only_below):
                 cells = [str(cell) for cell in range(len(edges) + 1)]
                 return self._search(f"{x} <=" if only_below else f"{x} <", edges, cells)
+            case f.Pick(_, grid, shift):
+                return dialect.element(sql[grid], f"{x} + {shift}" if shift else x)
+            case f.Blend(_, low, high):
+                return f"((1 - {x}) * {sql[low]} + {x} * {sql[high]})"
         assert isinstance(node, f.Lookup)
-        return dialect.lookup(x, node.values)
-
-    def _position(self, node: f.Category) -> str:
-        """The engine folds both sides, so a level matches itself whatever LOWER does to it."""
-        dialect = self.dialect
-        whens = (
-            f"WHEN LOWER({dialect.string(text)}) THEN {position}"
-            for text, position in reversed(node.spellings.items())
-        )
-        text = f"COALESCE({dialect.folded(dialect.column(node.feature))}, '')"
-        return f"CASE {text} {' '.join(whens)} ELSE {node.unseen} END"
+        return dialect.lookup(x, digits.shortened(node.values, self._precision(node)))
 
     def _switch(self, node: f.Switch, x: str) -> str:
-        number, result = self.dialect.number, self.dialect.result
+        def result(value: float) -> str:
+            """What stands in for x is as exact as x is."""
+            return (
+                self.dialect.result(value) if node.otherwise is None else self._short(node, value)
+            )
+
         if _only_fills(node):
             return f"COALESCE({x}, {result(node.missing)})"
         whens = [f"WHEN {x} IS NULL THEN {result(node.missing)}"]
-        whens += [f"WHEN {x} = {number(v)} THEN {result(to)}" for v, to in node.cases.items()]
+        for value, outcome in node.cases.items():
+            whens.append(f"WHEN {x} = {self.dialect.number(value)} THEN {result(outcome)}")
         rest = x if node.otherwise is None else self.sql[node.otherwise]
         return f"CASE {' '.join(whens)} ELSE {rest} END"
-
-    def _weighted(self, weight: float, node: f.Node) -> str:
-        sql = self.sql[node]
-        return sql if weight == 1 else f"{self.dialect.result(weight)} * {sql}"
-
-    def _piece(self, x: str, start: float, value: float, slope: float) -> str:
-        number, level = self.dialect.number, self.dialect.result(value)
-        return f"{level} + {number(slope)} * ({x} - {number(start)})" if slope else level
 
     def _search(self, test: str, edges: Sequence[float], results: list[str]) -> str:
         """The first edge to pass the test, by halving. Each upper half continues the CASE."""
@@ -124,11 +139,11 @@ class _Writer:
             edges, results = edges[half + 1 :], results[half + 1 :]
         return f"CASE {' '.join(whens)} ELSE {results[0]} END" if whens else results[0]
 
-    def _case(self, tree: f.Tree) -> tuple[str, int]:
+    def _case(self, forest: f.Forest, tree: f.Tree) -> tuple[str, int]:
         """With how deeply it nests. SQLite's parser allows little, so the deeper side continues."""
         if not isinstance(tree, f.Branch):
-            return self.dialect.result(tree), 0
-        left, right = self._case(tree.left), self._case(tree.right)
+            return self._short(forest, tree), 0
+        left, right = self._case(forest, tree.left), self._case(forest, tree.right)
         nests_left = left[1] <= right[1]
         (nested, depth), (rest, reach) = (left, right) if nests_left else (right, left)
         rest = rest.removeprefix("CASE ") if reach else f"ELSE {rest} END"
@@ -151,9 +166,10 @@ def _only_fills(node: f.Node) -> bool:
 
 def _mentions(node: f.Node) -> tuple[f.Node, ...]:
     """Its operands, with those twice that its SQL repeats."""
-    once = isinstance(node, f.Sum | f.Clip | f.Call | f.Round) or _only_fills(node)
-    repeated = () if once else node.operands[:1] if isinstance(node, f.Unary) else node.operands
-    return node.operands + repeated
+    if isinstance(node, f.Forest | f.Guard):
+        return node.operands + (node.signs if isinstance(node, f.Guard) else node.operands)
+    repeats = isinstance(node, f.Switch | f.BrokenLine | f.Cell | f.Lookup | f.Blend)
+    return node.operands + node.operands[:1] * (repeats and not _only_fills(node))
 
 
 def _added(parts: list[str]) -> str:

@@ -4,21 +4,23 @@ import os
 import sqlite3
 from functools import partial
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
 from mgnam.errors import InputError
-from mgnam.export import engines
+from mgnam.export import digits, engines
 from mgnam.export import formula as f
 from mgnam.export.dialects import DIALECTS, SQLite
 from mgnam.export.onnx import to_onnx
 from mgnam.export.python import to_function
 from mgnam.export.sql import to_sql
+from mgnam.schema.levels import Levels
 
 NUMBER, TEXT = 'a "b"; -- {x} %s', "v0"
 LEVELS = ("it's", "Ünï", "a\\", "1", "*/")
-X_NODE, TEXT_NODE = f.Number(NUMBER, ("n/a",)), f.Category(TEXT, LEVELS, ("?",))
+X_NODE, TEXT_NODE = f.Number(NUMBER, ("", "n/a")), f.Category(TEXT, Levels(TEXT, LEVELS, ("?",)))
 FILLED = f.Switch(X_NODE, 0.5)
 VALUES = np.array([np.nan, -1e30, -2.5, 0, 0.1, 0.125, 0.3, 0.1 + 0.2, 0.375, 1, 98, 250, 1e30])
 X = pd.DataFrame({NUMBER: VALUES, TEXT: [*LEVELS, "moon", "?", None, "IT'S", "1.0", *LEVELS[:3]]})
@@ -35,6 +37,9 @@ def comb(depth):
 
 
 EDGES = tuple(np.linspace(-3, 300, 3000))
+PLACE, GRID = f.Clip(FILLED, 0, 2), f.Grid((0.5, -7, 3, 0), 3)
+FLOOR = f.Call(PLACE, "floor")
+SHARE = f.Sum(((1, PLACE), (-1, FLOOR)))
 CASES = {
     "constant": (f.Sum((), 0.1), np.full(len(X), 0.1)),
     "switch": (
@@ -51,6 +56,10 @@ CASES = {
     "round to hundreds": (f.Round(f.Clip(FILLED, -9, 999), -2), x.clip(-9, 999).round(-2)),
     "line": (f.BrokenLine(FILLED, (0, 0.3, 2), (1, 4, 3)), np.interp(x, (0, 0.3, 2), (1, 4, 3))),
     "one knot": (f.BrokenLine(FILLED, (0,), (2,)), np.full(len(X), 2)),
+    "blend": (
+        f.Blend(SHARE, f.Pick(FLOOR, GRID, 0), f.Pick(FLOOR, GRID, 1)),
+        np.interp(x, (0, 1, 2), (0.5, -7, 3)),
+    ),
     "cell": (f.Cell(FILLED, (0.1, 0.1 + 0.2)), np.searchsorted((0.1, 0.1 + 0.2), x, "right")),
     "cell below": (f.Cell(FILLED, (0, 0.3), True), np.searchsorted((0, 0.3), x)),
     "long table": (
@@ -80,14 +89,12 @@ CASES = {
 }
 
 
-def run(engine, node):
-    formula = f.Formula((X_NODE, TEXT_NODE), node)
-    if engine == "python":
-        return list(
-            map(to_function(formula), zip(VALUES.tolist(), POSITIONS.tolist(), strict=True))
-        )
+ENGINES = ["onnx", "sqlite", pytest.param("duckdb", marks=pytest.mark.slow), "postgres"]
+
+
+def outputs(engine, formula, rows):
     if engine == "onnx":
-        return engines.run_onnx(to_onnx(formula), X)
+        return engines.run_onnx(to_onnx(formula), rows)
     if engine == "postgres" and "MGNAM_TEST_POSTGRES" not in os.environ:
         pytest.skip("set MGNAM_TEST_POSTGRES to the address of a PostgreSQL server")
     runs = {
@@ -95,16 +102,117 @@ def run(engine, node):
         "duckdb": engines.run_duckdb,
         "postgres": partial(engines.run_postgres, os.environ.get("MGNAM_TEST_POSTGRES")),
     }
-    return runs[engine](to_sql(formula, DIALECTS[engine](), engines.TABLE, "a */ b /* c"), X)
+    return runs[engine](to_sql(formula, DIALECTS[engine](), engines.TABLE, "a */ b /* c"), rows)
 
 
-@pytest.mark.parametrize(
-    "engine",
-    ["python", "onnx", "sqlite", pytest.param("duckdb", marks=pytest.mark.slow), "postgres"],
-)
-def test_each_operation_gives_numpys_result(engine):
+def run(engine, node, rows=X, inputs=(X_NODE, TEXT_NODE)):
+    formula = f.Formula(inputs, node)
+    if engine == "python":
+        pairs = zip(VALUES.tolist(), POSITIONS.tolist(), strict=True)
+        return list(map(to_function(formula), pairs))
+    return outputs(engine, formula, rows)["prediction"].to_numpy(float)
+
+
+def refuses(engine, node, rows, inputs=(X_NODE, TEXT_NODE)):
+    try:
+        found = run(engine, node, rows, inputs)
+    except InputError:
+        return engine != "onnx"
+    return engine == "onnx" and np.isnan(found).all()
+
+
+@pytest.mark.parametrize("engine", ["python", *ENGINES])
+def test_each_operation_gives_numpys_result(engine, monkeypatch):
+    monkeypatch.setattr(digits, "PRECISION", 0)
     for name, (node, expected) in CASES.items():
         np.testing.assert_allclose(run(engine, node), expected, rtol=1e-13, err_msg=name)
+
+
+def test_fitted_values_are_shortened_and_thresholds_are_not():
+    third = 1 / 3
+    line = f.BrokenLine(FILLED, (0, third, third + 1e-12, 2), (third, 1, 4, 4))
+    node = f.Sum(((third, line), (1, f.Lookup(f.Cell(FILLED, (third / 7,)), (0, third)))), third)
+    sql = to_sql(f.Formula((X_NODE,), node), DIALECTS["duckdb"](), "t")
+    assert "0.33333333333e0 * CASE" in sql
+    assert repr(third / 7) in sql
+    rows = X[:4].assign(**{NUMBER: [third / 7, 0.2, third, third + 1e-12]})
+    np.testing.assert_allclose(
+        run("sqlite", node, rows),
+        [to_function(f.Formula((X_NODE,), node))([value]) for value in rows[NUMBER]],
+        rtol=1e-9,
+    )
+
+
+SPELLED = Levels(
+    TEXT,
+    ("Self employed", "Zürich", "Straße", "007", "1.5", "TRUE", "a", "A", "[x]*", "Éire.", "-2"),
+    missing=("?", -1),
+    spellings={"Self\u2003employed": "Self employed", "İ": "a"},
+)
+TEXTS = [
+    *(" self \t EMPLOYED\n", "Self\xa0employed", "\ufeffself employed", "Self\u2003employed", "İ"),
+    *("ZÜRICH", "züRICH", "Zu\u0308rich", "Zurich", "STRASSE", "straße ", "éIRE.", "éIREx"),
+    *("7", "7.00", "+07", "70", "1.50", "1.500000", "1", "1.0", "true", "false", "-2.0", "2"),
+    *("a", "A", " a", "[X]*", "x", "Köln", "?", " ? ", "-1.0", "", " ", None),
+]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_level_is_found_as_the_schema_finds_it(engine):
+    node = f.Category(TEXT, SPELLED)
+    for cells in (TEXTS, [7, 1.5, 1, 0, -1, -2, 70, np.nan])[: 1 if engine == "onnx" else 2]:
+        found = run(engine, node, pd.DataFrame({TEXT: cells}), (node,))
+        expected = [node.value(SPELLED.position(cell)) for cell in cells]
+        assert dict(zip(cells, found, strict=True)) == dict(zip(cells, expected, strict=True))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_what_an_engine_cannot_read_gets_no_score(engine):
+    for value in (np.inf, -np.inf, 1e101):
+        assert refuses(engine, FILLED, X[:1].assign(**{NUMBER: value}))
+    assert refuses(engine, TEXT_NODE, X[:1].assign(**{TEXT: "\uff49t's"}))
+    guarded = f.Guard(FILLED, (FILLED, f.Sum(((-1, FILLED),), 2)), "x is between 0 and 2")
+    assert refuses(engine, guarded, X[:1].assign(**{NUMBER: 1}))
+    assert not refuses(engine, guarded, X[:2].assign(**{NUMBER: [-1, 3]}))
+    coded = f.Number(NUMBER, ("", "inf"), (1e200, np.inf))
+    rows = X[:2].assign(**{NUMBER: [1e200, np.inf]})
+    if engine != "postgres":  # which spells it Infinity
+        assert run(engine, f.Switch(coded, 5), rows, (coded, TEXT_NODE)).tolist() == [5, 5]
+    if engine != "onnx":
+        twins = f.Category(TEXT, Levels(TEXT, ("1.5", "1.50")))
+        assert refuses(engine, twins, pd.DataFrame({TEXT: [1.5]}), (twins,))
+        assert run(engine, twins, pd.DataFrame({TEXT: ["1.50", "1.5"]}), (twins,)).tolist() == [
+            1,
+            0,
+        ]
+
+
+@pytest.mark.slow
+def test_duckdb_reads_its_own_types_and_keeps_the_order_of_rows():
+    level = f.Category("v", Levels("v", ("36", "0.1", "true")))
+    number = f.Number("v")
+    database = duckdb.connect()
+    for value, position, amount in (
+        ("36::DECIMAL(6, 2)", 0, 36),
+        ("0.1::FLOAT", 1, 0.1),
+        ("TRUE", 2, 1),
+        ("'-nan'::DOUBLE", 4, -5),
+    ):
+        database.execute(f"CREATE OR REPLACE TABLE t AS SELECT {value} AS v")
+        for x, node, expected in ((level, level, position), (number, f.Switch(number, -5), amount)):
+            sql = to_sql(f.Formula((x,), node), DIALECTS["duckdb"](), "t")
+            assert database.execute(sql).fetchone()[-1] == expected
+    database.execute("CREATE OR REPLACE TABLE t AS SELECT range AS v FROM range(300000)")
+    assert database.execute(sql).df()["prediction"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize("engine", ENGINES[1:3])
+@pytest.mark.parametrize("name", ["Prediction", "grade"])
+def test_a_column_that_would_hide_an_output_stops_the_query(engine, name):
+    formula = f.Formula((X_NODE,), FILLED, grade=f.Cell(FILLED, (1.0,)))
+    assert list(outputs(engine, formula, X)) == ["prediction", "grade"]
+    with pytest.raises(InputError, match=f"(?i){name}"):
+        outputs(engine, formula, X.assign(**{name: 0.5}))
 
 
 def test_sqlite_reads_numbers_stored_as_text_and_stops_at_a_word():

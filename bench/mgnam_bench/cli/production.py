@@ -15,7 +15,7 @@ LIMIT_PASSED = 1
 
 
 class Target(StrEnum):
-    SQL, ONNX, SCORECARD = "sql", "onnx", "scorecard"
+    SQL, ONNX, SCORECARD, RATING = "sql", "onnx", "scorecard", "rating"
 
 
 def _option(text: str, metavar: str | None = None) -> object:
@@ -26,39 +26,38 @@ def _option(text: str, metavar: str | None = None) -> object:
 def export(
     folder: FolderArgument,
     to: Annotated[Target, typer.Option(case_sensitive=False, help="The form to write.")],
-    out: Annotated[Path, _option("The file to write. A scorecard is .csv or .xlsx.", "FILE")],
+    out: Annotated[Path, _option("The file to write. A table is .csv or .xlsx.", "FILE")],
     dialect: Annotated[str | None, _option("For SQL: sqlite, duckdb or postgres.", "NAME")] = None,
     table: Annotated[str | None, _option("For SQL: the table to select from.", "NAME")] = None,
     server: Annotated[
         str | None, _option("For postgres: a server to check the export on.", "URL")
     ] = None,
+    reasons: Annotated[int | None, _option("For SQL: each row's main reasons.", "N")] = None,
+    cutoff: Annotated[float | None, _option("Reasons only for rows declined at it.", "P")] = None,
     base_score: Annotated[float | None, _option("For a scorecard [default: 600]")] = None,
     base_odds: Annotated[float | None, _option("At the base score, to 1 [default: 50]")] = None,
     pdo: Annotated[float | None, _option("Points to double the odds [default: 20]")] = None,
+    favorable: models.FavorableOption = None,
+    force: models.ForceOption = False,
     trust: TrustOption = False,
 ) -> None:
-    """Write a model as SQL, ONNX or a scorecard, once that has been checked against the model."""
-    from mgnam.errors import InputError
-    from mgnam_bench.cli.options import with_options
-    from mgnam_bench.model_folder import export as exporter
-    from mgnam_bench.model_folder.folder import load_model, require_writable
-    from mgnam_bench.model_folder.points import Scale
-    from mgnam_bench.report.text import printable
+    """Write a model as SQL, ONNX, a scorecard or a rating table, once that has been checked."""
+    from mgnam.phrases import printable
+    from mgnam_bench.model_folder.folder import load_model
+    from mgnam_bench.model_folder.running import working
 
-    scale = with_options(Scale(), base_score=base_score, base_odds=base_odds, pdo=pdo)
-    if to != Target.SQL and (dialect or table or server):
-        raise InputError("--dialect, --table and --server are for --to sql.")
-    if to != Target.SCORECARD and scale.model_fields_set:
-        raise InputError("--base-score, --base-odds and --pdo are for --to scorecard.")
-    require_writable(out, folder)
     saved = load_model(folder, trust=trust)
-    if to == Target.SQL:
-        lines = exporter.export_sql(saved, out, dialect, table, server)
-    elif to == Target.ONNX:
-        lines = exporter.export_onnx(saved, out)
-    else:
-        lines = exporter.export_scorecard(saved, out, scale)
-    print(*map(printable, [*lines, f"Wrote {out}."]), sep="\n")
+    sql = {
+        "dialect": dialect,
+        "table": table,
+        "server": server,
+        "reasons": reasons,
+        "cutoff": cutoff,
+    }
+    scale = {"base_score": base_score, "base_odds": base_odds, "pdo": pdo}
+    with working("Checking the export"):
+        found = saved.export(out, to, favorable=favorable, force=force, **sql, **scale)
+    print(*map(printable, [*found, f"Wrote {out}."]), sep="\n")
 
 
 @app.command()

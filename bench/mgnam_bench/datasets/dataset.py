@@ -10,6 +10,7 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.explain.wording import ReasonSettings
+from mgnam.export.options import Banding
 from mgnam.fairness.decisions import DecisionRule, Favorable
 from mgnam.fairness.intersections import JOINER
 from mgnam.fairness.sources import group_predictability
@@ -52,6 +53,7 @@ class Dataset:
 
     labels: dict[str, str] = field(default_factory=dict)  # wording for people, by column
     reasons: ReasonSettings = field(default_factory=ReasonSettings)
+    banding: Banding = field(default_factory=Banding)  # of a scorecard or a rating table
     rationale: dict[str, str] = field(default_factory=dict)  # for constraints, by feature
     notes: tuple[str, ...] = ()  # credit and caveats that a reader of the results must see
     warnings: tuple[str, ...] = ()  # what loading left out; `check_dataset` passes them on

@@ -81,6 +81,7 @@ def prepare_dataset(
         split_values=split_values,
         labels=roles.labels,
         reasons=spec.reasons,
+        banding=spec.scorecard,
         rationale=roles.rationale,
         notes=tuple(spec.notes),
         warnings=tuple(warnings),

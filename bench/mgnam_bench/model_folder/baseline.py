@@ -7,23 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mgnam.errors import InputError
-from mgnam.export.scorecard import fit_card
 from mgnam.folds import Fold
-from mgnam.monitor.accuracy import accuracy
 from mgnam.monitor.baseline import summarize
-from mgnam.monitor.rows import Outcomes, ScoredRows
+from mgnam.monitor.rows import ScoredRows
 from mgnam.monitor.validation import validate
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.folds import validation_folds
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.dataset import Dataset
-from mgnam_bench.model_folder.manifest import Manifest, Scorecard
-from mgnam_bench.model_folder.points import Scale
+from mgnam_bench.model_folder.cards import cards_of
+from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.reasons import with_approvable_typical
 from mgnam_bench.model_folder.terms import sampled_terms
 
 MOST_REFITS = 2  # a large table needs one
-CARD_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -91,9 +88,9 @@ def with_figures(
         grades=manifest.grades,
         codes=manifest.codes,
     )
-    outcomes = Outcomes(rows.y, rows.scores, rows.weights * rows.exposure)
-    card = _scorecard(manifest, dataset, outcomes) if is_additive else None
-    figures = {"baseline": baseline, "validation": validation, "scorecard": card}
+    figures: dict[str, object] = {"baseline": baseline, "validation": validation}
+    if is_additive:
+        figures |= cards_of(model, dataset, [(own.seen, own.unseen, own.model) for own in refits])
     return with_approvable_typical(manifest.model_copy(update=figures), model, dataset)
 
 
@@ -102,25 +99,3 @@ def _folds(dataset: Dataset, training: Training) -> list[Fold]:
     if dataset.split_kind == "fixed" and (in_test := dataset.split_values) is not None:
         return [(np.flatnonzero(in_test == 0), np.flatnonzero(in_test == 1))]
     return validation_folds(training)[:MOST_REFITS]
-
-
-def _scorecard(manifest: Manifest, dataset: Dataset, rows: Outcomes) -> Scorecard:
-    loss = manifest.objective
-    taken = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:CARD_ROWS]
-    X = dataset.X.take(taken).reset_index(drop=True)
-    y, scores, weights = rows.y[taken], rows.scores[taken], rows.weights[taken]
-    # An error in the score matters as much as it changes the loss.
-    information = loss.information(scores)
-    emphasis = weights * np.maximum(information, information.mean() / 1000)
-    offset = 0 if dataset.offset is None else dataset.offset[taken]
-    card = fit_card(X, scores - offset, emphasis, dataset.constraints, dataset.special_values)
-    step = Scale().step(loss, card)
-    points = np.round((card.rounded(step).plain().scores(X) - card.base) / step)  # equal totals tie
-    banded = card.base + step * points + offset
-    model, own = (accuracy(loss, Outcomes(y, s, weights)) for s in (scores, banded))
-    return Scorecard(
-        card=card,
-        rows=len(X),
-        model_accuracy=model.value if model else np.nan,
-        card_accuracy=own.value if own else np.nan,
-    )

@@ -78,16 +78,6 @@ def require_replaceable(folder: Path, inputs: Iterable[Path] = (), *, force: boo
             )
 
 
-def require_writable(out: Path, folder: Path) -> None:
-    """Of a file that is to be made from the model in `folder`."""
-    own = (folder / name for name in (MANIFEST_FILE, SOURCE_FILE, FITTED_FOLDER))
-    if any(out.resolve().is_relative_to(path.resolve()) for path in own):
-        raise InputError(f"{out} is part of the model. Name another file with --out.")
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file with --out.")
-    existing_parent(out)
-
-
 def write_model(folder: Path, saved: SavedModel, source: str) -> SavedModel:
     """Write aside and then rename, so that a failure leaves an earlier model as it was."""
     with replacing_folder(folder, OWN_NAMES) as new:

@@ -13,11 +13,10 @@ from mgnam.constraints import Bounds, Kind
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules
 from mgnam.explain.wording import ReasonSettings
-from mgnam.export.scorecard import Card
+from mgnam.export.scorecard import Scorecard
 from mgnam.fairness.decisions import require_favorable
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam.monitor.baseline import Baseline, Disparity
-from mgnam.monitor.rows import Figures
 from mgnam.monitor.validation import Validation
 from mgnam.schema.special import Codes
 from mgnam_adapters.claims import Guarantee
@@ -26,14 +25,6 @@ from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.store.records import AuditLine, Counterexample
 
 FORMAT = 1
-
-
-class Scorecard(Figures):
-    card: Card
-    # The model's accuracy and the card's, in whole points, on the same training rows.
-    rows: int
-    model_accuracy: float
-    card_accuracy: float
 
 
 class Manifest(BaseModel):
@@ -80,6 +71,7 @@ class Manifest(BaseModel):
     baseline: Baseline | None = None
     validation: Validation | None = None
     scorecard: Scorecard | None = None  # of an additive model
+    rating: Scorecard | None = None  # of one with a log link
 
     files: dict[str, str] = {}  # path: SHA-256, to find a damaged folder
 

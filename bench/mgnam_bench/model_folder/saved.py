@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import require_count
+from mgnam.export.options import Options
 from mgnam_adapters.contract import Model
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.target import read_offset
@@ -19,8 +20,9 @@ from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.columns import frame_table, read_features
-from mgnam_bench.model_folder.formulas import QuickScorer
+from mgnam_bench.model_folder.export import exportable, stored_card
 from mgnam_bench.model_folder.manifest import Manifest
+from mgnam_bench.model_folder.one_row import QuickScorer
 from mgnam_bench.model_folder.reasons import reason_columns
 
 
@@ -74,7 +76,7 @@ class SavedModel:
         row
             A value for each feature, by name. None is a missing value. Other keys are ignored.
         """
-        if not self.manifest.table.offset and (prediction := self._quick(row)) is not None:
+        if (prediction := self._quick(row)) is not None:
             return prediction
         return float(self.predict(_one_row(row))[0])
 
@@ -140,6 +142,30 @@ class SavedModel:
         from mgnam_bench.model_folder.monitor import MonitorSettings, monitor
 
         return monitor(self, later, MonitorSettings.checked(options, "monitor"), out, force=force)
+
+    def export(self, out: str | Path, to: str, **options: Any) -> list[str]:
+        """Write the model for use elsewhere, once that has been checked against the model.
+
+        Parameters
+        ----------
+        out
+            The file to write.
+        to
+            "sql", "onnx", "scorecard" or "rating".
+        **options
+            Those of `mgnam export`: `dialect`, `table`, `server`, `reasons`, `cutoff`,
+            `favorable`, `base_score`, `base_odds`, `pdo` and `force`.
+
+        Returns
+        -------
+        What the checks found, in sentences.
+        """
+        from mgnam.export.writing import write_export  # brings sqlglot, which is slow to import
+
+        model = exportable(self.manifest, self.model, self.files)
+        return write_export(
+            model, out, Options.of(to, **options), partial(stored_card, self.manifest)
+        )
 
     def features(self, X: Any) -> pd.DataFrame:
         """The features as the method's own model takes them, which is what `certify` proves on.

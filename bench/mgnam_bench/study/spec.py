@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from mgnam.explain.wording import ReasonSettings
+from mgnam.export.options import Banding
 from mgnam.fairness.decisions import DecisionRule
 from mgnam.model.losses import TWEEDIE_POWER, LossName
 from mgnam_adapters.contract import Task
@@ -136,6 +137,7 @@ class DatasetSpec(FileFormat):
     special_values: list[float] | dict[str, list[float]] = []
     labels: dict[str, str] = {}
     reasons: ReasonSettings = ReasonSettings()
+    scorecard: Banding = Banding()
     weight: str | None = None
     constraints: ConstraintsSpec = ConstraintsSpec()
     fairness: FairnessSpec = FairnessSpec()

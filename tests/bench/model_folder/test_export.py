@@ -14,9 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 from mgnam import Constraints, InputError, audit
 from mgnam.csv_text import unguard
-from mgnam.export import formula
+from mgnam.export import check, digits, engines, made_up, writing
 from mgnam_bench import load_model
-from mgnam_bench.model_folder import export, rehearsal
 
 pytestmark = [pytest.mark.usefixtures("scratch"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -37,8 +36,9 @@ def rows(draw):
 
 @pytest.fixture(autouse=True)
 def _short_rehearsal(monkeypatch):
-    for name, size in (("ROWS", 150), ("AUDITED_ROWS", 20), ("AUDIT_BUDGET", 100)):
-        monkeypatch.setattr(rehearsal, name, size)
+    monkeypatch.setattr(made_up, "ROWS", 150)
+    monkeypatch.setattr(check, "AUDITED_ROWS", 20)
+    monkeypatch.setattr(check, "AUDIT_BUDGET", 100)
 
 
 def in_sqlite(sql, rows):
@@ -56,7 +56,8 @@ def test_sql_onnx_and_one_row_give_the_models_predictions(cli, book, rows, metho
     assert "no violation" in cli("export", book(method), *SQLITE, "--out", "a.sql").stdout
     scored = in_sqlite(Path("a.sql").read_text("utf-8"), rows)
     assert list(scored) == [*rows, "prediction"]
-    np.testing.assert_allclose(scored["prediction"], expected, rtol=0, **close)
+    shortened = max(close["atol"], 1e-9)  # SQL has fitted values to about ten digits
+    np.testing.assert_allclose(scored["prediction"], expected, rtol=0, atol=shortened)
 
     assert cli("export", book(method), "--to", "onnx", "--out", "a.onnx").returncode == 0
     session = onnxruntime.InferenceSession("a.onnx")
@@ -102,18 +103,18 @@ def test_a_version_1_folder_exports(cli, method):
 
 
 def test_an_export_that_differs_is_not_written(refusal, book, monkeypatch):
-    monkeypatch.setattr(formula.Round, "spelled", lambda self, x: f"ROUND({x})")
+    monkeypatch.setattr(digits, "PRECISION", 1e-3)
     assert "Nothing was written" in refusal("export", book("logistic-pairwise"), *SQLITE, "--out=a")
     assert not Path("a").exists()
 
 
 def test_an_export_within_tolerance_must_still_keep_the_constraints(refusal, book, monkeypatch):
-    run = export.engines.run_sqlite
-    monkeypatch.setattr(export, "TOLERANCE", 1.0)
+    run = engines.run_sqlite
+    monkeypatch.setattr(writing, "TOLERANCE", 1.0)
     monkeypatch.setattr(
-        export.engines,
+        engines,
         "run_sqlite",
-        lambda sql, X: run(sql, X) * np.where(X["income"] > 40, 1, 0.7),
+        lambda sql, X: run(sql, X).mul(np.where(X["income"] > 40, 1, 0.7), axis=0),
     )
     message = refusal("export", book("logistic-pairwise"), *SQLITE, "--out=a")
     assert "breaks the individual constraint on 'income'" in message
@@ -128,7 +129,7 @@ def test_an_export_within_tolerance_must_still_keep_the_constraints(refusal, boo
         ("--to=sql --dialect=sqlite --table=a..b --out=a", "not a table's name"),
         ("--to=sql --dialect=sqlite --table=t --out=loans.csv", "other than an earlier output"),
         ("--to=onnx --pdo=40 --out=a", "are for --to scorecard"),
-        ("--to=onnx --out={model}/manifest.json", "part of the model"),
+        ("--to=onnx --out={model}/manifest.json", "would replace the input"),
         ("--to=scorecard --out=loans.csv", "other than an earlier output"),
         ("--to=scorecard --out=card.txt", ".csv or .xlsx"),
         ("--to=scorecard --pdo=0 --out=card.csv", "--pdo"),
@@ -150,7 +151,6 @@ def test_other_methods_are_refused_with_the_reason(refusal, book):
 
 def by_hand(card, rows):
     """The total of each row, from the written card alone."""
-    rows = rows.replace({"income": {-1: np.nan}, "branch": {"?": None}})
     totals = np.full(len(rows), float(card["points"][0]))
     for name, bands in card[1:].groupby("characteristic"):
         points = dict(zip(bands["band"].map(unguard), bands["points"], strict=True))
@@ -178,7 +178,14 @@ def test_the_written_scorecard_follows_its_model_and_keeps_the_constraints(cli, 
     assert "Certificate: proved" in said
     assert card["points"].dtype == int
     totals = by_hand(card, rows)
-    assert f"{roc_auc_score(rows['bad'], -totals):.4f} for the card" in said
+    assert "held-out rows" in said
+    assert roc_auc_score(rows["bad"], -totals) > 0.84
+    counted = card[card["characteristic"] == "income"].set_index("band")
+    unknown = rows[rows["income"] == -1]
+    assert counted.loc["missing", "count"] == len(unknown)
+    assert counted.loc["missing", "bad_rate"] == pytest.approx(unknown["bad"].mean(), abs=1e-4)
+    assert counted.loc["-1", "points"] == counted.loc["missing", "points"]
+    assert counted["count"].sum() == len(rows)
     log_odds = -(totals - 500) * np.log(2) / 20 - np.log(4)
     errors = log_odds - logit(load_model(book(method)).predict(rows))
     assert np.median(np.abs(errors)) < 0.15
@@ -189,11 +196,11 @@ def test_the_written_scorecard_follows_its_model_and_keeps_the_constraints(cli, 
 
 
 @pytest.mark.slow
-def test_a_card_keeps_the_constraints_that_its_model_breaks(cli, fitted):
+def test_a_card_keeps_the_constraints_that_its_model_breaks(cli, refusal, fitted):
     assert any(line.violations for line in load_model(fitted("logistic")).manifest.audit)
-    done = cli("export", fitted("logistic"), "--to=scorecard", "--out=card.csv")
-    assert "Certificate: proved" in done.stdout
-    assert "favorable" in done.stderr
+    command = "export", fitted("logistic"), "--to=scorecard", "--out=card.csv"
+    assert "Points need to know which outcome" in refusal(*command)
+    assert "Certificate: proved" in cli(*command, "--favorable=0").stdout
 
 
 def test_a_workbook_holds_text_as_text_and_may_be_replaced(cli, book):
@@ -219,7 +226,7 @@ def test_one_plain_row_needs_no_frame_and_any_other_is_read_as_predict_reads(boo
         "x": [],
     }
     expected = model.predict_one(row)
-    typed = {"LATE": "98", "slow": "", "Income": "$30", "rate %": np.float32(7.5), "branch": 7}
+    typed = {"LATE": "98", "slow": "", "Income": "30", "rate %": np.float32(7.5), "branch": 7}
     assert pickle.loads(pickle.dumps(model)).predict_one(typed) == pytest.approx(expected)
     for bad, message in (
         ({"late": 1}, "'slow'"),

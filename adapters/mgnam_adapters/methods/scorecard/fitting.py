@@ -8,9 +8,10 @@ import pandas as pd
 from optbinning import ContinuousOptimalBinning, OptimalBinning
 from scipy.optimize import isotonic_regression
 
+from mgnam.export.bands import Bands
+from mgnam.export.scorecard import Card, Characteristic
 from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Training
-from mgnam_adapters.methods.scorecard.model import Card, Characteristic
 from mgnam_adapters.shared.glm import fit_glm
 from mgnam_adapters.shared.targets import average_score, row_weights, standardized
 
@@ -22,22 +23,27 @@ def fit_card(training: Training, params: Mapping[str, Any]) -> Card:
     training = training.take(np.flatnonzero(row_weights(training)))
     plain, _ = standardized(training)
     codes, signs = codes_by_feature(training.special_values, plain.X), training.constraints.signs
-    parts = []
+    parts, columns = [], []
     for name, column in without_codes(plain.X, codes).items():
-        part = _binned(column, plain, params)
-        part.codes = list(codes.get(name, ()))
-        part.values = _evidence(part, plain).tolist()
-        parts.append(part)
-    matrix = np.column_stack([part.points(plain.X[part.feature]) for part in parts])
+        bands, bins = _binned(column, codes.get(name, ()), plain, params)
+        cells = bands.cells(plain.X[name])
+        evidence = _evidence(bins[cells], bins.max() + 1, bands, signs.get(name), plain)[bins]
+        parts.append((name, bands, evidence))
+        columns.append(evidence[cells])
     # A constrained feature's evidence already runs its way, whichever way that is.
-    held = [abs(signs.get(part.feature, 0)) for part in parts]
-    coefficients, intercept = fit_glm(matrix, training, held, params["C"])
-    for part, coefficient in zip(parts, coefficients, strict=True):
-        part.values = [coefficient * value for value in part.values]
-    return Card(intercept=intercept, characteristics=parts)
+    held = [abs(signs.get(name, 0)) for name, _, _ in parts]
+    coefficients, intercept = fit_glm(np.column_stack(columns), training, held, params["C"])
+    characteristics = (
+        Characteristic({name: 1}, bands=bands, effects=tuple((coefficient * evidence).tolist()))
+        for (name, bands, evidence), coefficient in zip(parts, coefficients, strict=True)
+    )
+    return Card(intercept, tuple(characteristics), codes)
 
 
-def _binned(column: pd.Series, training: Training, params: Mapping[str, Any]) -> Characteristic:
+def _binned(
+    column: pd.Series, codes: tuple[float, ...], training: Training, params: Mapping[str, Any]
+) -> tuple[Bands, np.ndarray]:
+    """With the bin of each cell. Levels may share one, and an unseen level counts as missing."""
     known = column.notna().to_numpy()
     name, y, weights = column.name, training.y[known], row_weights(training)[known]
     least_share = max(params["min_prebin_size"], params["min_bin_rows"] / max(len(y), 1))
@@ -62,9 +68,10 @@ def _binned(column: pd.Series, training: Training, params: Mapping[str, Any]) ->
             splits = binning.fit(places, y, weights / weights.mean()).splits
         firsts = np.ceil(splits).astype(int)
     if is_number:
-        return Characteristic(feature=name, cuts=_between(distinct, firsts).tolist())
-    bins = np.searchsorted(firsts, rank, side="right").tolist()
-    return Characteristic(feature=name, levels=dict(zip(distinct.tolist(), bins, strict=True)))
+        bands = Bands(tuple(_between(distinct, firsts).tolist()), codes)
+        return bands, np.arange(len(bands.names))
+    bins, missing = np.searchsorted(firsts, rank, side="right"), len(firsts) + 1
+    return Bands(levels=tuple(distinct.tolist())), np.array([missing, *bins, missing])
 
 
 def _between(distinct: np.ndarray, firsts: np.ndarray) -> np.ndarray:
@@ -84,21 +91,22 @@ def _ranks_by_outcome(
     return np.unique(totals / sizes, return_inverse=True)[1]
 
 
-def _evidence(part: Characteristic, training: Training) -> np.ndarray:
+def _evidence(
+    bins: np.ndarray, count: int, bands: Bands, sign: int | None, training: Training
+) -> np.ndarray:
     """Each bin's score less the whole table's: the weight of evidence, for two classes.
 
     The library's own gives 0 to a missing value, to a code and to a bin of one class.
     """
     loss, weights, start = training.objective, row_weights(training), average_score(training)
-    bins, count = part.bins(training.X[part.feature]), part.missing_bin + 1
     sizes = np.bincount(bins, weights, count) + PRIOR_ROWS
     totals = np.bincount(bins, weights * training.y, count) + PRIOR_ROWS * loss.mean(
         np.array(start)
     )
     evidence = np.where(sizes > PRIOR_ROWS, loss.score(totals / sizes) - start, 0.0)
-    if sign := training.constraints.signs.get(part.feature):
+    if sign:
         # The library orders the bins by weights cut to whole numbers, and without our prior.
-        ordinary = slice(part.ordinary_bins)
+        ordinary = slice(bands.ranges)
         ordered = isotonic_regression(
             evidence[ordinary], weights=sizes[ordinary], increasing=sign > 0
         )
