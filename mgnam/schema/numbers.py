@@ -14,7 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mgnam.errors import InputError
-from mgnam.schema.text import TRUTH, Cell, Mark, example, fold, is_text, label, number_in
+from mgnam.schema.text import (
+    TRUTH,
+    Cell,
+    Mark,
+    example,
+    fold,
+    is_text,
+    label,
+    may_hold,
+    number_in,
+    to_arrow,
+)
 
 MAX_VALUE = 1e38  # Boosters hold features as float32.
 # Only among numbers: as a label, "NA" may well be North America.
@@ -74,7 +85,7 @@ def to_numbers(
         numbers, words = numbers.fillna(codes), words[codes.isna()]
     if len(words):
         raise InputError(_stray_words(words, decimal))
-    if (huge := numbers.abs() > MAX_VALUE).any():
+    if (huge := np.abs(numbers.to_numpy()) > MAX_VALUE).any():
         raise InputError(
             f"Column {column.name!r} has {example(column[huge])}, which is infinite or beyond "
             f"{MAX_VALUE:g}. Correct it, or list it in `missing_values`, in quotation marks."
@@ -84,7 +95,7 @@ def to_numbers(
 
 def unit(column: pd.Series) -> str:
     """The sign that a column of numbers is written with: "%", a currency's, or "" for none."""
-    if not is_text(column):
+    if not is_text(column) or not may_hold(column, f"%\uff05{_CURRENCIES}"):
         return ""
     signed = column[column.str.contains(f"[%\uff05{_CURRENCIES}]")].str.replace("\uff05", "%")
     if signed.empty:
@@ -179,10 +190,11 @@ def are_numbers(plain: pd.Series, decimal: Mark) -> pd.Series:
 
 
 def _cast(text: pd.Series, null: Sequence[str] = ()) -> pd.Series:
-    array = pa.array(text)
-    array = pc.if_else(pc.is_in(array, pa.array(null, array.type)), None, array)
+    array = to_arrow(text)
+    if null and may_hold(array, "N"):
+        array = pc.if_else(pc.is_in(array, pa.array(null, array.type)), None, array)
     numbers = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return pd.Series(numbers, index=text.index, name=text.name)
+    return pd.Series(numbers, index=text.index, name=text.name, copy=False)
 
 
 def _stray_words(words: pd.Series, decimal: Mark) -> str:

@@ -7,12 +7,13 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 Cell = bool | int | float | str
 Mark = Literal[".", ","]  # sets off a number's decimals
@@ -63,14 +64,21 @@ def is_text(column: pd.Series) -> bool:
     return column.dtype.kind not in "biuf"
 
 
-def may_hold(text: Any, characters: str) -> bool:
-    """False if no cell of a column of text has one of these. Many times quicker than a pattern."""
+def to_arrow(column: pd.Series) -> pa.Array:
+    """In one piece, and with no copy if it was in one."""
     import pyarrow as pa
 
-    cells = text if isinstance(text, pa.Array) else pa.array(text, pa.large_string())
-    parts = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    cells = pa.array(column.array, from_pandas=True)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells
+
+
+def may_hold(text: pd.Series | pa.Array, characters: str) -> bool:
+    """False if no cell of a column of text has one of these. Many times quicker than a pattern."""
+    cells = text if hasattr(text, "buffers") else to_arrow(text)
     # The bytes of all the cells, and of more if the column is a slice.
-    content = b"".join(part.buffers()[-1] or b"" for part in parts)
+    content = bytes(cells.buffers()[-1] or b"")
     possible = filter(str.isascii, characters) if content.isascii() else characters
     return any(character.encode() in content for character in possible)
 

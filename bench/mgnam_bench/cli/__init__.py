@@ -1,5 +1,6 @@
 """The `mgnam` command. Each subcommand imports what it needs when it runs, so help is instant."""
 
+import gc
 import io
 import logging
 import sys
@@ -24,6 +25,7 @@ for commands in (studies, tables, decisions, models, production):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # At 700, a tenth of the time to import goes to collections.
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's names may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("mgnam_bench"), logging.StreamHandler()

@@ -16,7 +16,7 @@ from mgnam.schema.numbers import (
     undressed,
     unit,
 )
-from mgnam.schema.text import Cell, Mark, example, fold, is_text, label, quoted, tidy
+from mgnam.schema.text import Cell, Mark, example, fold, is_text, label, may_hold, quoted, tidy
 
 __all__ = [
     "NOT_AVAILABLE",
@@ -63,7 +63,7 @@ def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
     for _, column in cells.items():
         if abs(votes["."] - votes[","]) >= _DECISIVE_LEAD:
             break
-        if not is_text(column):
+        if not is_text(column) or not may_hold(column, ".,"):
             continue
         marked = column[column.str.contains("[.,]")].head(1_000)
         if marked.empty:

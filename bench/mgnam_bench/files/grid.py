@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from mgnam.csv_text import unguard
 from mgnam.errors import InputError
-from mgnam.schema.text import fold, may_hold, quoted, tidy
+from mgnam.schema.text import fold, may_hold, quoted, tidy, to_arrow
 from mgnam_bench.files.cells import is_number, words
 from mgnam_bench.files.limits import require_shape
 from mgnam_bench.files.table import MERGED, UNNAMED
@@ -130,14 +130,14 @@ def cleaned(chunk: pd.DataFrame, *, is_csv: bool) -> pd.DataFrame:
     def clean(column: pd.Series) -> Any:
         if column.dtype != "str":
             return column.array
-        text = pa.chunked_array(column).combine_chunks()
+        text = stored = to_arrow(column)
         if may_hold(text, _PADDING):
             text = pc.utf8_trim(text, _PADDING)
         if is_csv and may_hold(text, "'"):
             text = _unguarded(text)
         if pc.min(lengths := pc.binary_length(text)).as_py() == 0:
             text = pc.if_else(pc.equal(lengths, 0), None, text)
-        return pd.array(text, dtype="str")
+        return column.array if text is stored else pd.array(text, dtype="str")
 
     columns = {name: clean(column) for name, column in chunk.items()}
     return pd.DataFrame(columns, chunk.index, copy=False)

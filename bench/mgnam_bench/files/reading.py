@@ -67,7 +67,7 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
             for name, feature in zip(names, schema.features, strict=True)
         }
         shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
-        yield Chunk(parquet.with_exact_decimals(shown, stored), pd.DataFrame(X))
+        yield Chunk(parquet.with_exact_decimals(shown, stored), pd.DataFrame(X, copy=False))
     levels = {fold(level) for feature in schema.features for level in feature.levels or ()}
     _refuse_totals(path, frame, labels=levels)
 

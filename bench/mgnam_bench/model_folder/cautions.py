@@ -11,6 +11,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.schema.columns import ColumnSchema
+from mgnam.schema.features import ordinary
 from mgnam.schema.text import example
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.changes import TIMES, ColumnWatch, refusal
@@ -72,10 +73,9 @@ class Cautions:
             unseen = column.array.codes >= len(feature.levels)
             yield f"{name!r} has a level that training never saw", unseen
         else:
-            values = column.to_numpy()
-            far = np.abs(values) > largest_expected(manifest, name)
+            values = ordinary(column.to_numpy(), tuple(feature.special_values))
             problem = f"{name!r} is over {TIMES} times the largest value in training"
-            yield problem, far & ~np.isin(values, feature.special_values)
+            yield problem, np.abs(values) > largest_expected(manifest, name)
         if self._from_file and name not in manifest.had_missing:
             yield f"{name!r} is missing, as it never was in training", column.isna().to_numpy()
         if self._from_file and (bounds := manifest.domain.get(name)):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.schema.columns import ColumnSchema
+from mgnam.schema.features import ordinary
 from mgnam.schema.numbers import unit
 from mgnam.schema.text import example, is_text, quoted
 from mgnam_bench.model_folder.manifest import Manifest
@@ -41,10 +42,10 @@ class ColumnWatch:
             self._unseen_rows += int((column.array.codes >= len(levels)).sum())
             self._unseen.update(column.cat.categories[len(levels) :][:ENOUGH_ROWS])
             return
-        sizes = np.abs(column.to_numpy())
-        counts = (sizes > 0) & ~np.isin(column, self._feature.special_values)  # 0 has no unit
-        if counts.any():
-            self._sizes.append(sizes[counts][:: counts.sum() // _SAMPLE + 1].copy())
+        sizes = np.abs(ordinary(column.to_numpy(), tuple(self._feature.special_values)))
+        if (counts := sizes > 0).any():  # 0 has no unit
+            sample = sizes[:: np.count_nonzero(counts) // _SAMPLE + 1]
+            self._sizes.append(sample[sample > 0])
             self._sign = self._sign or self._other_sign(cells, sizes, counts)
 
     @property

@@ -13,7 +13,7 @@ from typing import IO
 
 import pandas as pd
 
-from mgnam.csv_text import csv_text
+from mgnam.csv_text import csv_bytes
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules, require_count
 from mgnam.files import Output
@@ -86,7 +86,7 @@ def _write_scored(
             shown = shown or _shown_names(chunk.cells)
             scored = _scored(saved, chunk.X.reset_index(drop=True), table, rules, reasons)
             cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
-            stream.write(csv_text(cells.join(scored), header=not rows).encode())
+            stream.write(csv_bytes(cells.join(scored), header=not rows))
             rows += len(scored)
     cautions.refuse_changes(saved.accepted)
     for message in cautions.messages:
