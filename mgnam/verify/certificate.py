@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mgnam.constraints import Bounds, Kind, Requirement
+from mgnam.constraints import Bounds, Constraints, Kind, Requirement
 from mgnam.verify.counterexample import Counterexample
 
 Status = Literal["proved", "refuted", "unknown"]
+RestrictionKind = Literal["shape", "cap", "forbid"]  # the modeller's say in an adaptive model
 
 
 class OutsideDomainWarning(UserWarning):
@@ -25,6 +26,7 @@ class Finding:
     ----------
     kind, feature, over
         The constraint. `over` is the lesser feature of a pair, and otherwise None.
+        An adaptive model's `shapes`, `caps` and `forbid` have the kinds "shape", "cap", "forbid".
     status
         "proved", "refuted" or "unknown".
     boxes
@@ -37,9 +39,11 @@ class Finding:
         The largest wrong-way gap in score that was found and confirmed; 0 where proved.
     gap_bound
         No gap is larger. Where it equals `worst_gap`, that is the exact worst.
+    stated
+        What a shape, a cap or a forbidden interaction asks, such as "valley".
     """
 
-    kind: Kind
+    kind: Kind | RestrictionKind
     feature: str
     over: str | None
     status: Status
@@ -48,8 +52,11 @@ class Finding:
     witnesses: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
     worst_gap: float | None = None
     gap_bound: float | None = None
+    stated: str = ""
 
     def __str__(self) -> str:
+        if self.kind == "shape" or self.kind == "cap" or self.kind == "forbid":
+            return f"{self.kind} of {self.feature} ({self.stated}): {self.status}."
         outcome = f"{Requirement(self.kind, self.feature, self.over)}: {self.status}."
         if self.counterexample:
             outcome += f" {self.counterexample}"
@@ -108,7 +115,7 @@ class Certificate:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, in which an infinite end of the domain is None."""
-        fields = ("kind", "feature", "over", "status", "worst_gap", "gap_bound")
+        fields = ("kind", "feature", "over", "status", "worst_gap", "gap_bound", "stated")
         return {
             "status": self.status,
             "domain": {
@@ -126,7 +133,17 @@ class Certificate:
         if not self.findings:
             return "There are no constraints to prove."
         ranges = (f"{low:g} <= {name} <= {high:g}" for name, (low, high) in self.domain.items())
-        domain = "all real inputs" if self.everywhere else ", ".join(ranges)
+        domain = "all real inputs" if self.everywhere else ", ".join(ranges) or "its inputs"
         failures = [str(finding) for finding in self.findings if finding.status != "proved"]
         heading = f"{self.status.capitalize()} for {domain} (slack {self.slack:g})."
         return "\n".join([heading, *failures, *self.notes])
+
+
+def unproved(constraints: Constraints, reason: str) -> Certificate:
+    """The certificate that says nothing."""
+    findings = (
+        *(Finding("individual", name, None, "unknown") for name in constraints.signs),
+        *(Finding("weak", *pair, "unknown") for pair in constraints.weak),
+        *(Finding("strong", *pair, "unknown") for pair in constraints.strong),
+    )
+    return Certificate(findings, constraints.bounds, 0.0, (reason,))
