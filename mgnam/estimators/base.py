@@ -5,6 +5,7 @@ Estimators are dataclasses, so a setting is declared once. Torch is imported onl
 
 from __future__ import annotations
 
+import copy
 import os
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
@@ -22,15 +23,17 @@ from mgnam.constraints import Constraints
 from mgnam.estimators import model_file
 from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
 from mgnam.estimators.settings import ESTIMATORS, SETTINGS
+from mgnam.model.calibration import balancing_shift, shift_to
 from mgnam.model.fitted import Fit, FittedModel
 from mgnam.model.losses import TWEEDIE_POWER, Loss, loss_named
 from mgnam.parameters import check_params
-from mgnam.schema.frames import as_pandas
+from mgnam.schema.frames import aligned, as_pandas
 from mgnam.schema.reading import has_names, labels_of
 from mgnam.schema.special import SpecialValues
 from mgnam.training.networks.layout import Architecture
 from mgnam.training.networks.settings import SolverSettings
 from mgnam.training.rows import Rows
+from mgnam.training.targets import amounts
 from mgnam.training.threads import using_threads
 
 
@@ -78,6 +81,36 @@ class NetworkEstimator(Predictor, BaseEstimator):
         )
         model_file.write(stored, Path(path))
 
+    def calibrated(
+        self, X: Any, rate: float, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
+        """A copy whose predictions average `rate` on these rows, by one constant in its score.
+
+        It ranks rows as this model does, and has the same terms and the same proof.
+
+        Parameters
+        ----------
+        X, offset
+            Rows like those of the portfolio, such as the training rows.
+        rate
+            The portfolio's rate of the positive label, or its mean of the target.
+        sample_weight
+            Each row's weight, times any exposure.
+        """
+        X, weights, offset = aligned(X=X, sample_weight=sample_weight, offset=offset)
+        scores = self._scores(X, offset)
+        if weights is not None:
+            weights = amounts(weights, "sample_weight", "Sample weights", len(scores))
+        return self._shifted(shift_to(self.model_.loss, scores, rate, weights))
+
+    def _shifted(self, by: float) -> Self:
+        moved, model = copy.copy(self), self._fitted()
+        fit = Fit(
+            replace(model, bias=model.bias + by), self.n_iter_, self.n_rounds_, self.converged_
+        )
+        moved._adopt(fit, self.constraints_, None, self._labels, hasattr(self, "feature_names_in_"))
+        return moved
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -98,7 +131,7 @@ class NetworkEstimator(Predictor, BaseEstimator):
             rows = Rows.of(X, y, sample_weight, constraints, self._loss(), **by_row)
         constraints = rows.bounding(constraints)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        fit = self._fit(rows, constraints, seed)
+        fit = _balanced(self._fit(rows, constraints, seed), rows)
         stated: dict[str, Any] = {
             "tweedie_power": rows.loss.tweedie_power,
             "has_offset": offset is not None,
@@ -145,6 +178,17 @@ class NetworkEstimator(Predictor, BaseEstimator):
     def _fitted(self) -> FittedModel:
         check_is_fitted(self)
         return self.model_
+
+
+def _balanced(fit: Fit, rows: Rows) -> Fit:
+    """Counts and amounts are predicted to add up to those of the training rows."""
+    if rows.loss.link != "log":
+        return fit
+    weights = rows.sample_weights
+    if rows.exposure is not None:
+        weights = rows.exposure if weights is None else weights * rows.exposure
+    shift = balancing_shift(rows.loss, fit.model.score(rows.columns), rows.y, weights)
+    return replace(fit, model=replace(fit.model, bias=fit.model.bias + shift))
 
 
 @dataclass(eq=False, repr=False)

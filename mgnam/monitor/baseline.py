@@ -70,7 +70,9 @@ def summarize(
     domain: Bounds,
     codes: Codes,
     grades: Sequence[float],
+    shift: float = 0,
 ) -> Baseline:
+    """A `shift` to another portfolio's rate is taken out again, to judge these rows' outcomes."""
     X, weights, predictions = training.X, training.weights, loss.mean(training.scores)
     cutoff = rule.cutoff(predictions, training.y, weights) if loss.classifies else None
     gaps = {
@@ -81,8 +83,8 @@ def summarize(
         features={name: Spread.of(X[name], weights, codes.get(name, ())) for name in X},
         score=Spread.of(pd.Series(training.scores), weights),
         outside=np.average(is_outside(X, domain, codes), weights=weights),
-        training=accuracy(loss, training.outcomes),
-        held_out=accuracy(loss, held_out.outcomes) if held_out else None,
+        training=accuracy(loss, training.shifted(-shift).outcomes),
+        held_out=accuracy(loss, held_out.shifted(-shift).outcomes) if held_out else None,
         split=split,
         threshold=cutoff,
         references=dict(references),

@@ -1,6 +1,6 @@
 """Scored rows, and the form in which figures about them are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -45,6 +45,9 @@ class ScoredRows:
         known = self.is_known
         weights = self.weights * self.exposure
         return Outcomes(self.y[known], self.scores[known], weights[known], self.exposure[known])
+
+    def shifted(self, by: float) -> Self:
+        return replace(self, scores=self.scores + by)
 
     def take(self, rows: np.ndarray) -> Self:
         arrays = self.scores[rows], self.weights[rows], self.y[rows], self.exposure[rows]

@@ -75,13 +75,18 @@ def validate(
     cutoff: float | None,
     grades: Sequence[float],
     codes: Codes,
+    shift: float = 0,
 ) -> Validation:
-    """The terms of the model and of its refits are values on the same rows."""
+    """The terms of the model and of its refits are values on the same rows.
+
+    What a segment is expected to show leaves out any `shift` to another portfolio's rate.
+    """
     outcomes, X = rows.outcomes, rows.X[rows.is_known]
-    found = accuracy(loss, outcomes)
+    unshifted = rows.shifted(-shift).outcomes
+    found = accuracy(loss, unshifted)
 
     def segments(name: str, cells: np.ndarray, bands: Sequence[str]) -> Iterator[Segment]:
-        table = actual_against_expected(loss, outcomes, cells, found.dispersion if found else 0)
+        table = actual_against_expected(loss, unshifted, cells, found.dispersion if found else 0)
         for cell, line in table.to_dict("index").items():
             yield Segment(feature=name, band=bands[cell], **line)
 

@@ -24,7 +24,7 @@ from mgnam.training.features import describe
 from mgnam.training.labels import refuse_reversed_labels
 from mgnam.training.threads import in_parallel
 
-_BY_ROW = ("y", "weights", "repeats", "exposure", "offset", "groups", "times")
+_BY_ROW = ("y", "weights", "sample_weights", "repeats", "exposure", "offset", "groups", "times")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Rows:
     offset: np.ndarray | None = None  # of a classifier's score; `y` and `weights` absorb any other
     groups: np.ndarray | None = None  # validation keeps a group's rows together
     times: np.ndarray | None = None  # and takes the latest rows
+    sample_weights: np.ndarray | None = None  # a regression's, without exposure or offset
 
     @classmethod
     def of(

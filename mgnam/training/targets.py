@@ -25,6 +25,7 @@ class Target(NamedTuple):
     positive: int = 1
     exposure: np.ndarray | None = None
     offset: np.ndarray | None = None
+    sample_weights: np.ndarray | None = None
 
 
 def checked(
@@ -40,7 +41,7 @@ def checked(
         raise InputError("The target y contains NaN or missing values. Drop those rows.")
     weights = repeats = None
     if sample_weight is not None:
-        weights = _amounts(sample_weight, "sample_weight", "Sample weights", rows)
+        weights = amounts(sample_weight, "sample_weight", "Sample weights", rows)
         repeats = _repeats(weights)
         weights = weights / weights.max() if repeats is None else repeats
     if loss.classifies:
@@ -48,8 +49,9 @@ def checked(
         at = positive_position(classes, positive)
         return Target((y == classes[at]).astype(np.float64), weights, repeats, classes, at)
     y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    sample_weights = weights
     if exposure is not None:
-        exposure = _amounts(exposure, "exposure", "Exposures", rows)
+        exposure = amounts(exposure, "exposure", "Exposures", rows)
         weights = np.ones(rows) if weights is None else weights
         _require_exposure(y[weights > 0], exposure[weights > 0])
         weights = weights * (exposure / exposure.max())
@@ -58,7 +60,7 @@ def checked(
         y = y / np.where(exposure > 0, exposure, 1)
     if (np.abs(y) > LARGEST).any():
         raise InputError(f"The target y holds a value beyond {LARGEST:g}.")
-    return Target(y, weights, repeats, None, exposure=exposure)
+    return Target(y, weights, repeats, None, exposure=exposure, sample_weights=sample_weights)
 
 
 def beside_offset(target: Target, offset: Any, loss: Loss) -> Target:
@@ -83,7 +85,7 @@ def marks(values: Any, name: str, rows: int) -> np.ndarray | None:
     return ranks
 
 
-def _amounts(values: Any, name: str, noun: str, rows: int) -> np.ndarray:
+def amounts(values: Any, name: str, noun: str, rows: int) -> np.ndarray:
     try:
         amounts = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
     except ValueError as error:

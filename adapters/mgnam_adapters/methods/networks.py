@@ -29,6 +29,9 @@ class NetworkModel(Model):
     def score(self, X: pd.DataFrame) -> np.ndarray:
         return self.estimator.predict_score(X)
 
+    def shifted(self, by: float) -> NetworkModel:
+        return type(self)(self.estimator._shifted(by))
+
     def save(self, folder: Path) -> None:
         self.estimator.save(folder / MODEL_FILE)
 

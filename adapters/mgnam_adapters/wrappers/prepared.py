@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
+from mgnam_adapters.wrappers.shifted import SHIFT_FILE, Shifted
 
 
 class Prepared(Adapter):
@@ -54,5 +55,7 @@ class Prepared(Adapter):
     def load(self, folder: Path) -> Model:
         from mgnam_adapters.wrappers.on_codes import CODES_FILE, load_on_codes
 
+        if (folder / SHIFT_FILE).exists():
+            return Shifted.load(folder, self.load)
         has_codes = (folder / CODES_FILE).exists()
         return load_on_codes(self.inner, folder) if has_codes else self.inner.load(folder)

@@ -146,3 +146,51 @@ def monitor(
     print(*monitor_lines(checks), sep="\n")
     if checks["breach"].any():
         raise typer.Exit(LIMIT_PASSED)
+
+
+@app.command()
+def diff(
+    old: Annotated[str, typer.Argument(help="A model folder, or a column with an existing score.")],
+    new: Annotated[Path, typer.Argument(help="A model folder.")],
+    file: FileArgument,
+    threshold: Annotated[float | None, _option("One cutoff for both [default: their own]")] = None,
+    approval_rate: Annotated[
+        float | None, _option("Give each the cutoff that approves this share of the rows.")
+    ] = None,
+    old_threshold: Annotated[float | None, _option("The old score's cutoff, in its unit.")] = None,
+    favorable: models.FavorableOption = None,
+    out: Annotated[Path | None, _option("A page (.html), or the swap sets (.csv).", "FILE")] = None,
+    force: models.ForceOption = False,
+    trust: TrustOption = False,
+    accept_change: Annotated[
+        list[str] | None, _option("Score it although its unit or levels have changed.", "COLUMN")
+    ] = None,
+    encoding: models.Encoding = None,
+    separator: models.Separator = None,
+    decimal: models.Decimal = None,
+    sheet: models.Sheet = None,
+    header_row: models.HeaderRow = None,
+) -> None:
+    """Show what changes between two models: who crosses the cutoff, and which terms moved."""
+    from mgnam_bench.cli.options import naming_options, with_options
+    from mgnam_bench.model_folder import diff_page
+    from mgnam_bench.model_folder.diff import DiffSettings, accepting, diff
+    from mgnam_bench.model_folder.folder import load_model, model_files
+    from mgnam_bench.study.spec import FileFormat
+
+    cutoffs = {"threshold": threshold, "approval_rate": approval_rate}
+    settings = with_options(
+        DiffSettings(), old_threshold=old_threshold, favorable=favorable, **cutoffs
+    )
+    layout = {"separator": separator, "sheet": sheet, "header_row": header_row}
+    stated = with_options(FileFormat(), encoding=encoding, decimal=decimal, **layout)
+    inputs = [file, *model_files(Path(old)), *model_files(new)]
+    output = out and diff_page.diff_output(out, inputs, force=force)
+    changes = accept_change or ()
+    saved = accepting(load_model(new, trust=trust), changes)
+    before = accepting(load_model(old, trust=trust), changes) if Path(old).is_dir() else old
+    with naming_options(*FileFormat.model_fields):
+        found = diff(before, saved, file, settings, stated)
+    print(*diff_page.diff_lines(found, saved.manifest), sep="\n")
+    if output:
+        diff_page.write_diff(output, found, saved.manifest, f"From {Path(old).name} to {new.name}")

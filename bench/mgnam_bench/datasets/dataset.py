@@ -51,6 +51,11 @@ class Dataset:
     # Per row: its group's number, its time's rank (equal times share one), or 1 in the test file.
     split_values: np.ndarray | None = None
 
+    # For a model that is saved. A study's trials do not use them.
+    grades: tuple[float, ...] = ()
+    portfolio_rate: float | None = None
+    balance: bool = True
+
     labels: dict[str, str] = field(default_factory=dict)  # wording for people, by column
     reasons: ReasonSettings = field(default_factory=ReasonSettings)
     banding: Banding = field(default_factory=Banding)  # of a scorecard or a rating table

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.model.grades import check_cuts, require_prediction
 from mgnam.schema.levels import MISSING, UNSEEN, Levels, to_labels
 from mgnam.schema.numbers import holds_numbers, to_numbers, unit
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
-from mgnam.schema.text import example, is_text, label, quoted
+from mgnam.schema.text import example, fold, is_text, label, quoted
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
 from mgnam_bench.datasets.groups import band_names, read_groups
 from mgnam_bench.datasets.identifiers import require_no_units
@@ -60,6 +61,7 @@ def prepare_dataset(
         split_kind, split_values = "group", twin_groups(X)
     decides = loss_of(spec).classifies and spec.fairness.decision_rule.states_cutoff
     spec.reasons.check(schema.features, decides)
+    _check_calibration(spec, roles)
     return Dataset(
         name=name,
         task=spec.task,
@@ -79,6 +81,9 @@ def prepare_dataset(
         decision_rule=spec.fairness.decision_rule,
         split_kind=split_kind,
         split_values=split_values,
+        grades=tuple(spec.grades),
+        portfolio_rate=spec.portfolio_rate,
+        balance=spec.balance,
         labels=roles.labels,
         reasons=spec.reasons,
         banding=spec.scorecard,
@@ -87,6 +92,14 @@ def prepare_dataset(
         warnings=tuple(warnings),
         schema=schema,
     )
+
+
+def _check_calibration(spec: DatasetSpec, roles: Roles) -> None:
+    check_cuts(spec.grades, loss_of(spec))
+    if spec.grades and "grade" in map(fold, roles.columns):
+        raise InputError("`grades` adds a column 'grade', and the study uses one. Rename that.")
+    if spec.portfolio_rate is not None:
+        require_prediction(spec.portfolio_rate, loss_of(spec), "`portfolio_rate`")
 
 
 def _feature(table: Table, name: str, roles: Roles) -> pd.Series:

@@ -75,6 +75,7 @@ def with_figures(
         domain=manifest.domain,
         codes=manifest.codes,
         grades=manifest.grades,
+        shift=manifest.portfolio_shift,
     )
     terms, *refitted = (
         sampled_terms(manifest, m, rows) for m in (model, *(r.model for r in refits))
@@ -86,6 +87,7 @@ def with_figures(
         refitted,
         cutoff=baseline.threshold,
         grades=manifest.grades,
+        shift=manifest.portfolio_shift,
         codes=manifest.codes,
     )
     figures: dict[str, object] = {"baseline": baseline, "validation": validation}

@@ -2,37 +2,28 @@
 
 import random
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mgnam.constraints import KINDS
 from mgnam.errors import InputError, did_you_mean
-from mgnam.verify.audit.auditing import audit
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.tuning import tune
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.load import load_dataset
-from mgnam_bench.model_folder import terms
-from mgnam_bench.model_folder.baseline import refit, with_figures
-from mgnam_bench.model_folder.doubts import without_cells
 from mgnam_bench.model_folder.folder import (
     require_libraries,
     require_replaceable,
     write_model,
 )
-from mgnam_bench.model_folder.manifest import Manifest
+from mgnam_bench.model_folder.record import Fitted, record
 from mgnam_bench.model_folder.running import plain_complaints, warn, working
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.report.text import listed
-from mgnam_bench.store import provenance
-from mgnam_bench.store.findings import findings, storable
-from mgnam_bench.store.proving import certificate_of
 from mgnam_bench.study.file import Study, load_study
 
 
@@ -73,46 +64,14 @@ def fit_model(
     for warning in doubts:
         warn(warning)
 
-    with plain_complaints(recipe.use) as complaints, working("Fitting") as step:
+    with plain_complaints(recipe.use) as complaints:
         training = table.training(slice(None), loaded.seed, loaded.threads)
-        adapter, model, tuned = _fit(recipe, training, loaded.tuning.trials)
-        step("Auditing and proving")
-        found = audit(
-            model.score,
-            table.X,
-            table.constraints,
-            seed=loaded.seed,
-            special_values=table.special_values,
-            **loaded.audit.model_dump(),
-        )
-        limits = loaded.proof.time_limit, loaded.audit.tolerance
-        certificate, is_claimed = certificate_of(model, table, found, *limits)
-        manifest = Manifest(
-            fitted=datetime.now(UTC).isoformat(timespec="seconds"),
-            method=spec.name,
-            use=spec.use,
-            tuned=storable(tuned),
-            seed=loaded.seed,
-            certificate=certificate if is_claimed or _decides(certificate) else None,
-            doubts=without_cells([*doubts, *complaints()], table),
-            typical=terms.typical_of(model, training),
-            params=storable(recipe.params | tuned),
-            **_about_method(adapter),
-            **_about_dataset(table),
-            **findings(found),
-        )
-        with threadpool_limits(training.threads):
-            step("Fitting again, without the held-out rows")
-            refits = refit(adapter.fit, table, training)
-            step("Measuring")
-            is_additive = adapter.transparency != "opaque"
-            manifest = with_figures(manifest, model, table, refits, is_additive=is_additive)
+        with working("Fitting"):
+            adapter, model, tuned = _fit(recipe, training, loaded.tuning.trials)
+        fitted = Fitted(model, adapter, spec, tuned)
+        saved = record(fitted, table, loaded, lambda: [*doubts, *complaints()])
         require_replaceable(out, inputs, force=force)  # a file may have come meanwhile
-        return write_model(out, SavedModel(manifest, model), recipe.source)
-
-
-def _decides(certificate: dict[str, Any] | None) -> bool:
-    return any(found["status"] != "unknown" for found in (certificate or {}).get("findings", []))
+        return write_model(out, saved, recipe.source)
 
 
 def study_dataset(study: Study, name: str | None, offline: bool) -> Dataset:
@@ -147,34 +106,3 @@ def _fit(recipe: Recipe, training: Training, trials: int) -> tuple[Adapter, Mode
         tuned = tune(recipe, training, trials)
         adapter = replace(recipe, params=recipe.params | tuned).create()
         return adapter, adapter.fit(training), tuned
-
-
-def _about_method(adapter: Adapter) -> dict[str, Any]:
-    own = (library.distribution for library in adapter.libraries)
-    return {
-        "libraries": provenance.versions({*provenance.COMMON_LIBRARIES, *own}),
-        "defaults": storable(dict(adapter.defaults)),
-        "claims": {kind: str(getattr(adapter.claims, kind)) for kind in KINDS},
-        "guarantees": {kind: adapter.claims.guarantee(kind) for kind in KINDS},
-    }
-
-
-def _about_dataset(dataset: Dataset) -> dict[str, Any]:
-    return {
-        "dataset": dataset.name,
-        "fingerprint": provenance.fingerprint(dataset),
-        "rows": len(dataset.y),
-        "task": dataset.task,
-        "target": dataset.target,
-        "positive": dataset.positive,
-        "loss": dataset.loss,
-        "tweedie_power": dataset.tweedie_power,
-        "favorable": dataset.favorable or 0,
-        "favorable_stated": dataset.favorable is not None,
-        "notes": dataset.notes,
-        "reasons": dataset.reasons,
-        "rationale": dataset.rationale,
-        "table": dataset.schema,
-        "had_missing": [name for name, column in dataset.X.items() if column.hasnans],
-        "constraints": dataset.constraints.to_dict(),
-    }

@@ -67,6 +67,8 @@ class Manifest(BaseModel):
     reasons: ReasonSettings = ReasonSettings()
     rationale: dict[str, str] = {}  # why a feature is constrained
     grades: list[float] = []  # cuts of the prediction
+    portfolio_rate: float | None = None
+    portfolio_shift: float = 0  # what reaching it added to the score; the model holds it already
     doubts: list[str] = []  # the warnings of its fit, less any cell that they quote
     baseline: Baseline | None = None
     validation: Validation | None = None

@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mgnam.explain.marginals import MISSING
 from mgnam.explain.panels import Scale, draw_panel, panels_of
 from mgnam.explain.plots import draw_interactions
-from mgnam.explain.style import BLUE, GREY, PALE, tick
+from mgnam.explain.style import BLUE, GREY, INK, PALE, tick
 from mgnam.monitor.baseline import Baseline
 from mgnam_bench.model_folder.terms import shapes_of
 from mgnam_bench.report.text import listed
@@ -63,6 +63,16 @@ def calibration_plot(baseline: Baseline) -> bytes:
             axes.legend(frameon=False)
     ends = axes.get_xlim()
     axes.plot(ends, ends, color=PALE, zorder=0)
+    return _svg(axes)
+
+
+def double_lift_plot(lift: pd.DataFrame) -> bytes:
+    axes = _axes("tenths of the rows, by new over old prediction", "mean", size=(4.2, 2.8))
+    for name, style, colour in (("old", "s--", GREY), ("new", "s-", BLUE), ("actual", "o", INK)):
+        if lift[name].notna().any():
+            axes.plot(lift["tenth"], lift[name], style, color=colour, label=name)
+    axes.set_xticks(lift["tenth"])
+    axes.legend(frameon=False)
     return _svg(axes)
 
 

@@ -17,6 +17,7 @@ from mgnam.csv_text import csv_bytes
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules, require_count
 from mgnam.files import Output
+from mgnam.model.grades import grade
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.target import read_offset
@@ -31,7 +32,7 @@ from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.study.spec import FileFormat
 
-OUR_COLUMNS = re.compile(r"prediction(_total)?|reason_\d+(_effect|_feature|_value|_code)?")
+OUR_COLUMNS = re.compile(r"prediction(_total)?|grade|reason_\d+(_effect|_feature|_value|_code)?")
 OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".toml", ".py", ".gz", ".zip")
 
 
@@ -83,7 +84,7 @@ def _write_scored(
         for chunk in chunks:
             table = Table(chunk.cells, "the table")
             cautions.add(chunk.X, table)
-            shown = shown or _shown_names(chunk.cells)
+            shown = shown or _shown_names(chunk.cells, has_grades=bool(saved.manifest.grades))
             scored = _scored(saved, chunk.X.reset_index(drop=True), table, rules, reasons)
             cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
             stream.write(csv_bytes(cells.join(scored), header=not rows))
@@ -101,6 +102,8 @@ def _scored(
     scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X, offset))})
     if (exposure := read_amounts(table, saved.manifest.table.exposure)) is not None:
         scored["prediction_total"] = scored["prediction"] * exposure
+    if cuts := saved.manifest.grades:
+        scored["grade"] = grade(scored["prediction"].to_numpy(), cuts)
     if rules is None:
         return scored
     predictions = scored["prediction"].to_numpy()
@@ -109,11 +112,13 @@ def _scored(
     )
 
 
-def _shown_names(cells: pd.DataFrame) -> dict[str, str]:
+def _shown_names(cells: pd.DataFrame, *, has_grades: bool) -> dict[str, str]:
     """The file's columns, less nameless empty ones, and renamed where they look like ours."""
     shown = {}
     for name in (n for n in cells if not n.startswith(UNNAMED) or cells[n].notna().any()):
         shown[name] = name
+        if fold(name) == "grade" and not has_grades:
+            continue
         while OUR_COLUMNS.fullmatch(fold(shown[name])) or (
             shown[name] != name and shown[name] in cells
         ):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from mgnam_bench.model_folder.export import exportable, stored_card
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.one_row import QuickScorer
 from mgnam_bench.model_folder.reasons import reason_columns
+
+if TYPE_CHECKING:
+    from mgnam.monitor.difference import Difference
 
 
 @dataclass(frozen=True)
@@ -166,6 +169,22 @@ class SavedModel:
         return write_export(
             model, out, Options.of(to, **options), partial(stored_card, self.manifest)
         )
+
+    def diff(self, old: "SavedModel | str", rows: Any, **options: Any) -> "Difference":
+        """What changes from an older model to this one, as `mgnam diff` shows it.
+
+        Parameters
+        ----------
+        old
+            A saved model, or the name of a column of `rows` that holds an existing score.
+        rows
+            A frame, or a file's path: the features of both, and any outcomes and groups.
+        **options
+            Those of the command, such as ``approval_rate=0.8``.
+        """
+        from mgnam_bench.model_folder.diff import DiffSettings, diff
+
+        return diff(old, self, rows, DiffSettings.checked(options, "diff"))
 
     def features(self, X: Any) -> pd.DataFrame:
         """The features as the method's own model takes them, which is what `certify` proves on.

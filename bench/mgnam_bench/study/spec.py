@@ -138,6 +138,9 @@ class DatasetSpec(FileFormat):
     labels: dict[str, str] = {}
     reasons: ReasonSettings = ReasonSettings()
     scorecard: Banding = Banding()
+    grades: Annotated[list[float], Field(max_length=100)] = []
+    portfolio_rate: float | None = None
+    balance: bool = True
     weight: str | None = None
     constraints: ConstraintsSpec = ConstraintsSpec()
     fairness: FairnessSpec = FairnessSpec()
