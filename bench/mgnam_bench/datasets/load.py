@@ -88,6 +88,11 @@ def _prepared(name: str, source: Source, parts: list[pd.DataFrame]) -> Table:
     if isinstance(source.columns, dict):
         published = [rows.rename(columns=source.columns) for rows in published]
     rows = published[0] if source.prepare is None else _call(source.prepare, published)
+    return table_of(rows, name)
+
+
+def table_of(rows: pd.DataFrame, name: str) -> Table:
+    """A frame's cells, as if they came from a file."""
     require_shape(name, *rows.shape)
     names = column_names(Path(name), list(map(str, rows.columns)))
     columns = {title: as_cells(rows.iloc[:, at]) for at, title in enumerate(names)}
