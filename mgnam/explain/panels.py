@@ -21,6 +21,7 @@ TAIL = 0.005  # the share of rows at each end that is not the bulk
 OUTLIER = 3  # a scale reaches at most this many times the bulk's range beyond it
 LONG_TAIL = 8  # times the range of the middle 80% of rows, from which an axis is logarithmic
 DENSITY_HEIGHT = 0.16  # of the panel
+LONGEST_TITLE = 36
 MOST_LABELS = 12
 MOST_MARKERS = 25
 
@@ -31,6 +32,14 @@ class Panel:
     feature: str
     feature2: str  # empty for a curve
     table: pd.DataFrame
+
+    @property
+    def title(self) -> str:
+        """The term's name, or where that is long, the features that are drawn."""
+        if len(self.term) <= LONGEST_TITLE or self.term == self.feature:
+            return shortened(self.term, LONGEST_TITLE)
+        drawn = " + ".join(filter(None, (self.feature, self.feature2)))
+        return shortened(drawn if drawn == self.term else f"{drawn} + others", LONGEST_TITLE)
 
     @property
     def importance(self) -> float:
@@ -45,12 +54,13 @@ def completed(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def panels_of(shapes: pd.DataFrame) -> list[Panel]:
-    """In the table's order, but for terms that have no effect."""
+    """In the table's order, but for terms that have no effect, and codes that no row has."""
     shapes = completed(shapes)
     shapes["feature"] = shapes["feature"].mask(shapes["feature"] == "", shapes["term"])
     values = shapes.groupby("term")["value"]
     reach = values.transform("max") - values.transform("min")
-    moving = shapes[reach > FLAT * reach.max()]
+    never_seen = shapes["x"].isna() & (shapes["feature2"] == "") & (shapes["rows"] == 0)
+    moving = shapes[(reach > FLAT * reach.max()) & ~never_seen]
     found = moving.groupby(["term", "feature", "feature2"], sort=False)
     return [Panel(term, first, second, table) for (term, first, second), table in found]
 
@@ -73,7 +83,7 @@ class Scale:
         low, high = max(values.min(), bulk.min() - reach), min(values.max(), bulk.max() + reach)
         span = (high - low) or 1
         totals = np.concatenate([[0.0], *(p.table["total"] for p in panels if p.feature2)])
-        colour = np.quantile(np.abs(totals), 0.98) or np.abs(totals).max() or 1
+        colour = max(np.quantile(np.abs(totals), 0.98), np.abs(bulk).max()) or 1
         return cls(low - (DENSITY_HEIGHT + 0.08) * span, high + 0.08 * span, colour)
 
 
@@ -99,13 +109,13 @@ def draw_curves(axes: Axes, curves: Sequence[tuple[pd.DataFrame, Pen]], scale: S
     banded = next((table for table in tables if table["low"].notna().any()), None)
     counted = next((table for table in tables if table["rows"].sum()), None)
     axes.set_ylim(scale.low, scale.high)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(tick))
     axes.axhline(0, color=PALE, linewidth=0.6, zorder=0)
     for table, pen in curves:
         line, states = table[table["x"].notna()], table[table["x"].isna()]
         at = states["label"].map(places).to_numpy(float)
-        marker = "o" if len(curves) == 1 and len(line) <= MOST_MARKERS else ""
+        marker = "o" if len(curves) == 1 and _is_discrete(line["x"].to_numpy()) else ""
         if len(line):
             axes.plot(*line[["x", "value"]].to_numpy().T, marker=marker, markersize=2.5, **pen)
         if len(states):
@@ -132,7 +142,7 @@ def draw_map(axes: Axes, table: pd.DataFrame, scale: Scale) -> None:
         # Amounts are in order, so some can go unnamed. Both ends and all states keep their names.
         amounts = own.iloc[:, 0].count()
         step = 2 if amounts > MOST_LABELS // 2 else 1
-        named = [at for at in range(len(own)) if at >= amounts - 1 or at % step == 0]
+        named = [*range(0, amounts - step, step), *range(max(amounts - 1, 0), len(own))]
         style = {"rotation": turn, "parse_math": False, "fontsize": "x-small"}
         axis.set_ticks(named, [names[at] for at in named], **style)
         if 0 < amounts < len(own):
@@ -144,6 +154,11 @@ def draw_map(axes: Axes, table: pd.DataFrame, scale: Scale) -> None:
     key.ax.yaxis.set_major_formatter(FuncFormatter(tick))
     key.ax.tick_params(labelsize="x-small", pad=1)
     key.solids.set_rasterized(True)  # type: ignore[union-attr]
+
+
+def _is_discrete(x: np.ndarray) -> bool:
+    """Whether these are all of a feature's few values, and not points along a range."""
+    return len(x) <= MOST_LABELS or (len(x) <= MOST_MARKERS and bool((np.diff(x) == 1).all()))
 
 
 def _bulk(table: pd.DataFrame) -> np.ndarray:
@@ -190,13 +205,15 @@ def _amount_ticks(axes: Axes, line: pd.DataFrame) -> list[float]:
     middle = _quantiles(line.sort_values("x"), [0.1, 0.5, 0.9])
     usual = np.ptp(middle) or np.abs(x[x != 0]).min(initial=np.inf)
     is_whole = np.array_equal(x, x.round())
-    if high - low > max(LONG_TAIL * usual, 50 * is_whole) and np.abs(middle).max() < 4 * usual:
-        linear = 10.0 ** np.floor(np.log10(max(abs(middle[1]), usual / 3)))
+    linear = 10.0 ** np.ceil(
+        np.log10(max(abs(middle[1]), usual / 10, 10 * is_whole))
+    )  # the axis, up to here
+    if high - low > max(LONG_TAIL * usual, 50 * is_whole) and max(-low, high) > 10 * linear:
         axes.set_xscale("symlog", linthresh=linear)
         axes.minorticks_off()
         decades = np.log10(max(-low, high) / linear)
         powers = linear * 10.0 ** np.arange(0, decades + 1e-9, 1 + decades // 4)
-        found = [*-powers[:0:-2], 0, *powers]
+        found = [*-powers[::-2], 0, *powers]
     else:
         found = MaxNLocator(4, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
     slack = 0.04 * (high - low) * (axes.get_xscale() == "linear")
@@ -219,7 +236,7 @@ def _draw_density(axes: Axes, line: pd.DataFrame, states: pd.DataFrame, at: np.n
     left, right = on_page.transform(axes.get_xlim())
     x, rows = on_page.transform(line["x"].to_numpy()), line["rows"].to_numpy()
     width = (right - left) / max(MOST_MARKERS, len(states) + 2)
-    if len(x) > MOST_MARKERS:
+    if not _is_discrete(line["x"].to_numpy()) and rows.any():
         edges = np.linspace(x[0], x[-1], MOST_MARKERS + 1)
         x, rows = x[rows > 0], rows[rows > 0]
         bounds = [edges[0], *(x[:-1] + x[1:]) / 2, edges[-1]]

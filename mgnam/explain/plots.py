@@ -27,14 +27,15 @@ def plot_shapes(shapes: pd.DataFrame, link: Link) -> Figure:
     panels = panels_of(shapes)
     across = min(ACROSS, len(panels)) or 1
     down = math.ceil(len(panels) / across) or 1
-    figure = Figure(figsize=(PANEL_SIZE[0] * across, PANEL_SIZE[1] * down), layout="constrained")
+    figure = Figure(figsize=(PANEL_SIZE[0] * across, PANEL_SIZE[1] * down))
     figure.supylabel(
         UNITS[link] if panels else "no term has any effect", color=GREY, fontsize="medium"
     )
+    figure.set_layout_engine("constrained", h_pad=0.12)
     scale = Scale.of(panels)
     for number, panel in enumerate(panels, start=1):
         axes = figure.add_subplot(down, across, number)
-        axes.set_title(shortened(panel.term, 40), fontsize="medium", parse_math=False)
+        axes.set_title(panel.title, fontsize="medium", parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize="small")
         draw_panel(axes, panel, scale, {})

@@ -151,11 +151,13 @@ def _words(
             filled += len(at)
 
     value = chosen(pa.concat_arrays(values), places)
-    text = chosen(pa.array([cause.wording for cause in rules.causes], TEXT), causes)
+    text = named = chosen(pa.array(features, TEXT), drivers)
+    if any(cause.features != (cause.wording,) for cause in rules.causes):
+        text = chosen(pa.array([cause.wording for cause in rules.causes], TEXT), causes)
     if is_followed.any():
         with_value = pc.binary_join_element_wise(text, value, pa.scalar(": ", TEXT))
         text = pc.if_else(is_followed, with_value, text)
-    words = {"": text, "_feature": chosen(pa.array(features, TEXT), drivers), "_value": value}
+    words = {"": text, "_feature": named, "_value": value}
     if rules.has_codes:
         words["_code"] = chosen(pa.array([cause.code for cause in rules.causes], TEXT), causes)
     return words

@@ -10,8 +10,11 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from mgnam.model.axes import Quantity, Total
 from mgnam.model.fitted import FittedModel
-from mgnam.model.terms import Names
+from mgnam.model.surfaces import SurfaceTerm
+from mgnam.model.tables import ShapeTerm, TableTerm
+from mgnam.model.terms import Names, Term
 from mgnam.schema.features import Columns, Feature
 from mgnam.schema.special import Codes, without_codes
 
@@ -35,8 +38,10 @@ class Scorer:
 
     @classmethod
     def of_model(cls, model: FittedModel) -> Scorer:
-        summands = {part: partial(model.contribution, part) for part in model.parts}
-        return cls(model.features, summands)
+        reading = defaultdict(list)
+        for term in model.terms:
+            reading[_features_read(term)].append(term)
+        return cls(model.features, {read: partial(_total, own) for read, own in reading.items()})
 
     @classmethod
     def of_function(cls, score: ScoreFunction, features: Sequence[Feature]) -> Scorer:
@@ -91,10 +96,11 @@ class Scorer:
             typical = {name: self.typical[name] for name in read}
             values = summand(own)
             if all(len(names) == len(read) for names in touching.values()):
-                falls[list(touching)] += values - summand(typical)
+                for at in touching:
+                    falls[at] += values - summand(typical)
                 continue
             for at, rows, changed in self._swapped(summand, own, touching, keep_own=False):
-                falls[at, rows] += values[rows] - changed
+                falls[at][rows] += values[rows] - changed
         return falls
 
     def alone(self, columns: Columns, sets: Sequence[Names]) -> np.ndarray:
@@ -145,6 +151,25 @@ class Scorer:
                 for at in sets_with[name]:
                     touching[read].setdefault(at, []).append(name)
         return touching
+
+
+def _features_read(term: Term) -> Names:
+    """A term of a linked group belongs to all of it, but reads only the features of its sums."""
+    if isinstance(term, ShapeTerm):
+        quantities: list[Quantity] = [term.quantity]
+    elif isinstance(term, SurfaceTerm | TableTerm):
+        quantities = [axis.quantity for axis in term.axes]
+    else:
+        return term.features
+    read = set()
+    for quantity in quantities:
+        parts = [a.number for a in quantity.addends] if isinstance(quantity, Total) else [quantity]
+        read |= {part.feature for part in parts}
+    return tuple(name for name in term.features if name in read) or term.features
+
+
+def _total(terms: Sequence[Term], columns: Columns) -> np.ndarray:
+    return sum((term(columns) for term in terms[1:]), terms[0](columns))
 
 
 def undescribed(name: str, levels: Iterable[str] | None, codes: Iterable[float] = ()) -> Feature:

@@ -163,8 +163,8 @@ def _grid(axes: Sequence[Marginal]) -> Columns:
 
 
 def _curve(axis: Marginal, value: np.ndarray, half_widths: list[np.ndarray]) -> dict[str, object]:
-    """A group has a band for each of its sums. Adding their widths errs on the wide side."""
-    half_width = np.sum(half_widths, axis=0) if half_widths else np.nan
+    """A group has a band for each of its sums, which are combined as if independent."""
+    half_width = np.linalg.norm(half_widths, axis=0) if half_widths else np.nan
     return {
         "feature": axis.feature.name,
         "x": np.where(axis.is_amount, axis.values, np.nan),

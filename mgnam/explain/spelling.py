@@ -26,19 +26,21 @@ def spelled(feature: Feature, held: np.ndarray, cells: pd.Series, rows: np.ndarr
     if cells.dtype.kind not in "biuf":
         written = pa.chunked_array(cells.iloc[rows].astype("str")).combine_chunks().cast(TEXT)
         texts = pc.if_else(pc.match_substring_regex(written, PLAIN_NUMBER), texts, written)
-    return pc.if_else(np.isnan(held), pa.scalar(MISSING, TEXT), texts)
+    is_missing = np.isnan(held)
+    return pc.if_else(is_missing, pa.scalar(MISSING, TEXT), texts) if is_missing.any() else texts
 
 
 def _number_texts(numbers: np.ndarray) -> pa.Array:
     """As the format ".15g" gives them, which SQL can match, but several times faster."""
-    whole = np.clip(np.nan_to_num(numbers), -1e14, 1e14).astype(np.int64)
-    if (whole == np.nan_to_num(numbers)).all():
-        return pa.array(whole).cast(TEXT)
     sizes = np.abs(numbers)
     is_usual = (sizes >= 1e-4) & (sizes < 9e9)  # elsewhere Arrow writes exponents in its own way
-    power = 10.0 ** (14 - np.floor(np.log10(np.where(is_usual, sizes, 1))))
-    rounded = np.rint(numbers.astype(np.longdouble) * power).astype(np.float64) / power
-    texts = pa.array(rounded + 0.0).cast(TEXT)
+    usual = np.where(is_usual, numbers, 0)
+    if (usual == usual.round()).all():
+        usual = usual.astype(np.int64)
+    elif len(long := np.flatnonzero(usual != usual.round(5))):
+        power = 10.0 ** (14 - np.floor(np.log10(sizes[long])))
+        usual[long] = np.rint(usual[long].astype(np.longdouble) * power).astype(float) / power
+    texts = pa.array(usual).cast(TEXT)
     if (is_other := ~is_usual & (sizes > 0)).any():
         others = pa.array([f"{number:.15g}" for number in numbers[is_other]], TEXT)
         texts = pc.replace_with_mask(texts, is_other, others)

@@ -1,5 +1,7 @@
 """A saved model in the forms that explanations read."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -110,7 +112,10 @@ def _marginal(feature: Feature, spread: Spread) -> Marginal:
     ranged, states = np.split(np.array(spread.counts, float), [spread.bands.ranges])
     if feature.levels is not None and spread.bands.levels is not None:
         values = [*map(feature.position, spread.bands.levels), np.nan]
-        return Marginal.of(feature, np.array(values), states)
+        known = Marginal.of(feature, np.array(values), states)
+        # The rarest levels were counted together.
+        is_rare = known.rows == 0
+        return replace(known, rows=known.rows + is_rare * ranged.sum() / max(is_rare.sum(), 1))
     rows = np.full(len(spread.quantiles), ranged.sum() / max(len(spread.quantiles) - 1, 1))
     rows[:1], rows[-1:] = 1, 1  # the least and the greatest value may be one row's
     values = [*spread.quantiles, *spread.bands.codes, np.nan]

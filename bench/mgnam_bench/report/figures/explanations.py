@@ -89,7 +89,7 @@ def shapes(frames: Frames, pens: dict[str, Pen], unit: str) -> Iterator[Drawing]
         yield _curves(curves, pens, unit)
     for method, own in panels.items():
         if maps := [panel for panel in own if panel.feature2]:
-            yield _maps(maps, method, unit)
+            yield _maps(maps, Scale.of(own), method, unit)
             if len(maps) > 1:
                 yield _interactions(own, method)
             break
@@ -113,11 +113,11 @@ def _curves(curves: Mapping[str, dict[str, Panel]], pens: dict[str, Pen], unit: 
     return Drawing("shapes", _TOPIC, caption, sheet)
 
 
-def _maps(maps: list[Panel], method: str, unit: str) -> Drawing:
+def _maps(maps: list[Panel], scale: Scale, method: str, unit: str) -> Drawing:
     sheet, shown = Sheet(), maps[:MAX_PANELS]
     titles = [""] * len(shown)
     for panel, axes in zip(shown, sheet.grid(titles, "", "", 1.3, foot=0.6, gap=1.05), strict=True):
-        draw_panel(axes, panel, Scale.of(shown), {})
+        draw_panel(axes, panel, scale, {})
         axes.xaxis.set_label_coords(0.5, -0.36)
         axes.yaxis.set_label_coords(-0.38, 0.5)
     caption = (
