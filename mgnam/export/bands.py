@@ -12,6 +12,7 @@ import pandas as pd
 from mgnam.schema.special import is_special
 
 MISSING, OTHER = "missing", "any other"
+UNSEEN_LEVEL = "a level that training never saw"  # for rows that are made up
 
 
 @dataclass(frozen=True)

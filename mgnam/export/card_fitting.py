@@ -75,8 +75,9 @@ class CardFitter:
                 parts[at] = replace(part, bands=merged)
 
         candidates = two_way.candidates(parts, self.linked) if self.detail.most_pairs else []
-        if candidates:
-            extra, shares = two_way.with_shuffled_rows(X, shares)
+        if self.detail.most_pairs:
+            extra = two_way.shuffled_rows(X, self.codes, self.constraints.signs)
+            shares = np.append(shares, np.full(len(extra), two_way.SHUFFLED_SHARE / len(extra)))
             rows = pd.concat([rows, with_ranks(extra, self.constraints)], ignore_index=True)
             scores = np.append(scores, score(extra))
         cells, bands = [part.cells(rows, self.codes) for part in parts], [p.bands for p in parts]

@@ -181,7 +181,7 @@ class _Terms:
 
 class _Forms:
     def __init__(self, plain: forms.Plain, sources: Mapping[str, f.Node]) -> None:
-        self.plain, self.sources = plain, sources
+        self.plain, self.sources = plain.unrounded(), sources
         self.refusals: list[Refusal] = []
         self.column = cache(self._column)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.export import formula as f
+from mgnam.export.bands import UNSEEN_LEVEL
 from mgnam.export.exportable import Exportable
 from mgnam.export.python import to_function
 from mgnam.schema.columns import ColumnSchema
@@ -12,7 +13,6 @@ from mgnam.schema.text import number_in
 
 ROWS = 1_000  # of each kind: usual, and odd
 ODD_SHARE = 0.2
-UNSEEN_LEVEL = "a level that training never saw"
 
 
 def made_up_rows(model: Exportable, formula: f.Formula) -> tuple[pd.DataFrame, pd.DataFrame]:

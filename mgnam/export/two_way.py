@@ -1,17 +1,18 @@
 """A card's two-way tables: which pairs get one, and making each monotone on its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from mgnam.export.backfitting import NO_MASS, backfit, monotone
-from mgnam.export.bands import Bands
+from mgnam.export.bands import UNSEEN_LEVEL, Bands
 from mgnam.export.scorecard import Characteristic
 from mgnam.model.terms import Names
+from mgnam.schema.special import Codes
 
-SHUFFLED_ROWS, SHUFFLED_SHARE = 20_000, 0.05
+SHUFFLED_ROWS, SHUFFLED_SHARE, ODD_SHARE = 20_000, 0.02, 0.03
 LEAST_GAIN = 2e-4  # a share of the score's variance
 MOST_CELLS = 10_000
 SMOOTHING_ROUNDS = 10
@@ -29,12 +30,21 @@ def candidates(parts: Sequence[Characteristic], linked: Sequence[Names]) -> list
     return [(a, b) for a, b in found if sizes[a] * sizes[b] <= MOST_CELLS]
 
 
-def with_shuffled_rows(X: pd.DataFrame, shares: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-    """Rows that show the model where the real ones are few, and the shares of both."""
-    random = np.random.default_rng(0)
-    shuffled = {name: X[name].array.take(random.integers(len(X), size=SHUFFLED_ROWS)) for name in X}
-    extra = np.full(SHUFFLED_ROWS, SHUFFLED_SHARE / SHUFFLED_ROWS)
-    return pd.DataFrame(shuffled), np.append((1 - SHUFFLED_SHARE) * shares, extra)
+def shuffled_rows(X: pd.DataFrame, codes: Codes, signs: Mapping[str, int]) -> pd.DataFrame:
+    """Rows that show the model where real ones are few, or where there are none.
+
+    Each column is shuffled, and has a few missing values, codes and unseen levels.
+    """
+    random, columns = np.random.default_rng(0), {}
+    for name, column in X.items():
+        odd: list[object] = [np.nan, *codes.get(name, ())]
+        if column.dtype == "category" and name not in signs:
+            column, odd = column.cat.add_categories([UNSEEN_LEVEL]), [np.nan, UNSEEN_LEVEL]
+        drawn = pd.Series(column.array.take(random.integers(len(X), size=SHUFFLED_ROWS)))
+        for value in odd:
+            drawn = drawn.mask(random.random(SHUFFLED_ROWS) < ODD_SHARE, value)
+        columns[name] = drawn
+    return pd.DataFrame(columns)
 
 
 def fit_pairs(
@@ -68,9 +78,12 @@ def fit_pairs(
             lines = zip((table + alone).T, mass.T, strict=True)
             total = np.array([monotone(*line, bands[member], signs[member]) for line in lines])
             table, mass, alone = total - alone.T, mass.T, alone.T
-        for member in (a, b):
-            table = _without_least_rise(table, effects[member], bands[member], signs[member]).T
-        tables[a, b] = table
+        for member, other in ((a, b), (b, a)):
+            moved = _own_part(table, masses[other].argmax(), bands[member], signs[member])
+            effects[member] += moved
+            table = (table - moved[:, None]).T
+        table = _in_order(table.T, bands[b], signs[b]).T
+        tables[a, b] = _in_order(table, bands[a], signs[a])
     for at, mass in enumerate(masses[: len(sizes)]):
         effects[at] = monotone(effects[at], mass, bands[at], signs[at])
     return tables
@@ -104,15 +117,20 @@ def _best(
     return chosen
 
 
-def _without_least_rise(table: np.ndarray, own: np.ndarray, bands: Bands, sign: int) -> np.ndarray:
-    """Move each step's least rise along the first axis into that member's `own` effects.
+def _own_part(table: np.ndarray, base: np.intp, bands: Bands, sign: int) -> np.ndarray:
+    """What the member along the first axis can take into its own effects: the `base` column.
 
-    The sum stays as it was, and the table that is left never runs against the sign.
+    Along a constrained one it takes each step's least rise, so that the rest still rises.
     """
-    if not sign:
-        return table
-    ranges, table = slice(bands.ranges), table.copy()
-    moved = np.cumsum([0, *np.diff(sign * table[ranges], axis=0).min(axis=1)])
-    own[ranges] += sign * moved
-    table[ranges] = sign * np.maximum.accumulate(sign * table[ranges] - moved[:, None])
+    part, ranges = table[:, base].copy(), slice(bands.ranges)
+    if sign:
+        least_rises = np.diff(sign * table[ranges], axis=0).min(axis=1)
+        part[ranges] = part[0] + sign * np.cumsum([0, *least_rises])
+    return part
+
+
+def _in_order(table: np.ndarray, bands: Bands, sign: int) -> np.ndarray:
+    """Exactly so along the first axis, where arithmetic has left errors in the last digit."""
+    if sign:
+        table[: bands.ranges] = sign * np.maximum.accumulate(sign * table[: bands.ranges])
     return table
