@@ -39,7 +39,12 @@ LEVELS = [
         ["it's", "IT'S", "It's "],
         ["missing", "Missing", "MISSING"],
     ],
-    [["3.00", "3.00", "3", "03"], ["1.50", "1.50", "1.5"], ["007", "007", "7.0"], ["-2", "-2", "-2.0"]],
+    [
+        ["3.00", "3.00", "3", "03"],
+        ["1.50", "1.50", "1.5"],
+        ["007", "007", "7.0"],
+        ["-2", "-2", "-2.0"],
+    ],
     [["TRUE", "True", "1", "true"], ["FALSE", "false", "0", "0.0"]],
 ]
 STUDY = """
@@ -65,7 +70,10 @@ class Messy:
 
     def __init__(self, seed):
         self.random = random = np.random.default_rng(seed)
-        self.method, self.levels = METHODS[seed % len(METHODS)], LEVELS[random.integers(len(LEVELS))]
+        self.method, self.levels = (
+            METHODS[seed % len(METHODS)],
+            LEVELS[random.integers(len(LEVELS))],
+        )
         self.loss = random.choice(["log", "log", "squared", "poisson"])
         self.signs = dict(zip("abc", random.choice([1, -1], 3).tolist(), strict=True))
         pair, other = random.choice([-12, -4, -2, -1, -1, 0, 0, 3, 15], 2).tolist()
@@ -216,4 +224,8 @@ def findings_contradicted(saved, stepped):
 
 def status_of(saved):
     certificate = saved.manifest.certificate
-    return certificate["status"] if isinstance(certificate, dict) else certificate and certificate.status
+    return (
+        certificate["status"]
+        if isinstance(certificate, dict)
+        else certificate and certificate.status
+    )

@@ -145,7 +145,7 @@ RISING = Constraints(increasing=["claims_before", "size"], decreasing=["age"])
 
 def rate_model(policies, **settings):
     X, y, years = policies
-    model = MGNAMRegressor(RISING, structure="adaptive", loss="poisson", **settings)
+    model = MGNAMRegressor(RISING, structure="adaptive", loss="poisson", random_state=0, **settings)
     return model.fit(X, y, exposure=years)
 
 
@@ -153,10 +153,14 @@ def multiplied_out(table, X):
     """Each row's rate, from the written table alone."""
 
     def holds(name, band, low, high):
+        if band == "missing":
+            return X[name].isna()
+        if band == "any other":
+            return X[name] == "moon"
         if name in ("area", "size"):
             bands = band.replace('the level "missing"', "missing").lstrip("'").split(", ")
-            return X[name].isin(bands) & (band != "missing")
-        return ~(X[name] < low) & ~(X[name] >= high) & (band != "missing")
+            return X[name].isin(bands)
+        return ~(X[name] < low) & ~(X[name] >= high) & X[name].notna()
 
     rates = np.full(len(X), table["relativity"][0])
     for name, rows in table[1:].groupby("characteristic"):
@@ -174,13 +178,15 @@ def multiplied_out(table, X):
 
 @pytest.mark.slow
 def test_a_rating_table_multiplies_out_to_the_rate_and_keeps_the_constraints(policies):
-    (X, y, years), model = policies, rate_model(policies)
+    (X, y, years), model = policies, rate_model(policies, max_order=2)
     said = model.export("rates.csv", to="rating", rows=policies)
     table = pd.read_csv("rates.csv")
     assert "proved" in said[2]
     assert table["band_2"].notna().any()
     errors = np.abs(multiplied_out(table, X) / model.predict(X) - 1)
     assert errors.max() < 0.01
+    for unknown in (X[:50].assign(age=np.nan), X[:50].assign(area="moon")):
+        np.testing.assert_allclose(multiplied_out(table, unknown), model.predict(unknown), 0.03)
     numbers = Constraints(increasing=["claims_before"], decreasing=["age"])
     assert not audit(lambda X: multiplied_out(table, X), X[:30], numbers, budget=30).violations
     for _, rows in table[1:].groupby("characteristic"):
@@ -212,7 +218,9 @@ def test_an_additive_rating_table_is_exact_and_has_a_glms_intervals(policies):
 @pytest.fixture(scope="module")
 def loans():
     random = np.random.default_rng(0)
-    X = pd.DataFrame({"late": random.poisson(1, 2000), "income": random.lognormal(3, 1, 2000).round()})
+    X = pd.DataFrame(
+        {"late": random.poisson(1, 2000), "income": random.lognormal(3, 1, 2000).round()}
+    )
     X["known"] = random.normal(0, 0.5, 2000).round(2)
     risk = X["late"] - np.log1p(X["income"]) + X["known"] + 2 + random.logistic(size=2000)
     y = np.where(risk > 0, "bad", "good")
