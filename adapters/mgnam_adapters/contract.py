@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Task = Literal["classification", "regression"]
 EVERY_LOSS = ("log", "squared", "poisson", "gamma", "tweedie")
-_PER_ROW = ("y", "weights", "groups", "times", "offset")
+_PER_ROW = ("y", "weights", "groups", "times", "offset", "steering")
 
 
 class Unsupported(InputError):
@@ -91,6 +91,9 @@ class Training:
         A regression's loss: "squared", "poisson", "gamma" or "tweedie". A classifier's is "log".
     special_values
         By feature, the codes that stand for no amount and keep a risk of their own.
+    steering
+        Log-odds, one per row, that a search for fairer models keeps a classifier from learning.
+        The suite turns it into `offset` or `weights` before a method sees it.
     groups
         A label per row. Validation rows never share one with the rows fitted on.
     times
@@ -115,6 +118,7 @@ class Training:
     times: np.ndarray | None = None
     offset: np.ndarray | None = None
     tweedie_power: float = 1.5
+    steering: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.task == "classification":

@@ -1,8 +1,10 @@
 """Disparities between each group and a reference group. Ratios are group over reference."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 ALPHA = 0.05
@@ -13,6 +15,25 @@ MIN_GROUP_ROWS = 30
 DRAWS = 1000
 
 Verdict = Literal["flagged", "not significant", "not flagged", "too few to judge", "undefined"]
+
+
+class Comparison(NamedTuple):
+    """Which rows are in a group, and which in its reference."""
+
+    own: np.ndarray
+    reference: np.ndarray
+
+
+def comparisons(groups: pd.DataFrame, references: Mapping[str, str]) -> dict[str, Comparison]:
+    """By label, every group but the references. Each column's largest comes first."""
+    found = {}
+    for column, reference in references.items():
+        codes, values = pd.factorize(groups[column], sort=True)
+        in_reference = (groups[column] == reference).to_numpy(bool)
+        for code in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"):
+            if values[code] != reference:
+                found[group_label(column, values[code])] = Comparison(codes == code, in_reference)
+    return found
 
 
 def group_label(column: str, value: object) -> str:

@@ -1,11 +1,12 @@
 """Where a disparity comes from: the terms that carry it, and the features that reveal a group."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from mgnam.fairness.groups import MIN_GROUP_ROWS, group_label
+from mgnam.fairness.groups import MIN_GROUP_ROWS, comparisons
 
 MOST_ROWS = 4_000  # of a group, and of its reference
 MOST_GROUPS = 12  # of one column, the largest
@@ -14,7 +15,7 @@ REMAINDER = "(the rest)"
 
 
 def gap_shares(
-    terms: Mapping[str, np.ndarray],
+    terms: pd.DataFrame | Mapping[str, np.ndarray],
     scores: np.ndarray,
     groups: pd.DataFrame,
     references: Mapping[str, str],
@@ -27,7 +28,7 @@ def gap_shares(
     has a row of its own.
     """
     weights = np.ones(len(scores)) if weights is None else weights
-    parts = pd.DataFrame(dict(terms))
+    parts = pd.DataFrame(terms)
     found = []
     for label, in_group, in_reference in _comparisons(groups, references, weights):
         own, other = (weights * rows / (weights @ rows) for rows in (in_group, in_reference))
@@ -65,11 +66,10 @@ def _comparisons(
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each group that is large enough: its label, its rows, and those of its reference."""
     for column, reference in references.items():
-        sizes = groups[column][weights > 0].value_counts()
-        large = sizes[sizes >= MIN_GROUP_ROWS].index
-        for value in large.drop(reference)[:MOST_GROUPS] if reference in large else ():
-            own, other = ((groups[column] == v).to_numpy(bool) for v in (value, reference))
-            yield group_label(column, value), own, other
+        every = comparisons(groups, {column: reference}).items()
+        for label, members in islice(every, MOST_GROUPS):
+            if min(np.count_nonzero(weights[rows]) for rows in members) >= MIN_GROUP_ROWS:
+                yield label, *members
 
 
 def _auc_alone(column: pd.Series, is_own: np.ndarray, halves: np.ndarray) -> float:

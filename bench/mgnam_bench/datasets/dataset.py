@@ -13,14 +13,16 @@ from mgnam.explain.wording import ReasonSettings
 from mgnam.export.options import Banding
 from mgnam.fairness.decisions import DecisionRule, Favorable
 from mgnam.fairness.intersections import JOINER
-from mgnam.fairness.sources import group_predictability
+from mgnam.fairness.sources import gap_shares, group_predictability
 from mgnam.folds import Splitter
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam.schema.special import Codes
-from mgnam_adapters.contract import Task, Training
+from mgnam_adapters.contract import Model, Task, Training
 from mgnam_bench.files.schema import TableSchema
 
 SplitKind = Literal["random", "group", "time", "fixed"]
+TRACED_ROWS = 20_000
+STORED_PROXIES = 20
 
 
 class DatasetUnavailable(InputError):
@@ -40,6 +42,7 @@ class Dataset:
     loss: LossName = "log"  # A regression that names none has "squared".
     exposure: np.ndarray | None = None  # above 0
     offset: np.ndarray | None = None  # added to a model's score
+    steering: np.ndarray | None = None  # as in `Training`
     tweedie_power: float = TWEEDIE_POWER
     special_values: Codes = field(default_factory=dict)  # `X` holds the codes as they are
 
@@ -95,6 +98,24 @@ class Dataset:
         own = {name: value for name, value in self.references.items() if name not in crossed}
         return group_predictability(self.X, self.groups, own)
 
+    @property
+    def strongest_proxies(self) -> list[tuple[str, str | None, float]]:
+        """The first rows of `predictability` for each group, to store."""
+        rows = self.predictability.groupby("group", sort=False).head(1 + STORED_PROXIES)
+        return [
+            (group, None if pd.isna(feature) else feature, round(auc, 4))
+            for group, feature, auc in rows.itertuples(index=False)
+        ]
+
+    def gap_shares(self, model: Model, rows: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+        """Each term's part of the gaps in these rows' `scores`. Empty for a model with no terms."""
+        taken = np.random.RandomState(0).permutation(len(rows))[:TRACED_ROWS]
+        rows, scores = rows[taken], scores[taken]
+        if (terms := model.contributions(self.X.iloc[rows].reset_index(drop=True))) is None:
+            return pd.DataFrame()
+        weights = None if self.rate_weights is None else self.rate_weights[rows]
+        return gap_shares(terms, scores, self.groups.iloc[rows], self.references, weights)
+
     @cached_property
     def splitter(self) -> Splitter:
         """A file of test rows counts as a later time."""
@@ -128,6 +149,7 @@ class Dataset:
             loss=self.loss,
             tweedie_power=self.tweedie_power,
             offset=self.offset_in(rows),
+            steering=None if self.steering is None else self.steering[rows],
             special_values=self.special_values,
             groups=blocks if self.split_kind == "group" else None,
             times=blocks if self.split_kind == "time" else None,

@@ -93,7 +93,16 @@ def with_figures(
     figures: dict[str, object] = {"baseline": baseline, "validation": validation}
     if is_additive:
         figures |= cards_of(model, dataset, [(own.seen, own.unseen, own.model) for own in refits])
+    figures |= _sources_of_disparity(model, dataset, rows.scores) if dataset.references else {}
     return with_approvable_typical(manifest.model_copy(update=figures), model, dataset)
+
+
+def _sources_of_disparity(model: Model, dataset: Dataset, scores: np.ndarray) -> dict[str, object]:
+    shares = dataset.gap_shares(model, np.arange(len(scores)), scores)
+    return {
+        "gap_shares": [(row.group, row.term, row.gap) for row in shares.itertuples()],
+        "predictability": dataset.strongest_proxies,
+    }
 
 
 def _folds(dataset: Dataset, training: Training) -> list[Fold]:

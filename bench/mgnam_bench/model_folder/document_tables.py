@@ -15,6 +15,7 @@ from mgnam.schema.text import quoted
 from mgnam_bench.model_folder.findings import cutoff_sentence
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.sources import gap_table, proxy_table
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import NO_VALUE, counted, listed, number, percent
 
@@ -40,6 +41,8 @@ def every_table(manifest: Manifest, favorable: int | None) -> dict[str, Table]:
     if baseline := manifest.baseline:
         found["accuracy"] = _accuracy(manifest, baseline)
         found["fairness"] = _fairness(manifest, baseline, favorable)
+        found["gap_shares"] = gap_table(manifest.gap_shares, "the training rows")
+        found["proxies"] = proxy_table(manifest.predictability)
     if baseline and (figures := manifest.validation):
         source = "From the held-out rows." if baseline.held_out else "From the training rows."
         found["terms"] = _terms(manifest, figures)

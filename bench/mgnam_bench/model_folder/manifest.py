@@ -72,6 +72,8 @@ class Manifest(BaseModel):
     doubts: list[str] = []  # the warnings of its fit, less any cell that they quote
     baseline: Baseline | None = None
     validation: Validation | None = None
+    gap_shares: list[tuple[str, str, float]] = []  # a group, a term and its part of their gap
+    predictability: list[tuple[str, str | None, float]] = []  # as in `DatasetRecord`
     scorecard: Scorecard | None = None  # of an additive model
     rating: Scorecard | None = None  # of one with a log link
 

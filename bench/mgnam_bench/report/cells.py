@@ -11,7 +11,7 @@ from mgnam_bench.report.text import NO_VALUE, number
 from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.statistics.standings import Disparity, Standing, Violations
 
-Mark = Literal["", "best", "tie", "alert", "faint"]
+Mark = Literal["", "best", "tie", "alert", "faint", "chosen"]
 
 _MARKS: dict[str, Mark] = {"best": "best", "cannot tell": "tie"}
 _SHORT_CLAIMS: dict[str, str] = {

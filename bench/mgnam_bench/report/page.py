@@ -17,7 +17,10 @@ from mgnam_bench.report.figures.gallery import Picture
 from mgnam_bench.report.findings import findings
 from mgnam_bench.report.grove_tables import GroveTable, grove_tables
 from mgnam_bench.report.section import Section, problems, ranking_of, warnings
+from mgnam_bench.report.sources import gap_table, proxy_table
+from mgnam_bench.report.tables import Table
 from mgnam_bench.statistics.results import Results
+from mgnam_bench.store.folder import GAP_SHARES
 
 _OPEN_GROVE_CELLS = 400
 _OPEN_GROVES = 12
@@ -77,6 +80,20 @@ class Chapter:
         clean = [table.method for table in found if table.method not in violating]
         shown = {*clean[:1], *violating[:2]}
         return [t for t in found if t.method in shown], [t for t in found if t.method not in shown]
+
+    @property
+    def proxies(self) -> Table:
+        return proxy_table(self.section.record.predictability)
+
+    @property
+    def gap_shares(self) -> dict[str, Table]:
+        """For each method with terms, the best first."""
+        frames, columns = self.evidence.frames(GAP_SHARES), ["group", "term", "gap"]
+        return {
+            method: gap_table(frames[method][columns].to_numpy(), "the first test set")
+            for method in (standing.method for standing in self.section.ranked)
+            if method in frames
+        }
 
     @property
     def tuned(self) -> dict[str, list[tuple[str, int]]]:

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from queue import SimpleQueue
 
@@ -21,13 +22,16 @@ MAX_DRAWING_JOBS = 8
 
 
 class LocalExecutor:
-    def __init__(self, jobs: int | None, threads: int) -> None:
+    def __init__(self, jobs: int | None, threads: int, *, keeps_workers: bool = False) -> None:
+        """With `keeps_workers`, many short runs share their processes, until `close`."""
         cores = loky.cpu_count()
         if jobs is not None and jobs < 1:
             raise InputError(f"`--jobs` must be at least 1, not {jobs}.")
         if threads > cores:
             raise InputError(f"`threads` is {threads}, and this machine has {cores} cores.")
         self.jobs = min(jobs or cores, cores // threads)
+        self._kept = [Worker() for _ in range(self.jobs)] if keeps_workers else []
+        self._threads = ThreadPoolExecutor(self.jobs)  # a process ends with the thread that made it
         if jobs and self.jobs < jobs:
             logger.warning(
                 f"Using {self.jobs} workers, not {jobs}: each takes {threads} of {cores} cores."
@@ -50,26 +54,28 @@ class LocalExecutor:
             except Exception as error:
                 finished.put(error)
             finally:
-                worker.close()
+                if not self._kept:
+                    worker.close()
 
-        workers = [Worker() for _ in range(min(self.jobs, len(trials)))]
-        threads = [threading.Thread(target=serve, args=[w], daemon=True) for w in workers]
+        workers = (self._kept or [Worker() for _ in range(self.jobs)])[: len(trials)]
+        is_whole, serving = False, []
         try:
-            for thread in threads:
-                thread.start()
+            serving += (self._threads.submit(serve, worker) for worker in workers)
             for _ in trials:
                 if isinstance(outcome := finished.get(), Exception):
                     raise outcome
                 yield outcome
+            is_whole = True
         finally:
             backlog.clear()
-            for worker in workers:
+            for worker in () if is_whole else workers:
                 worker.close()
-            for thread in filter(threading.Thread.is_alive, threads):
-                thread.join()
+            wait(serving)
 
     def close(self) -> None:
-        """Nothing outlasts `run`."""
+        for worker in self._kept:
+            worker.close()
+        self._threads.shutdown()
 
 
 @contextmanager

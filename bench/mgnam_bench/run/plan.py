@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -90,9 +90,7 @@ def plan_study(
         lock=lock,
         # The longest first, so that no worker is left alone with one at the end.
         trials=sorted(runnable, key=lambda trial: -trial.split.rows),
-        datasets={
-            name: replace(table.dataset, groups=pd.DataFrame()) for name, table in tables.items()
-        },
+        datasets={name: table.dataset for name, table in tables.items()},
         outcomes=[table.outcomes for table in tables.values()],
     )
 
@@ -146,11 +144,7 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
     warnings = check_dataset(dataset, study.test_size)
     seeds = (repeat_seed(study.seed, repeat) for repeat in range(study.repeats))
     splits = [draw_split(dataset, study.test_size, seed) for seed in seeds]
-    columns: dict[str, Any] = {"y": dataset.rates}
-    if dataset.rate_weights is not None:
-        columns["weight"] = dataset.rate_weights
-    columns |= {f"{GROUP_PREFIX}{name}": values for name, values in dataset.groups.items()}
-    outcomes = pd.DataFrame(columns)
+    outcomes = outcomes_of(dataset)
     record = DatasetRecord(
         fingerprint=provenance.fingerprint(dataset),
         outcomes=outcomes_name(parquet_bytes(outcomes)),
@@ -169,9 +163,10 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
         references=dataset.references,
         **DatasetRecord.fields_of(dataset.decision_rule),
         split_kind=dataset.split_kind,
-        splits=[_split_record(dataset, split) for split in splits],
+        splits=[split_record(dataset, split) for split in splits],
         notes=list(dataset.notes),
         warnings=warnings,
+        predictability=dataset.strongest_proxies,
     )
     blocks = None if dataset.split_values is None else dataset.split_values.tolist()
     given = [
@@ -189,7 +184,16 @@ def _bounds_cover_data(dataset: Dataset) -> bool:
     return all(X[name].dropna().between(*ends).all() for name, ends in bounds.items())
 
 
-def _split_record(dataset: Dataset, split: Split) -> SplitRecord:
+def outcomes_of(dataset: Dataset) -> pd.DataFrame:
+    """What scoring needs of each row."""
+    columns: dict[str, Any] = {"y": dataset.rates}
+    if dataset.rate_weights is not None:
+        columns["weight"] = dataset.rate_weights
+    columns |= {f"{GROUP_PREFIX}{name}": values for name, values in dataset.groups.items()}
+    return pd.DataFrame(columns)
+
+
+def split_record(dataset: Dataset, split: Split) -> SplitRecord:
     training_y = dataset.y[~split.is_test]
     return SplitRecord(
         fingerprint=sha256(split.bits),
@@ -209,7 +213,9 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         "explain": study.explain and repeat == 0,
     }
     data, names = table.record, (table.dataset.name, name, repeat)
-    given = (table.digest, data.split_kind, data.splits[repeat].fingerprint)
+    given: tuple[object, ...] = (table.digest, data.split_kind, data.splits[repeat].fingerprint)
+    if settings["explain"]:  # it traces the gaps between groups
+        given += (data.outcomes, data.references)
     # Our version names all of our source. The method's `code` stands for the part that it runs.
     how = method.record.model_dump(exclude={"libraries": {"mgnam"}})
     key = provenance.digest([names, given, how, settings])

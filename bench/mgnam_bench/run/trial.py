@@ -21,9 +21,10 @@ from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.scores import finite_scores, training_cutoffs
 from mgnam_bench.datasets.dataset import Dataset
+from mgnam_bench.datasets.variants import Variant
 from mgnam_bench.run.splits import Split
 from mgnam_bench.store.findings import findings, storable
-from mgnam_bench.store.folder import CUTOFFS, PREDICTIONS, parquet_bytes
+from mgnam_bench.store.folder import CUTOFFS, GAP_SHARES, PREDICTIONS, parquet_bytes
 from mgnam_bench.store.provenance import Versions, versions
 from mgnam_bench.store.proving import certificate_of
 from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
@@ -47,6 +48,7 @@ class Trial:
     audit: AuditSpec
     proof: ProofSpec
     explain: bool
+    variant: Variant = field(default_factory=Variant)
 
     @property
     def family(self) -> tuple[str, ...]:
@@ -71,7 +73,7 @@ def warm_up(recipe: Recipe) -> None:
 def run_trial(trial: Trial, dataset: Dataset) -> Outcome:
     try:
         with warnings.catch_warnings(record=True) as caught:
-            outcome = _measure(trial, dataset)
+            outcome = _measure(trial, trial.variant.of(dataset))
         outcome.record.warnings = _worth_telling(caught)
     except Unsupported as error:
         outcome = Outcome(trial.record("skipped", reason=str(error)))
@@ -115,6 +117,8 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         limits = trial.proof.time_limit, trial.audit.tolerance
         certificate, is_claimed = certificate_of(model, dataset, found, *limits)
     frames = _explanations(model, training, X_test) if trial.explain else {}
+    if trial.explain and dataset.references:
+        frames |= _gap_shares(model, dataset, is_test, scores)
     readability = _readability(trial, adapter, model, training, X_test, dataset)
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
     if cutoffs:
@@ -172,6 +176,14 @@ def _explanations(
 
     with _may_fail("The model could not be explained"):
         return explain(model, training, X_test)
+    return {}
+
+
+def _gap_shares(
+    model: Model, dataset: Dataset, is_test: np.ndarray, scores: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    with _may_fail("The gaps between groups could not be traced"):
+        return {GAP_SHARES: dataset.gap_shares(model, np.flatnonzero(is_test), scores)}
     return {}
 
 

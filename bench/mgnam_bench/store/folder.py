@@ -24,6 +24,7 @@ CLAIM_FILE = ".in-use"
 OUTCOMES = "outcomes"
 PREDICTIONS = "predictions"
 CUTOFFS = "cutoffs"
+GAP_SHARES = "gap_shares"
 GROUP_PREFIX = "group:"
 _SIGNS_OF_A_RUN = (f"{OUTCOMES}/{'[0-9a-f]' * 16}.parquet", "trials/*/trial.json")
 

@@ -54,6 +54,8 @@ class DatasetRecord(BaseModel):
     splits: list[SplitRecord]  # by repeat
     notes: list[str] = []
     warnings: list[str] = []
+    # A group, a feature or None for all together, and its AUC for telling that group.
+    predictability: list[tuple[str, str | None, float]] = []
 
     @property
     def objective(self) -> Loss:
