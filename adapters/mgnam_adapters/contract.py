@@ -103,6 +103,9 @@ class Training:
         leaves it out. Only a method that `takes_offset` gets one.
     tweedie_power
         Of the "tweedie" loss, between 1 and 2.
+    fold
+        While a method that `takes_fold` is tuned: the positions of the rows to fit on, and of
+        those held out, whose target may serve only to stop early.
     """
 
     X: pd.DataFrame
@@ -119,6 +122,7 @@ class Training:
     offset: np.ndarray | None = None
     tweedie_power: float = 1.5
     steering: np.ndarray | None = None
+    fold: tuple[np.ndarray, np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         if self.task == "classification":
@@ -142,7 +146,7 @@ class Training:
         """The same problem on some of its `rows`, given by position."""
         per_row = {name: getattr(self, name) for name in _PER_ROW}
         taken = {name: values[rows] for name, values in per_row.items() if values is not None}
-        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), **taken)
+        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), fold=None, **taken)
 
 
 class Model(ABC):
@@ -238,6 +242,8 @@ class Adapter(ABC):
         value, with an unconstrained column of 0 and 1 that marks it.
     takes_offset : bool
         Whether `fit` reads `Training.offset`. If not, it is skipped where there is one.
+    takes_fold : bool
+        Whether `fit` reads `Training.fold`. If not, tuning gives it only the rows to fit on.
     defaults, search_space : dict
         By parameter: its default, and the values that tuning may try.
     """
@@ -248,6 +254,7 @@ class Adapter(ABC):
     losses: tuple[str, ...] = ("log", "squared")
     takes_special_values: bool = False
     takes_offset: bool = False
+    takes_fold: bool = False
     defaults: ClassVar[Mapping[str, Any]] = {}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
@@ -262,6 +269,15 @@ class Adapter(ABC):
     @abstractmethod
     def fit(self, training: Training) -> Model:
         """Fit on the `training` rows, or raise `Unsupported` with the reason."""
+
+    def merge(
+        self, models: Sequence[Model], weights: Sequence[float], training: Training
+    ) -> Model | None:
+        """One model of its own kind that is the mean of `models` with these `weights`, if any.
+
+        They were fitted on folds of `training`. A blend that is not merged keeps its members.
+        """
+        return None
 
     def load(self, folder: Path) -> Model:
         """Read what `Model.save` wrote in `folder`."""

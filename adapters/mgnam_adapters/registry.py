@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from mgnam.errors import InputError, did_you_mean
 from mgnam_adapters.contract import Adapter
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
+from mgnam_adapters.wrappers.blended import BUDGET, Blended
 from mgnam_adapters.wrappers.on_sums import pairwise
 from mgnam_adapters.wrappers.prepared import Prepared
 
@@ -35,6 +36,7 @@ BUILT_IN_METHODS = {
     "lightgbm": "boosters.lightgbm:LightGBM",
     "lightgbm-monotone": "boosters.lightgbm:MonotoneLightGBM",
     "lightgbm-pairwise": "boosters.lightgbm:MonotoneLightGBM",
+    "catboost": "boosters.catboost:CatBoost",
     "catboost-monotone": "boosters.catboost:MonotoneCatBoost",
     "catboost-pairwise": "boosters.catboost:MonotoneCatBoost",
     "scorecard": "scorecard.adapter:Scorecard",
@@ -42,6 +44,8 @@ BUILT_IN_METHODS = {
     "ebm-pairwise": "ebm.adapter:MonotoneEBM",
     "lmn": "lmn.adapter:LMN",
     "lmn-pairwise": "lmn.adapter:LMN",
+    "smm": "smm.adapter:SMM",
+    "smm-pairwise": "smm.adapter:SMM",
     "lattice-calibrated": "lattice.adapter:CalibratedLattice",
     "lattice-dominance": "lattice.adapter:DominanceLattice",
     "lattice-pairwise": "lattice.adapter:MonotoneLattice",
@@ -65,7 +69,7 @@ class Recipe:
     use
         A method's name, or ``"file.py:Class"``.
     params
-        Values that replace its defaults.
+        Values that replace its defaults. `blended_candidates` asks for a blend of so many.
     source
         Its code, unless it is built in. `Recipe.find` reads that.
     """
@@ -98,7 +102,15 @@ class Recipe:
 
     def create(self) -> Adapter:
         """The method with its parameters. This runs a user's file, but imports no model library."""
-        return Prepared(self._own_adapter(), self.use)
+        if BUDGET not in self.params:
+            return Prepared(self._own_adapter(), self.use)
+        stated = {name: value for name, value in self.params.items() if name != BUDGET}
+        blended = Blended(replace(self, params=stated).create_with, stated, self.params[BUDGET])
+        return Prepared(blended, self.use)
+
+    def create_with(self, values: Mapping[str, Any]) -> Adapter:
+        """As `create`, with these `values` beside its own parameters."""
+        return replace(self, params={**self.params, **values}).create()
 
     def _own_adapter(self) -> Adapter:
         if self.use in BUILT_IN_METHODS:

@@ -123,7 +123,16 @@ class NetworkEstimator(Predictor, BaseEstimator):
             labels = None if names is None else list(names)
             self._adopt(model_file.fit_from(old), self.constraints_, None, labels, bool(labels))
 
-    def _fit_table(self, X: Any, y: Any, sample_weight: Any, offset: Any, **by_row: Any) -> Self:
+    def _fit_table(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        offset: Any,
+        part: np.ndarray | None = None,
+        **by_row: Any,
+    ) -> Self:
+        """With `part`, only those rows are fitted, though all describe the features."""
         check_params(type(self).__name__, self._settings(), SETTINGS)
         X, constraints = as_pandas(X), self.constraints or Constraints()
         by_row |= {"offset": offset, "special_values": self.special_values}
@@ -131,6 +140,7 @@ class NetworkEstimator(Predictor, BaseEstimator):
             rows = Rows.of(X, y, sample_weight, constraints, self._loss(), **by_row)
         constraints = rows.bounding(constraints)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        rows = rows if part is None else rows.part(part)
         fit = _balanced(self._fit(rows, constraints, seed), rows)
         stated: dict[str, Any] = {
             "tweedie_power": rows.loss.tweedie_power,

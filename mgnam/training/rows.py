@@ -103,6 +103,12 @@ class Rows:
         taken = {name: getattr(self, name)[rows] for name in stated}
         return replace(self, columns=take(self.columns, rows), **taken)
 
+    def part(self, rows: np.ndarray) -> Rows:
+        """A `subset` whose features are scaled as in all rows, so that fits to several add up."""
+        part = self.subset(rows)
+        vars(part)["distributions"] = self.distributions
+        return part
+
     def with_offset(self, scores: np.ndarray) -> np.ndarray:
         return scores if self.offset is None else scores + self.offset
 

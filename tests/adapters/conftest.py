@@ -13,11 +13,12 @@ QUICK = {
     "lattice": {"rounds": 1, "epochs": 40, "keypoints": 5},
     "lattice-ensemble": {"lattices": 6, "epochs": 40, "keypoints": 5},
     "lmn": {"layers": [8], "epochs": 50, "learning_rate": 0.1},
+    "smm": {"free_width": 8, "epochs": 50, "learning_rate": 0.1},
     "xnn": {"max_units": 4, "layers": [6], "epochs": 50, "learning_rate": 0.05},
     **{name: {"max_iter": 15} for name in ("fcnn", "nam", "mnam", "mgnam")},
 }
 # These load a library that takes seconds, or take as long to fit.
-SLOW = ("lattice", "lmn", "xnn", "ebm", "scorecard", "fcnn", "nam", "mnam", "mgnam")
+SLOW = ("lattice", "lmn", "smm", "xnn", "ebm", "scorecard", "fcnn", "nam", "mnam", "mgnam")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,11 +11,12 @@ from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def table_row(heading, names):
-    """The cells of the first row, under a heading of methods.md, that has one of the names."""
-    section = (DOCS / "methods.md").read_text().partition(f"## {heading}")[2]
-    rows = [line.strip("| ").split(" | ") for line in section.splitlines() if line[:1] == "|"]
-    return next(row for row in rows if any(f"`{name}`" in row[0] for name in names))
+def table_rows(page, names):
+    """The cells of each row, in the first section of a page whose heading has one of the names."""
+    sections = (DOCS / page).read_text().split("\n## ")
+    section = next(s for name in names for s in sections if name in s.partition("\n")[0])
+    lines = (line for line in section.splitlines() if line.startswith("| `"))
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 def shown(value):
@@ -25,13 +26,16 @@ def shown(value):
 @pytest.mark.parametrize("name", BUILT_IN_METHODS)
 def test_the_page_states_each_methods_claims_defaults_and_search_space(name):
     adapter, family = Recipe.find(name).create(), name.split("-")[0]
-    assert table_row("Claims", [name])[2:] == [getattr(adapter.claims, kind) for kind in KINDS]
-    rows = [name] if name in ("lattice-ensemble", "mgnam-adaptive") else [family, f"{family}-"]
-    _, defaults, space = table_row("Parameters and tuning", rows)
-    for parameter, value in adapter.defaults.items():
-        assert f"`{parameter}` {shown(value)}" in defaults
-    searched = (f"`{k}` {', '.join(map(shown, v))}" for k, v in adapter.search_space.items())
-    assert space == "; ".join(searched)
+    claims = next(row for row in table_rows("methods.md", ["Claims"]) if f"`{name}`" in row[0])
+    assert claims[2:] == [getattr(adapter.claims, kind) for kind in KINDS]
+    rows = table_rows("method-parameters.md", [f"`{name}`", f"`{family}`"])
+    defaults, searched = ({row[0].strip("`"): row[at] for row in rows if row[at]} for at in (1, 2))
+    assert {
+        key: shown(value) for key, value in adapter.defaults.items()
+    }.items() <= defaults.items()
+    assert searched == {
+        key: ", ".join(map(shown, own)) for key, own in adapter.search_space.items()
+    }
 
 
 @pytest.mark.slow

@@ -7,14 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from mgnam.constraints import Constraints
 from mgnam.estimators.settings import rules_for
 from mgnam.parameters import Allowed, check_params
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Terms, Training
+from mgnam_adapters.shared.targets import row_weights
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
 MODEL_FILE = "network.json"
@@ -64,6 +66,7 @@ class _Network(Adapter):
     losses = EVERY_LOSS
     takes_special_values = True
     takes_offset = True
+    takes_fold = True
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "width": (2, 3, 4, 8),
         "ridge": (0.01, 0.03, 0.1, 0.3, 1.0),
@@ -79,7 +82,6 @@ class _Network(Adapter):
 
     def warm_up(self) -> None:
         """A tiny fit, as torch and pandas load much of themselves on first use."""
-        import numpy as np
         import pandas as pd
 
         from mgnam.training.networks.kernels import load_kernels
@@ -91,6 +93,7 @@ class _Network(Adapter):
         load_kernels()
 
     def fit(self, training: Training) -> Model:
+        from mgnam.estimators.blending import fit_part
         from mgnam.estimators.networks import BY_NAME
 
         role = "Classifier" if training.task == "classification" else "Regressor"
@@ -104,12 +107,22 @@ class _Network(Adapter):
         )
         if role == "Regressor":
             estimator.set_params(loss=training.loss, tweedie_power=training.tweedie_power)
-        by_row = {"groups": training.groups, "times": training.times, "offset": training.offset}
+        by_row = {name: getattr(training, name) for name in ("groups", "times", "offset")}
         X, y, weights = training.X, training.y, training.weights
         if weights is not None and training.objective.link == "log":
             # These weights hold the exposure. Whole days of it must not pass for repeated rows.
-            return self.model(estimator.fit(X, y * weights, exposure=weights, **by_row))
-        return self.model(estimator.fit(X, y, weights, **by_row))
+            y, weights, by_row["exposure"] = y * weights, None, weights
+        if training.fold is None:
+            return self.model(estimator.fit(X, y, weights, **by_row))
+        is_fitted = np.isin(np.arange(len(y)), training.fold[0])
+        return self.model(fit_part(estimator, is_fitted, X, y, weights, **by_row))
+
+    def merge(self, models: Sequence[Any], weights: Sequence[float], training: Training) -> Model:
+        from mgnam.estimators.blending import blended
+
+        shares = row_weights(training) / len(training.y)
+        mean = blended([model.estimator for model in models], weights, training.X, shares)
+        return self.model(mean)
 
     def load(self, folder: Path) -> Model:
         from mgnam.estimators.loading import load

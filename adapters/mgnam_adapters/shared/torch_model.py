@@ -14,6 +14,7 @@ import torch
 from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
+from mgnam.importers.columns import Column, Curve
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.descent import Objective, batches, count_steps
 from mgnam_adapters.shared.encoding import Encoder
@@ -74,6 +75,12 @@ class Description(BaseModel):
         columns = zip(self.encoder.transform(X).T, self.scales, strict=True)
         scaled = [np.interp(column, scale.knots, scale.values) for column, scale in columns]
         return torch.from_numpy(np.column_stack(scaled))
+
+    def plain_inputs(self) -> tuple[Column, ...]:
+        """The columns of `inputs`, as plain data."""
+        columns = zip(self.encoder.plain_columns(), self.scales, strict=True)
+        points = ((column, dict(zip(s.knots, s.values, strict=True))) for column, s in columns)
+        return tuple(Curve(column, tuple(own), tuple(own.values())) for column, own in points)
 
 
 class Network(torch.nn.Module):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.shared.files import read_json
+from mgnam_adapters.wrappers.around import Around
 from mgnam_adapters.wrappers.derived import INNER_FOLDER, DerivedModel
 
 if TYPE_CHECKING:
@@ -39,16 +40,12 @@ def pairwise(monotone: type[Adapter]) -> type[Adapter]:
     return Pairwise
 
 
-class OnSums(Adapter):
+class OnSums(Around):
     inner_type: ClassVar[type[Adapter]]
 
     def __init__(self, **params: Any) -> None:
-        self.inner = self.inner_type(**params)
-        self.params = self.inner.params
-        self.libraries = self.inner.libraries
-        self.losses = self.inner.losses
-        self.takes_offset = self.inner.takes_offset
-        self.transparency = self.inner.transparency
+        super().__init__(self.inner_type(**params))
+        self.claims = Claims()
         # The sums only pass on a guarantee that the inner method really has.
         if self.inner.claims.guarantee("individual") == "everywhere":
             built = Enforcement.CONSTRUCTION

@@ -1,38 +1,34 @@
 """What every method gets from the suite, so that none has to remember it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
+from mgnam_adapters.wrappers.around import Around
 from mgnam_adapters.wrappers.shifted import SHIFT_FILE, Shifted
 
 
-class Prepared(Adapter):
+class Prepared(Around):
     """A method that declines a loss or an offset that it cannot fit, and takes special values."""
 
     takes_special_values = True
 
     def __init__(self, inner: Adapter, label: str) -> None:
-        self.inner, self.label = inner, label
-        stated: tuple[str, ...] = (
-            "params",
-            "libraries",
-            "claims",
-            "transparency",
-            "losses",
-            "defaults",
-        )
-        stated += ("search_space", "takes_offset")
-        vars(self).update({name: getattr(inner, name) for name in stated})
+        super().__init__(inner)
+        self.label = label
 
     def __getattr__(self, name: str) -> Any:
         if name == "inner":  # not yet there while it is unpickled
             raise AttributeError(name)
         return getattr(self.inner, name)
 
-    def warm_up(self) -> None:
-        self.inner.warm_up()
+    def merge(
+        self, models: Sequence[Model], weights: Sequence[float], training: Training
+    ) -> Model | None:
+        has_codes = training.special_values and not self.inner.takes_special_values
+        return None if has_codes else self.inner.merge(models, weights, training)
 
     def fit(self, training: Training) -> Model:
         loss = training.objective

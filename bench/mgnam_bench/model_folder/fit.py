@@ -67,7 +67,7 @@ def fit_model(
     with plain_complaints(recipe.use) as complaints:
         training = table.training(slice(None), loaded.seed, loaded.threads)
         with working("Fitting"):
-            adapter, model, tuned = _fit(recipe, training, loaded.tuning.trials)
+            adapter, model, tuned = _fit(recipe, training, loaded.tuning_trials(spec))
         fitted = Fitted(model, adapter, spec, tuned)
         saved = record(fitted, table, loaded, lambda: [*doubts, *complaints()])
         require_replaceable(out, inputs, force=force)  # a file may have come meanwhile

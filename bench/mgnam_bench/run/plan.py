@@ -207,7 +207,7 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
     settings: dict[str, Any] = {
         "seed": repeat_seed(study.seed, repeat),
         "threads": study.threads,
-        "tuning_trials": study.tuning.trials,
+        "tuning_trials": study.tuning_trials(study.method(name)),
         "audit": study.audit,
         "proof": study.proof,
         "explain": study.explain and repeat == 0,

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam_adapters.wrappers.blended import BUDGET
 from mgnam_bench.study.sections import Section, read_toml
 from mgnam_bench.study.spec import DatasetSpec
 
@@ -32,6 +33,7 @@ class MethodSpec(Section):
     name: Annotated[str, Field(min_length=1)]
     use: str
     params: dict[str, Any] = {}
+    regime: Literal["default", "tuned", "blended"] | None = None  # None: tuned if the study tunes
 
     @model_validator(mode="before")
     @classmethod
@@ -104,6 +106,22 @@ class Study(Section):
                 f"is {MAX_TRIALS:,}. Lower `repeats`, or split the study."
             )
         return self
+
+    @model_validator(mode="after")
+    def _gives_each_regime_the_budget(self) -> "Study":
+        for method in self.methods:
+            if method.regime in ("tuned", "blended") and not self.tuning.trials:
+                raise ValueError(
+                    f"{method.name!r} is to be {method.regime}, and `tuning.trials` is 0. "
+                    "Set it to the number of candidates that each method may try."
+                )
+            if method.regime == "blended":
+                method.params[BUDGET] = self.tuning.trials
+        return self
+
+    def tuning_trials(self, method: MethodSpec) -> int:
+        """The candidates to try before the method is fitted. A blend tries its own as it is."""
+        return self.tuning.trials if method.regime in (None, "tuned") else 0
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -18,6 +18,7 @@ from mgnam_adapters.contract import EVERY_LOSS, Adapter, Model, TermModel, Train
 from mgnam_adapters.shared.files import read_json, write_json
 from mgnam_adapters.shared.targets import OutputScale, average_score, offset_absorbed, within_reach
 from mgnam_adapters.terms import Terms
+from mgnam_adapters.wrappers.blended import BlendedModel, Member
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +43,7 @@ ROUNDS: dict[str, Allowed] = {
     "n_estimators": whole(1),
     "early_stopping_rounds": whole(0),
     "learning_rate": positive(),
+    "small_table_rows": whole(0),
 }
 # Parameters that are stated in a power of the target's unit, under squared error.
 UNITS = {"reg_alpha": 1, "max_delta_step": 1, "gamma": 2, "min_split_gain": 2}
@@ -58,6 +60,10 @@ class Problem:
     settings: dict[str, Any]
     offset: np.ndarray | None = None  # the trees start from it, and their margins leave it out
 
+    def take(self, rows: np.ndarray) -> Problem:
+        by_row = {name: getattr(self, name) for name in ("matrix", "y", "weights", "offset")}
+        return replace(self, **{name: own[rows] for name, own in by_row.items() if own is not None})
+
 
 class Trees(ABC):
     """A library's booster, on a matrix."""
@@ -70,6 +76,11 @@ class Trees(ABC):
     @classmethod
     @abstractmethod
     def grow(cls, problem: Problem, rounds: int) -> Trees: ...
+
+    @classmethod
+    @abstractmethod
+    def grow_on_fold(cls, problem: Problem, fold: Fold, most: int, patience: int) -> Trees:
+        """Fit on a fold's first rows, and keep the rounds that are best for its others."""
 
     @classmethod
     @abstractmethod
@@ -102,8 +113,12 @@ class Booster(Adapter):
     known: ClassVar[Mapping[str, Allowed]]
     losses = EVERY_LOSS
     takes_offset = True
+    takes_fold = True
     objectives: ClassVar[Mapping[str, tuple[str, ...]]]  # for each loss, the default first
     monotone: ClassVar[bool] = False
+    # What replaces the defaults in each of the boosters whose mean fits a small table. Its rows
+    # are too few to tell which suits it, and their errors partly cancel.
+    small_table_styles: ClassVar[Sequence[Mapping[str, Any]]]
 
     def __init__(self, **params: Any) -> None:
         self._check(params)
@@ -123,8 +138,18 @@ class Booster(Adapter):
         super().warm_up()
 
     def fit(self, training: Training) -> Model:
+        if len(training.y) >= self.params["small_table_rows"] or self.params != self.defaults:
+            return self._fit_one(training)
+        styles = [dict(style) for style in self.small_table_styles]
+        models = [type(self)(**style)._fit_one(training) for style in styles]
+        members = [
+            Member(model, 1 / len(models), style)
+            for model, style in zip(models, styles, strict=True)
+        ]
+        return BlendedModel(members) if len(members) > 1 else models[0]
+
+    def _fit_one(self, training: Training) -> Model:
         from mgnam_adapters.shared.encoding import Encoder
-        from mgnam_adapters.shared.folds import validation_folds
 
         encoder, objective = Encoder.fit(training.X), self._objective(training)
         log_link = training.loss == "squared" and objective in self._log_link_objectives
@@ -136,16 +161,26 @@ class Booster(Adapter):
             unit = OutputScale(average_score(training))
             training = replace(training, offset=unit.score(training.offset))
         problem = self._problem(training, encoder, settings)
+        return BoostedModel(encoder, self._grow(problem, training), log_link, unit)
+
+    def _grow(self, problem: Problem, training: Training) -> Trees:
+        from mgnam_adapters.shared.folds import validation_folds
+
         rounds, patience = self.params["n_estimators"], self.params["early_stopping_rounds"]
-        if patience and (folds := validation_folds(training)):
-            rounds = self.trees.best_rounds(problem, folds, rounds, patience)
-        elif patience:
-            rounds = min(rounds, ROUNDS_WITHOUT_STOPPING)
-        return BoostedModel(encoder, self.trees.grow(problem, rounds), log_link, unit)
+        if not patience:
+            fitted = problem.take(training.fold[0]) if training.fold else problem
+            return self.trees.grow(fitted, rounds)
+        if training.fold:
+            return self.trees.grow_on_fold(problem, training.fold, rounds, patience)
+        if not (folds := validation_folds(training)):
+            return self.trees.grow(problem, min(rounds, ROUNDS_WITHOUT_STOPPING))
+        return self.trees.grow(problem, self.trees.best_rounds(problem, folds, rounds, patience))
 
     def load(self, folder: Path) -> Model:
         from mgnam_adapters.shared.encoding import Encoder
 
+        if blend := BlendedModel.stored_in(folder, lambda _: self):
+            return blend
         stored = read_json(folder / SETTINGS_FILE)
         encoder = Encoder.from_dict(stored["encoder"])
         output = OutputScale(**stored.get("output", {}))
@@ -182,7 +217,7 @@ class Booster(Adapter):
         )
 
     def _settings(self, training: Training, objective: str, unit: OutputScale) -> dict[str, Any]:
-        own = ("n_estimators", "early_stopping_rounds")
+        own = ("n_estimators", "early_stopping_rounds", "small_table_rows")
         settings = {name: value for name, value in self.params.items() if name not in own}
         settings.setdefault("random_state", training.seed % 2**31)
         if training.loss == "tweedie" and "tweedie_variance_power" in self.known:

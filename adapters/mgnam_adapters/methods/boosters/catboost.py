@@ -1,4 +1,4 @@
-"""CatBoost, monotone."""
+"""CatBoost, free or monotone."""
 
 from __future__ import annotations
 
@@ -75,6 +75,13 @@ class CatBoostTrees(Trees):
         return cls(_fit(problem, _training_pool(problem), rounds), _marked(problem))
 
     @classmethod
+    def grow_on_fold(cls, problem: Problem, fold: Fold, most: int, patience: int) -> Trees:
+        rows = _training_pool(problem)
+        stopping = {"eval_set": rows.slice(fold[1]), "early_stopping_rounds": patience}
+        booster = _fit(problem, rows.slice(fold[0]), most, use_best_model=True, **stopping)
+        return cls(booster, _marked(problem))
+
+    @classmethod
     def load(cls, folder: Path) -> Trees:
         import catboost
 
@@ -117,12 +124,11 @@ class CatBoostTrees(Trees):
         return _pool(matrix, self.booster.get_cat_feature_indices(), self.marked)
 
 
-class MonotoneCatBoost(Booster):
+class CatBoost(Booster):
     library_name = "CatBoost"
     libraries = (Library("catboost", "catboost", "rivals"),)
     trees = CatBoostTrees
     known = PARAMETERS
-    monotone = True
     objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "log": ("Logloss",),
         "squared": ("RMSE",),
@@ -133,13 +139,13 @@ class MonotoneCatBoost(Booster):
     defaults: ClassVar[Mapping[str, Any]] = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
+        "small_table_rows": 2500,
         "learning_rate": 0.1,
         "max_depth": 6,
         "reg_lambda": 3.0,
         "one_hot_max_size": 10,
-        "max_ctr_complexity": 1,
-        "model_shrink_rate": 0.0,
     }
+    small_table_styles = ({"max_depth": 4, "random_strength": 3.0, "max_bin": 64},)
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "learning_rate": (0.03, 0.06, 0.1),
         "max_depth": (2, 4, 6, 8),
@@ -156,7 +162,16 @@ class MonotoneCatBoost(Booster):
 
     def _keeps_constraints(self) -> bool:
         # A combined category may take in a split on a constrained number, and is itself free.
-        return self.params["max_ctr_complexity"] == 1
+        return self.params.get("max_ctr_complexity") == 1
+
+
+class MonotoneCatBoost(CatBoost):
+    monotone = True
+    defaults: ClassVar[Mapping[str, Any]] = {
+        **CatBoost.defaults,
+        "max_ctr_complexity": 1,
+        "model_shrink_rate": 0.0,
+    }
 
 
 def _fit(problem: Problem, rows: catboost.Pool, rounds: int, **options: Any) -> catboost.CatBoost:

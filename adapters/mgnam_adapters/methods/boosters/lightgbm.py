@@ -27,6 +27,7 @@ MODEL_FILE = "lightgbm.txt"
 REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbose": -1}
 CONSTRAINT_BREAKERS = ("linear_tree", "path_smooth", "zero_as_missing", "quant_train_renew_leaf")
 LEAF_RESETTING_OBJECTIVES = ("regression_l1", "l1", "mae", "quantile", "mape")
+RANDOM_CUTS: dict[str, Any] = {"extra_trees": True, "subsample": 0.6, "min_data_per_group": 10}
 
 # One spelling each: an alias would slip past the checks on what breaks constraints.
 PARAMETERS: dict[str, Allowed] = ROUNDS | {
@@ -96,6 +97,15 @@ class LightGBMTrees(Trees):
             return cls(lightgbm.train(*_arguments(problem), rounds))
 
     @classmethod
+    def grow_on_fold(cls, problem: Problem, fold: Fold, most: int, patience: int) -> Trees:
+        import lightgbm
+
+        (settings, fitted), (_, held_out) = (_arguments(problem.take(rows)) for rows in fold)
+        stop = lightgbm.early_stopping(patience, verbose=False)
+        with lightgbm_errors():  # the booster that it returns ends at the best round
+            return cls(lightgbm.train(settings, fitted, most, [held_out], callbacks=[stop]))
+
+    @classmethod
     def load(cls, folder: Path) -> Trees:
         import lightgbm
 
@@ -141,6 +151,7 @@ class LightGBM(Booster):
     defaults: ClassVar[Mapping[str, Any]] = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
+        "small_table_rows": 2500,
         "learning_rate": 0.05,
         "num_leaves": 15,
         "min_child_samples": 20,
@@ -148,14 +159,31 @@ class LightGBM(Booster):
         "subsample_freq": 1,
         "colsample_bytree": 0.8,
         "reg_lambda": 5.0,
+        "extra_trees": False,
+        "cat_smooth": 10.0,
     }
+    small_table_styles = (
+        {},
+        {"num_leaves": 6, "min_child_samples": 5, "subsample": 0.5, "colsample_bytree": 0.5},
+        RANDOM_CUTS | {"num_leaves": 16, "min_child_samples": 3, "reg_lambda": 10.0},
+        RANDOM_CUTS
+        | {
+            "num_leaves": 3,
+            "min_child_samples": 10,
+            "learning_rate": 0.1,
+            "colsample_bytree": 0.6,
+            "cat_smooth": 30.0,
+        },
+    )
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "learning_rate": (0.02, 0.05, 0.1),
-        "num_leaves": (4, 8, 15, 31, 63),
+        "learning_rate": (0.03, 0.05, 0.1),
+        "num_leaves": (3, 4, 8, 15, 31, 48),
         "min_child_samples": (5, 20, 100),
         "subsample": (0.6, 0.8, 1.0),
-        "colsample_bytree": (0.5, 0.8, 1.0),
+        "colsample_bytree": (0.3, 0.5, 0.8, 1.0),
         "reg_lambda": (1.0, 5.0, 25.0),
+        "extra_trees": (False, True),
+        "cat_smooth": (10.0, 30.0, 100.0),
     }
 
     def fit(self, training: Training) -> Model:

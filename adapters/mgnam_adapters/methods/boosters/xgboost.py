@@ -87,6 +87,16 @@ class XGBoostTrees(Trees):
             return cls(xgboost.train(*_arguments(problem), rounds))
 
     @classmethod
+    def grow_on_fold(cls, problem: Problem, fold: Fold, most: int, patience: int) -> Trees:
+        import xgboost
+
+        (settings, fitted), (_, held_out) = (_arguments(problem.take(rows)) for rows in fold)
+        stop = xgboost.callback.EarlyStopping(rounds=patience, save_best=True)
+        stopping: dict[str, Any] = {"evals": [(held_out, "held_out")], "callbacks": [stop]}
+        with xgboost_errors():
+            return cls(xgboost.train(settings, fitted, most, verbose_eval=False, **stopping))
+
+    @classmethod
     def load(cls, folder: Path) -> Trees:
         import xgboost
 
@@ -130,6 +140,7 @@ class XGBoost(Booster):
     defaults: ClassVar[Mapping[str, Any]] = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
+        "small_table_rows": 2500,
         "learning_rate": 0.05,
         "max_depth": 4,
         "min_child_weight": 1.0,
@@ -137,12 +148,23 @@ class XGBoost(Booster):
         "colsample_bytree": 0.8,
         "reg_lambda": 5.0,
     }
+    small_table_styles = (
+        {},
+        {"max_depth": 2, "learning_rate": 0.08, "subsample": 0.5, "colsample_bytree": 0.5},
+        {
+            "min_child_weight": 0.3,
+            "subsample": 0.5,
+            "colsample_bytree": 1.0,
+            "colsample_bynode": 0.2,
+            "reg_lambda": 10.0,
+        },
+    )
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "learning_rate": (0.02, 0.05, 0.1),
+        "learning_rate": (0.03, 0.05, 0.1),
         "max_depth": (2, 3, 4, 6, 8),
         "min_child_weight": (1.0, 5.0, 20.0),
         "subsample": (0.6, 0.8, 1.0),
-        "colsample_bytree": (0.5, 0.8, 1.0),
+        "colsample_bytree": (0.3, 0.5, 0.8, 1.0),
         "reg_lambda": (1.0, 5.0, 25.0),
     }
 

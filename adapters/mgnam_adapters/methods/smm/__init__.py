@@ -1,0 +1,1 @@
+"""Smooth min-max monotonic networks."""
