@@ -75,7 +75,7 @@ def _bands(part: Characteristic, columns: dict[str, ColumnSchema]) -> Iterator[R
     ends = [math.nan, *bands.edges, math.nan]
     for cell, name in enumerate(bands.names[: bands.ranges]):
         low, high = ends[cell : cell + 2]
-        if column.levels is None or bands.levels is not None or part.fills or not bands.edges:
+        if column.levels is None or bands.levels is not None or part.fills:
             yield {"cell": cell, "band": name, "from": low, "below": high}
         else:  # ordered levels, which were banded by their ranks
             within = (v for rank, v in enumerate(column.levels) if not (rank < low or rank >= high))

@@ -12,7 +12,7 @@ from mgnam.errors import InputError
 from mgnam.explain.reason_rules import DECIMALS, ReasonRules
 from mgnam.explain.reasons import reason_frame
 from mgnam.explain.scorer import Scorer, describe_frame
-from mgnam.export.engines import Engine
+from mgnam.export.engines import ONNX_RUNTIME, Engine
 from mgnam.export.exportable import Exportable
 from mgnam.export.formula import Formula
 from mgnam.export.made_up import made_up_rows, typed_by_an_import
@@ -58,7 +58,8 @@ def check_predictions(
         own = _audit(model, probed, usual)
     # An engine may take seconds to start, so the audit's rows go through it with the others.
     found, worst = compared(rows := pd.concat([usual, odd, *probes], ignore_index=True))
-    if (typed := typed_by_an_import(model, usual[:FEW_ROWS])) is not None:
+    # A graph takes a category only as text.
+    if name != ONNX_RUNTIME and (typed := typed_by_an_import(model, usual[:FEW_ROWS])) is not None:
         compared(typed)
     ends = np.cumsum([len(usual) + len(odd), *map(len, probes)])
     answers = list(zip(probes, np.split(found, ends)[1:-1], strict=True))

@@ -17,7 +17,7 @@ Engine = Callable[[pd.DataFrame], pd.DataFrame]
 
 TABLE = "mgnam_check"  # which the statement must select from
 ORDER = "mgnam_order"
-ONNX_ROWS = 10_000
+ONNX_RUNTIME, ONNX_ROWS = "onnxruntime", 10_000
 
 
 def library(name: str) -> ModuleType:
@@ -52,7 +52,7 @@ def run_duckdb(sql: str, X: pd.DataFrame) -> pd.DataFrame:
 
 
 def run_onnx(model: bytes, X: pd.DataFrame) -> pd.DataFrame:
-    runtime = library("onnxruntime")
+    runtime = library(ONNX_RUNTIME)
     columns = {
         name: column.to_numpy() if column.dtype.kind == "f" else column.fillna("").to_numpy(object)
         for name, column in _plain(X).items()

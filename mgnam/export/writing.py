@@ -92,7 +92,7 @@ def _onnx(model: Exportable) -> tuple[bytes, list[str]]:
 
     graph = to_onnx(formula, {"description": model.about()})
     engine = partial(engines.run_onnx, graph)
-    return graph, check_predictions(model, formula, engine, "onnxruntime", tolerance)
+    return graph, check_predictions(model, formula, engine, engines.ONNX_RUNTIME, tolerance)
 
 
 def _formula(model: Exportable) -> tuple[Formula, float]:

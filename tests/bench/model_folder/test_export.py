@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from mgnam import Constraints, InputError, audit
 from mgnam.csv_text import unguard
 from mgnam.export import check, digits, engines, made_up, writing
-from mgnam_bench import load_model
+from mgnam_bench import fit_model, load_model
 
 pytestmark = [pytest.mark.usefixtures("scratch"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -85,6 +85,23 @@ def test_duckdb_reads_float32_and_decimal_columns_as_predict_does(cli, book, row
     scored = database.execute(Path("a.sql").read_text("utf-8")).df()
     assert list(scored) == [*rows, "prediction"]
     np.testing.assert_allclose(scored["prediction"], load_model(book("lightgbm")).predict(rows))
+
+
+def test_levels_that_are_numbers_are_found_as_spelled_and_as_an_import_types_them(cli):
+    rows = pd.DataFrame({"grade": ["3.00", "1.50", "007"] * 40, "y": [1, 0, 0, 1, 1, 0] * 20})
+    rows.to_csv("t.csv", index=False)
+    Path("s.toml").write_text("[datasets.t]\npath = 't.csv'\ntarget = 'y'\ncategorical = ['grade']")
+    model = fit_model("s.toml", "logistic", "m")
+    expected = model.predict(rows)
+    model.export("a.sql", to="sql", dialect="sqlite", table="new loans")
+    for stored in (rows, rows.astype(float)):
+        scored = in_sqlite(Path("a.sql").read_text("utf-8"), stored)
+        np.testing.assert_allclose(scored["prediction"], expected)
+    model.export("a.onnx", to="onnx")
+    [found] = onnxruntime.InferenceSession("a.onnx").run(
+        None, {"grade": rows[["grade"]].to_numpy()}
+    )
+    np.testing.assert_allclose(found[:, 0], expected)
 
 
 def test_postgres_without_a_server_says_that_it_was_not_run_there(cli, book):
