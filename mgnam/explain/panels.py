@@ -215,7 +215,8 @@ def _amount_ticks(axes: Axes, line: pd.DataFrame) -> list[float]:
         powers = linear * 10.0 ** np.arange(0, decades + 1e-9, 1 + decades // 4)
         found = [*-powers[::-2], 0, *powers]
     else:
-        found = MaxNLocator(4, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
+        spaces = 4 if max(-low, high) < 1e3 and high - low > 0.5 else 3  # long numbers need room
+        found = MaxNLocator(spaces, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
     slack = 0.04 * (high - low) * (axes.get_xscale() == "linear")
     return [value for value in found if low - slack <= value <= high + slack] or [low]
 

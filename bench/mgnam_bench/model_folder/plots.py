@@ -44,6 +44,8 @@ def term_plots(saved: SavedModel) -> Iterator[Plot]:
         box = (0.25, 0.29, 0.61, 0.69) if panel.feature2 else (0.14, 0.29, 0.83, 0.69)
         axes = Figure(figsize=(2.9, 2.3)).add_axes(box)
         draw_panel(axes, panel, scale, labels)
+        if not panel.feature2:
+            axes.set_xlabel("")  # the caption names it
         shown = filter(None, (panel.feature, panel.feature2))
         yield Plot(listed(labels.get(name, name) for name in shown), _svg(axes))
     if sum(bool(panel.feature2) for panel in panels) > 1:

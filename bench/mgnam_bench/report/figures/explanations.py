@@ -20,6 +20,7 @@ from mgnam_bench.report.text import slug
 MAX_PANELS = 8
 MAX_COLUMNS = 12
 MAX_SHAPES = 12
+MAX_MAPS = 9
 FEW_ROWS = 30
 _PARTIAL_DEPENDENCE = -1
 _TOPIC = "Explanations"
@@ -103,7 +104,9 @@ def _curves(curves: Mapping[str, dict[str, Panel]], pens: dict[str, Pen], unit: 
     scale = Scale.of([panel for feature in shown for panel in curves[feature].values()])
     sheet = Sheet()
     sheet.legend(key(pens))
-    for feature, axes in zip(shown, sheet.grid(shown, "", unit, foot=0.55), strict=True):
+    for feature, axes in zip(
+        shown, sheet.grid(shown, "", unit, 1.25, foot=0.55, most=3), strict=True
+    ):
         draw_curves(axes, [(p.table, pens[m]) for m, p in curves[feature].items()], scale)
     caption = (
         f"Shape functions of the additive models{_of(len(shown), len(curves))}: what each feature "
@@ -114,12 +117,12 @@ def _curves(curves: Mapping[str, dict[str, Panel]], pens: dict[str, Pen], unit: 
 
 
 def _maps(maps: list[Panel], scale: Scale, method: str, unit: str) -> Drawing:
-    sheet, shown = Sheet(), maps[:MAX_PANELS]
-    titles = [""] * len(shown)
-    for panel, axes in zip(shown, sheet.grid(titles, "", "", 1.3, foot=0.6, gap=1.05), strict=True):
+    sheet, shown = Sheet(), maps[:MAX_MAPS]
+    places = sheet.grid([""] * len(shown), "", "", 1.3, foot=0.6, gap=1.05, most=3)
+    for panel, axes in zip(shown, places, strict=True):
         draw_panel(axes, panel, scale, {})
-        axes.xaxis.set_label_coords(0.5, -0.36)
-        axes.yaxis.set_label_coords(-0.38, 0.5)
+        axes.xaxis.set_label_coords(0.5, -0.42)
+        axes.yaxis.set_label_coords(-0.5 / sheet.width_of(axes), 0.5)
     caption = (
         f"Pairs of features under {method}{_of(len(shown), len(maps))}: "
         f"{unit.lower()} less a typical row's, with the other features typical. "

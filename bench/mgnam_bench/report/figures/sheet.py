@@ -138,16 +138,18 @@ class Sheet:
         *,
         foot: float = 0.33,
         gap: float = 0.52,
+        most: int = 4,
     ) -> list[Axes]:
-        """A panel for each title, at most four across, with the two labels shared.
+        """A panel for each title, at `most` so many across, with the two labels shared.
 
         `foot` is the room under a panel, and `gap` that to its left.
         """
-        most = 4 if gap < 1 and max(map(text_width, map(printable, titles))) <= _NARROW_TITLE else 3
+        if max(map(text_width, map(printable, titles))) > _NARROW_TITLE:
+            most = min(most, 3)
         rows = math.ceil(len(titles) / most)
         across = math.ceil(len(titles) / rows)
         left, pitch = MARGIN + LINE, LINE + height + foot
-        cell = min((WIDTH - left - 2 * MARGIN) / across, 4.2)
+        cell = min((WIDTH - left - max(2 * MARGIN, gap - 0.6)) / across, 4.2)
         panels = []
         for index, title in enumerate(titles):
             x, y = left + gap + cell * (index % across), pitch * (index // across)
