@@ -222,3 +222,24 @@ def test_a_cutoff_keeps_the_reasons_of_declined_rows_only(loans, favorable):
     assert everyone["reason_1"][~is_declined].str.startswith("Debt: ").any()
     with pytest.raises(InputError, match="between 0 and 1"):
         model.reasons(X, favorable=favorable, cutoff=60)
+
+
+def test_small_effects_make_a_joint_reason_only_if_together_they_pass_the_least():
+    rows = {"a": [0.004, 0.008], "b": [0.004, 0.008]}
+    assert named(reasons(lambda X: X.a + X.b, rows)) == [[], ["a + b"]]
+
+
+def test_a_masked_groups_leading_feature_is_the_one_that_would_weigh_most_alone():
+    def score(X):
+        """Alone, late gives 3 and slow 2. Together they give 2, so removing one gains nothing."""
+        return np.where(X.slow > 0, 2, 3 * X.late)
+
+    groups = {"R1": {"wording": "Late payments", "features": ["slow", "late"]}}
+    found = worded(score, [[1, 0, 1]], groups=groups)
+    assert found.loc[0, ["reason_1_effect", "reason_1_feature"]].tolist() == [2, "late"]
+
+
+def test_a_prediction_at_the_cutoff_counts_as_positive():
+    for favorable, declined in ((0, [False, True, True]), (1, [True, False, False])):
+        rules = ReasonSettings().rules(COLUMNS, favorable, "logit", cutoff=0.5)
+        assert rules.declines(np.array([0.4, 0.5, 0.6])).tolist() == declined
