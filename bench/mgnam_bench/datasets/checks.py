@@ -8,6 +8,7 @@ from mgnam.errors import InputError
 from mgnam.model.losses import loss_named
 from mgnam_bench.datasets import suspicions
 from mgnam_bench.datasets.dataset import Dataset
+from mgnam_bench.datasets.proxies import group_problem
 
 FEWEST_PER_CLASS = 2  # on each side of a split
 FEWEST_ROWS = 4  # on each side of a regression's split
@@ -18,7 +19,10 @@ def check_dataset(dataset: Dataset, test_size: float) -> list[str]:
     if dataset.split_values is not None and dataset.split_kind == "fixed":
         test_size = float(dataset.split_values.mean())
     problem = (
-        _target_problem(dataset) or _split_problem(dataset) or _size_problem(dataset, test_size)
+        _target_problem(dataset)
+        or _split_problem(dataset)
+        or _size_problem(dataset, test_size)
+        or group_problem(dataset)
     )
     if problem:
         raise InputError(f"Dataset {dataset.name!r}: {problem}")

@@ -48,6 +48,7 @@ class Dataset:
 
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)  # text; missing where unknown
     references: dict[str, str] = field(default_factory=dict)  # by column of `groups`
+    may_use: tuple[str, ...] = ()  # those that the features are meant to hold or reveal
     decision_rule: DecisionRule = field(default_factory=DecisionRule)
 
     split_kind: SplitKind = "random"

@@ -78,6 +78,7 @@ def prepare_dataset(
         special_values=special,
         groups=groups,
         references=references,
+        may_use=tuple(table.find_all(spec.fairness.may_use, "`fairness.may_use`")),
         decision_rule=spec.fairness.decision_rule,
         split_kind=split_kind,
         split_values=split_values,

@@ -13,9 +13,10 @@ from mgnam.errors import InputError
 from mgnam.schema.levels import to_labels
 from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, parse_numbers
 from mgnam.schema.special import without_codes
-from mgnam.schema.text import fold, label, quoted
+from mgnam.schema.text import fold, quoted
 from mgnam_bench.datasets import association, suspicions, twins
 from mgnam_bench.datasets.identifiers import identifies_rows
+from mgnam_bench.datasets.protected import Suggestion, suggest_groups
 from mgnam_bench.datasets.target import read_target
 from mgnam_bench.files import cells
 from mgnam_bench.files.limits import MAX_LEVELS
@@ -24,8 +25,6 @@ from mgnam_bench.study.spec import DatasetSpec
 
 _MOST_LABELS = 10  # A numeric target with more values is taken for an amount.
 _MOST_SUGGESTIONS = 8
-_GROUP_WORDS = {"sex", "gender", "race", "ethnicity", "ethnic", "religion", "nationality"}
-_GROUP_WORDS |= {"marital", "disability", "age"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class _Survey:
 @dataclass(frozen=True)
 class Draft:
     text: str
-    remarks: list[str]  # what it puts in force although nobody asked
+    remarks: list[str]  # what its reader must not overlook
 
 
 def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[str]) -> Draft:
@@ -57,7 +56,7 @@ def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[st
     positive = None if classes is None else classes[1]
     known = ~np.isnan(y)
     survey = _survey(replace(table, cells=table.cells[known].drop(columns=spec.target)), spec)
-    groups = _likely_groups(survey)
+    groups = suggest_groups(survey.numbers | survey.labels, survey.codes)
     outcome = _toml(spec.target)
     if positive is not None:
         outcome = f"the chance that {outcome} is {_toml(positive)}"
@@ -80,14 +79,14 @@ def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[st
         *_split_lines(survey, y[known]),
         "",
         f"[datasets.{name}.constraints]",
-        *_constraint_lines(survey, y[known], outcome, excluded=groups),
+        *_constraint_lines(survey, y[known], outcome, excluded=groups.columns),
         "",
         *_fairness_lines(name, groups, positive),
         "[select]",
         "margin = 0.005  # AUC (or R2) worth giving up for a stronger guarantee or a simpler model",
         *([] if positive is None else ["# min_air = 0.8", "# max_fpr_ratio = 1.25"]),
     ]
-    return Draft("\n".join(lines) + "\n", list(_remarks(survey)))
+    return Draft("\n".join(lines) + "\n", list(_remarks(survey, groups.columns)))
 
 
 def dataset_name(file_name: str) -> str:
@@ -118,7 +117,7 @@ def _suggested_positive(table: Table, spec: DatasetSpec) -> str | None:
     return str(commonest[-1])
 
 
-def _remarks(survey: _Survey) -> Iterator[str]:
+def _remarks(survey: _Survey, protected: list[str]) -> Iterator[str]:
     if survey.unusable:
         yield (
             f"`drop` lists {quoted(survey.unusable)}: ids, names, dates and free text are no "
@@ -129,6 +128,11 @@ def _remarks(survey: _Survey) -> Iterator[str]:
         yield (
             f"`special_values` lists what stands apart from the rest of its column: {found}. "
             "Remove any that is an amount and not a code."
+        )
+    if protected:
+        yield (
+            f"Protected traits, by their names: {quoted(protected)}. They are features until you "
+            "accept the suggested `groups` and `bands`, or list them in `drop`."
         )
 
 
@@ -220,27 +224,18 @@ def _constraint_lines(
     yield "# weak = []  # it does so where the two are equal"
 
 
-def _likely_groups(survey: _Survey) -> dict[str, str]:
-    """Columns named like a protected trait, each with its commonest value."""
-    groups = {}
-    for name, column in (survey.numbers | survey.labels).items():
-        if _GROUP_WORDS & set(cells.words(name)) and 2 <= column.nunique() <= 12:
-            groups[name] = label(column.value_counts().index.tolist()[0])
-    return groups
-
-
-def _fairness_lines(name: str, groups: dict[str, str], positive: str | None) -> list[str]:
+def _fairness_lines(name: str, groups: Suggestion, positive: str | None) -> Iterator[str]:
     wanted = "a high prediction" if positive is None else f"the prediction {_toml(positive)}"
-    threshold = "# approval_rate = 0.8  # or `threshold`, a probability; else the base rate sets it"
-    return [
-        f"[datasets.{name}.fairness]",
-        f"# favorable = 0  # 1 if a person wants {wanted}, and 0 if not",
-        *([] if positive is None else [threshold]),
-        "# Each column's reference group; the commonest is suggested. These stop being features.",
-        f"# groups = {_toml(groups)}",
-        "# bands = {}  # cuts a column of numbers into groups, as { age = [25, 62] }",
-        "",
-    ]
+    yield f"[datasets.{name}.fairness]"
+    yield f"# favorable = 0  # 1 if a person wants {wanted}, and 0 if not"
+    if positive is not None:
+        yield "# approval_rate = 0.8  # or `threshold`, a probability; else the base rate sets it"
+    yield "# Each column's reference group; the commonest is suggested. These stop being features."
+    yield f"# groups = {_toml(groups.references)}"
+    yield f"# bands = {_toml(groups.bands)}  # cuts numbers into groups, as {{ age = [25, 62] }}"
+    if len(groups.columns) > 1:
+        yield f"# intersections = {_toml([groups.columns[:2]])}  # crossed groups"
+    yield ""
 
 
 def _toml(value: object) -> str:

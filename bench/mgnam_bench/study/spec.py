@@ -34,6 +34,7 @@ class FairnessSpec(Section):
     groups: dict[str, Cell] = {}
     bands: dict[str, Annotated[list[float], Field(min_length=1, max_length=100)]] = {}
     intersections: list[Annotated[list[str], Field(min_length=2)]] = []  # of those columns
+    may_use: list[str] = []  # group columns that the features may hold or reveal
 
     @property
     def decision_rule(self) -> DecisionRule:

@@ -63,6 +63,18 @@ def test_init_puts_the_codes_that_it_finds_into_the_study(cli):
     assert load_study("study.toml").datasets["t"].special_values == {name: [98] for name in coded}
 
 
+def test_init_suggests_the_usual_protected_columns(cli):
+    ages = {"Applicant Age": 18 + LOANS.index % 60, "vehicle_age": LOANS.index % 50}
+    LOANS.assign(**ages, MARRIAGE=LOANS.index % 7 // 4).to_csv("t.csv", index=False)
+    said = cli("init", "t.csv", "--target", "default").stdout
+    assert "Protected traits, by their names: 'MARRIAGE', 'sex', 'Applicant Age'." in said
+    Path("study.toml").write_text(re.sub(r"(?m)^# (?=\w+ = )", "", Path("study.toml").read_text()))
+    fairness = load_study("study.toml").datasets["t"].fairness
+    assert fairness.groups == {"MARRIAGE": "0", "sex": "male"}
+    assert fairness.bands == {"Applicant Age": [25, 62]}
+    assert cli("check", "study.toml").returncode == 0
+
+
 def test_init_keeps_odd_names_as_text(cli):
     names = {"default": 'de"fault\\', "income": "x\n[select]", "sex": "sex \x1b[31m\x7f"}
     LOANS.rename(columns=names).to_csv("t.csv", index=False)

@@ -170,3 +170,30 @@ def test_raw_gmsc_with_its_codes_declared_missing_suits_mgnam(load, shared_file)
     adapter = Recipe.find("mgnam", {}, Path()).create()
     model = adapter.fit(dataset.training(np.flatnonzero(~is_test), seed=0))
     assert roc_auc_score(dataset.y[is_test], model.score(dataset.X[is_test])) >= 0.85
+
+
+SEX = {"groups": {"sex": "male"}}
+IS_MALE = LOANS["sex"] == "male"
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings", "message"),
+    [
+        ({}, {"features": ["income", "sex"]}, "The group column 'sex' is a feature"),
+        ({"title": np.where(IS_MALE, "Mr", "Ms")}, {}, "'title' reveals who is 'female'"),
+        ({"leave": np.where(IS_MALE, np.nan, ROW % 9)}, {}, "'leave' reveals"),
+        ({"a": COIN, "b": IS_MALE.eq(COIN)}, {}, "'[ab]', '[ab]' together reveal"),
+        ({"a": ROW % 500, "b": ROW % 500 + IS_MALE}, {}, "'[ab]', '[ab]' together reveal"),
+    ],
+    ids=["itself", "a title", "its gaps", "two flags", "a difference"],
+)
+def test_features_that_give_a_group_away_must_be_meant(load, columns, settings, message):
+    table = LOANS[["income", "late_30", "sex", "y"]].assign(**columns).head(1_000)
+    with pytest.raises(InputError, match=f": {message}.*`fairness.may_use`"):
+        check_dataset(load(table, fairness=SEX, **settings), 0.25)
+    check_dataset(load(table, fairness=SEX | {"may_use": ["SEX"]}, **settings), 0.25)
+
+
+def test_a_feature_that_only_leans_towards_a_group_is_allowed(load):
+    height = np.random.default_rng(1).normal(size=len(LOANS)) + 2 * IS_MALE
+    assert check_dataset(load(LOANS.assign(height=height), **SOUND), 0.25) == []
