@@ -127,6 +127,8 @@ def _audit(
         )
 
     codes = {c.name: (*c.special_values, *c.missing_numbers) for c in model.columns if not c.levels}
+    ranked = (c for c in model.columns if c.levels and c.name in model.constraints.signs)
+    X = X.assign(**{c.name: X[c.name].cat.set_categories(c.levels, ordered=True) for c in ranked})
     limits = {"rows": X[:AUDITED_ROWS], "budget": AUDIT_BUDGET}
     return audit(score, X, model.constraints, special_values=codes, **limits)
 

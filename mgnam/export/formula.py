@@ -52,6 +52,7 @@ class Category(Node):
 
     feature: str
     known: Levels
+    ranked: bool = False  # the model takes the position as a number, and knows no other level
 
     @property
     def unseen(self) -> int:

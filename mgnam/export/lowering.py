@@ -34,7 +34,7 @@ Refusal = tuple[tuple[f.Node, ...], str]  # the signs and the reason of a `Guard
 
 def input_of(column: ColumnSchema, largest: float) -> f.Input:
     if column.levels is not None:
-        return f.Category(column.name, column.known)
+        return f.Category(column.name, column.known, bool(column.ordered))
     words = column.missing_words
     infinities = [float(word) for word in words if re.fullmatch("[-+]?inf(inity)?", word)]
     return f.Number(column.name, tuple(words), (*column.missing_numbers, *infinities), largest)
@@ -49,9 +49,14 @@ def to_formula(
 ) -> f.Formula:
     """The model's prediction, after its link. `grades` are rising cuts of it."""
     sources: dict[str, f.Node] = {node.feature: node for node in inputs}
+    refusals: list[Refusal] = []
+    for x in (x for x in inputs if isinstance(x, f.Category) and x.ranked):
+        sources[x.feature] = f.Lookup(x, (*map(float, range(x.unseen)), 0.0, math.nan))
+        is_unseen = f.Lookup(x, (*[0.0] * x.unseen, 1.0, 0.0))
+        refusals.append(((is_unseen,), f"{x.feature} is not one of its ordered levels"))
     lowering = _Terms(model, sources) if isinstance(model, FittedModel) else _Forms(model, sources)
     total = score = lowering.score()
-    refusals = lowering.refusals
+    refusals += lowering.refusals
     if offset is not None:
         total = f.Sum(((1.0, score), (1.0, _filled(offset, 0))))
         refusals.append(((_flag(offset, None),), f"the offset {offset.feature} is missing"))

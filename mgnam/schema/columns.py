@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from mgnam.errors import InputError
 from mgnam.schema import numbers
 from mgnam.schema.features import Feature
-from mgnam.schema.levels import Levels
-from mgnam.schema.text import Cell, Mark, fold
+from mgnam.schema.levels import MISSING, UNSEEN, Levels
+from mgnam.schema.text import Cell, Mark, example, fold, quoted
 
 
 class ColumnSchema(BaseModel):
     name: str
     levels: list[str] | None = None  # None for numbers
+    ordered: list[str] = []  # levels, least first, that are read as the numbers 0, 1, 2, ...
     spellings: dict[str, str | None] = {}  # the training table's other texts, each with its level
     missing_values: list[Cell] = []
     special_values: list[float] = []
@@ -39,7 +41,7 @@ class ColumnSchema(BaseModel):
     @property
     def known(self) -> Levels:
         """What finds the level of a category's cell. Keep it, to read many."""
-        return Levels(self.name, self.levels or (), self.missing_values, self.spellings)
+        return Levels(self.name, self.levels or self.ordered, self.missing_values, self.spellings)
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -59,6 +61,8 @@ class ColumnSchema(BaseModel):
         """
         if self.levels is not None and not self.bands:
             return self.known.read(column, decimal)
+        if self.ordered:
+            return self._ranks(column, decimal)
         values = numbers.to_numbers(column, decimal, self.missing_values, self.special_values)
         if not self.bands:
             return values
@@ -66,3 +70,20 @@ class ColumnSchema(BaseModel):
         codes = np.where(unknown, -1, np.digitize(values, self.bands))
         banded = pd.Categorical.from_codes(codes, pd.Index(self.levels, dtype="str"))
         return pd.Series(banded, index=column.index, name=column.name)
+
+    def written(self, ranks: pd.Series) -> pd.Series:
+        """The `ordered` levels that `read` gave these ranks for."""
+        codes, names = ranks.fillna(-1).to_numpy(int), pd.Index(self.ordered, dtype="str")
+        levels = pd.Categorical.from_codes(codes, names, ordered=True)
+        return pd.Series(levels, index=ranks.index, name=ranks.name)
+
+    def _ranks(self, column: pd.Series, decimal: Mark) -> pd.Series:
+        positions = self.known.positions(column, decimal)
+        if (unseen := positions == UNSEEN).any():
+            raise InputError(
+                f"Column {self.name!r} has {example(column[unseen])}, which its `ordered` levels "
+                f"lack: {quoted(self.ordered, 20)}. Correct it, or give it a place in the study's "
+                "`ordered` or `missing_values`."
+            )
+        ranks = np.where(positions == MISSING, np.nan, positions)
+        return pd.Series(ranks, index=column.index, name=column.name)

@@ -54,6 +54,12 @@ def init(
     out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.toml"),
     task: Annotated[str | None, typer.Option(help="classification or regression.")] = None,
     positive: Annotated[str | None, typer.Option(help="The label to predict.")] = None,
+    loss: Annotated[
+        str | None, typer.Option(help="For counts and amounts: poisson, gamma or tweedie.")
+    ] = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The time that each row's target covers.")
+    ] = None,
     missing_values: Annotated[
         list[str] | None, typer.Option(help="A value that means unknown. May be repeated.")
     ] = None,
@@ -77,6 +83,8 @@ def init(
         target=target,
         task=task,
         positive=positive,
+        loss=loss,
+        exposure=exposure,
         missing_values=missing_values,
         encoding=encoding,
         separator=separator,
@@ -84,7 +92,8 @@ def init(
         sheet=sheet,
         header_row=header_row,
     )
-    with naming_options("task", "positive", "missing_values", *FileFormat.model_fields):
+    keys = ("task", "positive", "loss", "exposure", "missing_values", *FileFormat.model_fields)
+    with naming_options(*keys):
         table = read_table(file, spec.file_format)
         draft = draft_study(dataset_name(file.name), table, spec, PROPOSED_METHODS)
     try:

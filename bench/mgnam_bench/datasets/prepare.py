@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.model.grades import check_cuts, require_prediction
-from mgnam.schema.levels import MISSING, UNSEEN, Levels, to_labels
+from mgnam.schema.levels import UNSEEN, Levels, to_labels
 from mgnam.schema.numbers import holds_numbers, to_numbers, unit
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam.schema.text import example, fold, is_text, label, quoted
@@ -67,7 +68,7 @@ def prepare_dataset(
         task=spec.task,
         X=X.reset_index(drop=True),
         y=y,
-        constraints=roles.constraints.bounded_by(without_codes(X, special)),
+        constraints=_bounded(roles, without_codes(X, special)),
         target=roles.target,
         positive=None if classes is None else classes[1],
         weights=_multiplier(table, schema.weight, "weight", allow_zero=True),
@@ -103,8 +104,23 @@ def _check_calibration(spec: DatasetSpec, roles: Roles) -> None:
         require_prediction(spec.portfolio_rate, loss_of(spec), "`portfolio_rate`")
 
 
+def _bounded(roles: Roles, X: pd.DataFrame) -> Constraints:
+    """Constraints hold over all `ordered` levels, even one that no row has."""
+    stated = roles.constraints
+    for name in (name for name in stated.signs if X[name].dtype == "category"):
+        raise InputError(
+            f"A constraint names {name!r}, which holds categories. List its levels in `ordered`, "
+            "least first, or remove the constraint."
+        )
+    ranks = {n: (0, len(levels) - 1) for n, levels in roles.ordered.items() if n in stated.signs}
+    return Constraints(**stated.to_dict() | {"bounds": ranks | stated.bounds}).bounded_by(X)
+
+
 def _feature(table: Table, name: str, roles: Roles) -> pd.Series:
     column, missing = table.cells[name], roles.missing[name]
+    if levels := roles.ordered.get(name):
+        schema = ColumnSchema(name=name, ordered=levels, missing_values=missing)
+        return schema.read(column, table.decimal)
     if name not in roles.categorical and holds_numbers(column, table.decimal, missing):
         return to_numbers(column, table.decimal, missing, roles.special[name])
     if name not in roles.categorical:
@@ -126,6 +142,8 @@ def _labels(table: Table, name: str, roles: Roles) -> pd.Series:
 
 def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
     stated = spec.special_values
+    # A rank is no amount, so none can be a code.
+    X = X.assign(**{name: X[name].astype("category") for name in roles.ordered})
     codes = codes_by_feature(
         stated if isinstance(stated, list) else {name: roles.special[name] for name in X}, X
     )
@@ -140,7 +158,7 @@ def _special_values(X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Codes:
 
 def _about_codes(table: Table, X: pd.DataFrame, spec: DatasetSpec, roles: Roles) -> Iterator[str]:
     """What shows only in a column's cells and settings, and no longer in its numbers."""
-    for name in X.select_dtypes("float64"):
+    for name in X.select_dtypes("float64").columns.drop(list(roles.ordered)):
         column, codes = table.cells[name], roles.special[name]
         if is_text(column) and (padded := column.str.fullmatch("0[0-9]+")).any():
             yield (
@@ -202,6 +220,19 @@ def _with_decimal_point(table: Table, column: pd.Series) -> pd.Series:
     return (cells.with_decimal_points(column) if table.decimal == "," else column).astype("str")
 
 
+def _spellings(table: Table, known: Levels) -> dict[str, str | None]:
+    """Each text of the file that is not a level's own name, with its level."""
+    cells = table.cells[known.column].dropna().unique()
+    texts = {cell: cell for cell in cells if isinstance(cell, str)}
+    found = {}
+    for raw, trimmed in (texts | table.untrimmed.get(known.column, {})).items():
+        position = known.position(trimmed, table.decimal)
+        level = None if position < 0 else known.names[position]
+        if position != UNSEEN and raw != level:
+            found[raw] = level
+    return found
+
+
 def _schema(
     table: Table,
     X: pd.DataFrame,
@@ -215,20 +246,19 @@ def _schema(
             name=name,
             levels=levels,
             missing_values=roles.missing[name],
-            unit=unit(table.cells[name]) if levels is None else None,
+            unit=unit(table.cells[name]) if levels is None and name not in roles.ordered else None,
             label=roles.labels.get(name),
             **rest,
         )
 
     def feature(name: str) -> ColumnSchema:
+        if ordered := roles.ordered.get(name):
+            known = Levels(name, ordered, roles.missing[name])
+            return column(name, ordered=ordered, spellings=_spellings(table, known))
         if X[name].dtype != "category":
             return column(name, special_values=special.get(name, []))
-        levels = Levels.learn(table.cells[name], roles.missing[name], table.decimal)
-        spellings = dict(levels.spellings)
-        for raw, trimmed in table.untrimmed.get(name, {}).items():
-            if (position := levels.position(trimmed)) != UNSEEN:
-                spellings[raw] = None if position == MISSING else levels.names[position]
-        return column(name, list(levels.names), spellings=spellings)
+        known = Levels.learn(table.cells[name], roles.missing[name], table.decimal)
+        return column(name, list(known.names), spellings=_spellings(table, known))
 
     def group(name: str) -> ColumnSchema:
         if (cuts := roles.bands.get(name)) is None:

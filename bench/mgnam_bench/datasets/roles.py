@@ -1,5 +1,6 @@
 """Which column does what: a study's settings, matched to a table's own names."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
@@ -7,6 +8,7 @@ from typing import TypeVar
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.schema.text import fold, label
 from mgnam_bench.datasets.identifiers import identifies_rows
 from mgnam_bench.files.table import UNNAMED, Table
 from mgnam_bench.study.spec import Cell, DatasetSpec
@@ -25,6 +27,7 @@ class Roles:
     bands: dict[str, list[float]]
     features: list[str]
     categorical: list[str]
+    ordered: dict[str, list[str]]
     missing: dict[str, list[Cell]]  # for every column
     special: dict[str, list[float]]  # for every column
     labels: dict[str, str]
@@ -108,6 +111,7 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
         bands={name: sorted(set(cuts)) for name, cuts in bands.items()},
         features=features,
         categorical=table.find_all(spec.categorical, "`categorical`"),
+        ordered=_ordered(table, spec, features, missing),
         missing=missing,
         special=_codes(table, spec.special_values, "special_values"),
         labels=_by_column(table, spec.labels, "labels"),
@@ -139,8 +143,26 @@ def _named_features(table: Table, spec: DatasetSpec) -> set[str]:
     return {
         *table.find_all(spec.keep, "`keep`"),
         *table.find_all(spec.categorical, "`categorical`"),
+        *table.find_all(spec.ordered, "`ordered`"),
         *table.find_all(constrained, "A constraint"),
     }
+
+
+def _ordered(
+    table: Table, spec: DatasetSpec, features: list[str], missing: dict[str, list[Cell]]
+) -> dict[str, list[str]]:
+    found = {}
+    for name, stated in _by_column(table, spec.ordered, "ordered").items():
+        if name not in features:
+            raise InputError(f"`ordered` names {name!r}, which is not a feature.")
+        found[name] = list(map(label, stated))
+        counts = Counter(fold(label(cell)) for cell in (*stated, "", *set(missing[name])))
+        if twice := [level for level in found[name] if counts[fold(level)] > 1]:
+            raise InputError(
+                f"The `ordered` level {twice[0]!r} of {name!r} is listed twice, or means missing. "
+                "Give each level one place."
+            )
+    return found
 
 
 def _by_column(table: Table, stated: dict[str, Value], key: str) -> dict[str, Value]:

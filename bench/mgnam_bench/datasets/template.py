@@ -11,7 +11,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.schema.levels import to_labels
-from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, parse_numbers
+from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, parse_numbers, to_numbers
 from mgnam.schema.special import without_codes
 from mgnam.schema.text import fold, quoted
 from mgnam_bench.datasets import association, suspicions, twins
@@ -55,7 +55,11 @@ def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[st
     y, classes = read_target(table, spec.target, tentative, list(spec.missing_values))
     positive = None if classes is None else classes[1]
     known = ~np.isnan(y)
-    survey = _survey(replace(table, cells=table.cells[known].drop(columns=spec.target)), spec)
+    others = table.cells[known].drop(columns=[spec.target, spec.exposure], errors="ignore")
+    survey = _survey(replace(table, cells=others), spec)
+    if spec.exposure is not None:  # Trends are those of the rate.
+        exposure = to_numbers(table.cells[spec.exposure], table.decimal, list(spec.missing_values))
+        y = y / exposure.where(exposure > 0, 1.0).to_numpy()
     groups = suggest_groups(survey.numbers | survey.labels, survey.codes)
     outcome = _toml(spec.target)
     if positive is not None:
@@ -74,7 +78,7 @@ def draft_study(name: str, table: Table, spec: DatasetSpec, methods: Sequence[st
         f"[datasets.{name}]",
         *_reading_lines(spec),
         *_positive_lines(spec, classes, is_suggestion=suggested is not None),
-        *(_loss_lines(y[known], survey) if positive is None else []),
+        *(_loss_lines(y[known], survey, spec) if positive is None else []),
         *_column_lines(survey, spec),
         *_split_lines(survey, y[known]),
         "",
@@ -102,6 +106,12 @@ def _with_task(table: Table, spec: DatasetSpec) -> DatasetSpec:
         is_varied = column.nunique() > _MOST_LABELS
         if is_varied and holds_numbers(column, table.decimal, list(spec.missing_values)):
             settled["task"] = "regression"
+    if spec.exposure is not None:
+        settled["exposure"] = table.find(spec.exposure, "--exposure")
+        if spec.loss is None:
+            raise InputError('An exposure needs a `loss`: "poisson", "gamma" or "tweedie".')
+        if settled["exposure"] == target:
+            raise InputError(f"The target {target!r} cannot also be the `exposure`.")
     return spec.model_copy(update=settled)
 
 
@@ -175,12 +185,18 @@ def _positive_lines(
         yield f"positive = {_toml(classes[1])}  # the label whose probability is predicted"
 
 
-def _loss_lines(y: np.ndarray, survey: _Survey) -> Iterator[str]:
-    if y.min() >= 0:
+def _loss_lines(y: np.ndarray, survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
+    if spec.loss is not None:
+        yield f'loss = "{spec.loss}"'
+    elif y.min() >= 0:
         loss = "gamma" if y.min() > 0 else "tweedie" if (y % 1).any() else "poisson"
         yield f'# loss = "{loss}"  # for counts and amounts: poisson, gamma or tweedie'
-        for name in [n for n in survey.numbers if {"expo", "exposure"} & set(cells.words(n))][:1]:
-            yield f"# exposure = {_toml(name)}  # the target is a total over this much time"
+    meaning = "# the target is a total over this much time"
+    likely = [name for name in survey.numbers if {"expo", "exposure"} & set(cells.words(name))]
+    if spec.exposure is not None:
+        yield f"exposure = {_toml(spec.exposure)}  {meaning}"
+    elif likely and y.min() >= 0:
+        yield f"# exposure = {_toml(likely[0])}  {meaning}"
 
 
 def _column_lines(survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
@@ -189,6 +205,7 @@ def _column_lines(survey: _Survey, spec: DatasetSpec) -> Iterator[str]:
     drop = f"drop = {_toml(survey.unusable)}  # ids, and all that is not known when deciding"
     yield drop if survey.unusable else f"# {drop}"
     yield "# categorical = []  # numbers that stand for categories"
+    yield '# ordered = {}  # categories that constraints may name, as { size = ["small", "large"] }'
     if spec.missing_values:
         yield f"missing_values = {_toml(spec.missing_values)}"
     else:

@@ -14,6 +14,7 @@ from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.inputs import Outside
 from mgnam.importers.models import own_model, read_file
+from mgnam.schema.text import fold
 from mgnam.verify.audit.auditing import AuditResult, audit
 from mgnam.verify.certificate import Certificate
 from mgnam.verify.certify import certify
@@ -108,7 +109,8 @@ def _importing_beside(model: str) -> Iterator[None]:
 def _subject(model: str, table: Dataset, trust: bool) -> _Subject:
     if is_file_reference(model):
         function = _function(model)
-        return _Subject(function, function, table.X, table.constraints)
+        ordered = {f.name: f.written(table.X[f.name]) for f in table.schema.features if f.ordered}
+        return _Subject(function, function, table.X.assign(**ordered), table.constraints)
     path = Path(model)
     if path.is_dir():
         return _folder(path, table, trust)
@@ -123,7 +125,22 @@ def _subject(model: str, table: Dataset, trust: bool) -> _Subject:
             f"{path} is a pickle, which runs code as it loads. If you trust it, load it in a "
             "Python file of your own and audit file.py:function."
         )
+    for feature in (feature for feature in table.schema.features if feature.ordered):
+        raise InputError(
+            f"{path} does not say how it numbers the `ordered` levels of {feature.name!r}. Audit a "
+            "file.py:function that numbers them and calls the model."
+        )
     return _booster(path, table)
+
+
+def _require_same_order(table: Dataset, orders: dict[str, list[str]]) -> None:
+    stated = {fold(f.name): f.ordered for f in table.schema.features}
+    for name, own in orders.items():
+        if list(map(fold, own)) != list(map(fold, stated.get(fold(name), own))):
+            raise InputError(
+                f"The model and the study differ in the `ordered` levels of {name!r}. The model "
+                f"has {quoted(own, 20) or 'none'}."
+            )
 
 
 def _function(reference: str) -> Score:
@@ -135,8 +152,10 @@ def _function(reference: str) -> Score:
 
 def _folder(path: Path, table: Dataset, trust: bool) -> _Subject:
     saved = load_model(path, trust=trust)
-    # A point of the grid is a value, even where it equals one of the codes for a missing value.
-    features = [f.model_copy(update={"missing_values": []}) for f in saved.manifest.table.features]
+    _require_same_order(table, {f.name: f.ordered for f in saved.manifest.table.features})
+    # A point of the grid has been read: it is a rank already, and no code for a missing value.
+    as_read: dict[str, Any] = {"missing_values": [], "ordered": []}
+    features = [f.model_copy(update=as_read) for f in saved.manifest.table.features]
     schema, study = TableSchema(features=features), Table(table.X, "the study's features")
 
     def score(rows: pd.DataFrame) -> Any:
@@ -155,7 +174,9 @@ def _estimator(path: Path, table: Dataset) -> _Subject:
     estimator = mgnam.load(path)
     fitted = estimator.model_
     levels = {feature.name: list(feature.levels) for feature in fitted.features if feature.levels}
-    X, constraints = with_levels(table.X, table.constraints, levels)
+    ordered = {f.name: f.written(table.X[f.name]) for f in table.schema.features if f.ordered}
+    _require_same_order(table, {name: levels.pop(name, []) for name in ordered})
+    X, constraints = with_levels(table.X.assign(**ordered), table.constraints, levels)
     score = estimator.predict_score
     scored = estimator.positive_ if fitted.loss.classifies else None
     return _Subject(estimator, score, X, for_its_class(constraints, table, score(X), scored))

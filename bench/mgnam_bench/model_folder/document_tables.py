@@ -75,6 +75,9 @@ def _feature(manifest: Manifest, feature: ColumnSchema) -> Row:
         values = counted(len(feature.levels), "level")
         values += f", the commonest being {quoted(common[:4])}" if common else ""
         typical = typical if typical in common else None
+    elif feature.ordered:
+        values = ", ".join(f"{level} = {rank}" for rank, level in enumerate(feature.ordered))
+        typical = None if typical is None else feature.ordered[int(typical)]
     elif spread and spread.quantiles:
         values = f"{plain(spread.quantiles[0])} to {plain(spread.quantiles[-1])}"
     codes = {

@@ -25,6 +25,11 @@ def form_of(model: Model) -> FittedModel | Plain:
 
 def exportable(manifest: Manifest, model: Model, files: tuple[Path, ...] = ()) -> Exportable:
     table, spreads = manifest.table, manifest.baseline.features if manifest.baseline else {}
+    ordered = {column.name: column.ordered for column in table.features if column.ordered}
+    typical = dict(manifest.typical)
+    for name, levels in ordered.items():
+        rank = typical[name]
+        typical[name] = None if rank is None else levels[int(rank)]
     return Exportable(
         name=manifest.method,
         fitted=f"on {manifest.dataset} at {manifest.fitted}",
@@ -34,9 +39,11 @@ def exportable(manifest: Manifest, model: Model, files: tuple[Path, ...] = ()) -
         score=lambda X: finite_scores(model, read_features(frame_table(X, table), table)),
         loss=manifest.objective,
         constraints=Constraints(**manifest.constraints),
-        columns=table.features,
+        columns=[
+            c.model_copy(update={"levels": ordered.get(c.name, c.levels)}) for c in table.features
+        ],
         largest=MAX_VALUE,
-        typical=manifest.typical,
+        typical=typical,
         seen={
             name: [*spread.quantiles, *[nan] * (4 * (name in manifest.had_missing))]
             for name, spread in spreads.items()

@@ -134,6 +134,7 @@ class DatasetSpec(FileFormat):
     drop: list[str] = []
     keep: list[str] = []  # features, although they look like ids
     categorical: list[str] = []
+    ordered: dict[str, Annotated[list[Cell], Field(min_length=2)]] = {}  # levels, least first
     missing_values: list[Cell] | dict[str, list[Cell]] = []
     special_values: list[float] | dict[str, list[float]] = []
     labels: dict[str, str] = {}

@@ -75,6 +75,17 @@ def test_init_suggests_the_usual_protected_columns(cli):
     assert cli("check", "study.toml").returncode == 0
 
 
+def test_init_takes_a_loss_and_an_exposure(cli):
+    LOANS.assign(Years=0.5).to_csv("t.csv", index=False)
+    command = "init", "t.csv", "--target", "late_90", "--exposure"
+    assert "--loss" in cli(*command, "years").stderr
+    assert "Did you mean 'Years'" in cli(*command, "year", "--loss", "poisson").stderr
+    assert "above zero" in cli(*command, "years", "--loss", "gamma").stderr
+    assert "per unit of exposure; poisson loss" in cli(*command, "years", "--loss=poisson").stdout
+    spec = load_study("study.toml").datasets["t"]
+    assert (spec.task, spec.loss, spec.exposure) == ("regression", "poisson", "Years")
+
+
 def test_init_keeps_odd_names_as_text(cli):
     names = {"default": 'de"fault\\', "income": "x\n[select]", "sex": "sex \x1b[31m\x7f"}
     LOANS.rename(columns=names).to_csv("t.csv", index=False)
