@@ -32,6 +32,7 @@ MAX_VALUE = 1e38  # Boosters hold features as float32.
 NOT_AVAILABLE = ("na", "n/a", "#n/a", "<na>", "nan", "null")
 _CURRENCIES = "$€£¥₹"
 _INFINITY = re.compile("[-+]?inf(inity)?", re.IGNORECASE)
+_NUMBER_LIKE = re.compile("[0-9]|inf|nan|true|false")
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -116,6 +117,10 @@ def holds_numbers(column: pd.Series, decimal: Mark, missing: Sequence[Cell] = ()
     sample = sample.iloc[:: len(sample) // 5_000 + 1]
     if not is_text(sample):
         return True
+    if not may_hold(sample, "0123456789"):  # as most categories do not, which saves the patterns
+        texts = set(map(fold, sample.unique()))
+        if not any(map(_NUMBER_LIKE.search, texts)):
+            return texts <= {*NOT_AVAILABLE, *(fold(label(code)) for code in missing)}
     numbers, words = parse_numbers(sample, decimal, missing)
     if words.empty:
         return True

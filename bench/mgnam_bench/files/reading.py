@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mgnam.errors import InputError
 from mgnam.schema.numbers import holds_numbers
-from mgnam.schema.text import fold, quoted
+from mgnam.schema.text import fold, quoted, to_arrow
 from mgnam_bench.files import cells, grid, opening, parquet, text, workbooks
 from mgnam_bench.files.limits import MAX_LEVELS, require_shape
 from mgnam_bench.files.schema import TableSchema
@@ -115,6 +115,8 @@ def _cleaned(path: Path, chunks: Iterator[pd.DataFrame], *, is_csv: bool) -> Chu
 
 def _respellings(raw: pd.Series, clean: pd.Series) -> dict[str, str]:
     """The cells that cleaning has changed, each with what it left."""
+    if to_arrow(raw).fill_null("").equals(to_arrow(clean).fill_null("")):
+        return {}
     changed = raw[(raw != clean) & (raw > "")].drop_duplicates().head(_MOST_SPELLINGS)
     return dict(zip(changed, clean[changed.index].fillna(""), strict=True))
 

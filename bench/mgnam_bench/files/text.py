@@ -66,7 +66,9 @@ def text_blocks(
         lines = lines_of(path, text)
         for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header_row):
             pass
-        while block := text.read(BLOCK_CHARACTERS) + next(lines, ""):
+        # Each column costs some time in each block, so a wide table needs larger ones.
+        size = BLOCK_CHARACTERS * (1 + width // 200)
+        while block := text.read(size) + next(lines, ""):
             table = _split(block, separator, width)
             yield _ragged_rows(path, block, lines, separator) if table is None else table
 
