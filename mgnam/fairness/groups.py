@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 ALPHA = 0.05
 RATIOS = ("air", "fpr_ratio", "fnr_ratio")
@@ -154,6 +153,8 @@ def _two_proportion_p_value(rate: np.ndarray, size: np.ndarray, reference: int) 
     pooled = (rate * size + rate[reference] * size[reference]) / (size + size[reference])
     error = np.sqrt(pooled * (1 - pooled) * (1 / size + 1 / size[reference]))
     gap = np.abs(rate - rate[reference])
+    from scipy.special import ndtr  # slow to import, and scoring does without it
+
     return np.where(gap == 0, 1.0, 2 * ndtr(-gap / error))
 
 
