@@ -107,7 +107,9 @@ class Marginal:
             # Half by rows and half by points, so that one common value does not take every place.
             mass = self.rows[amounts] / (self.rows[amounts].sum() or 1) + 1 / len(amounts)
             middles = mass.cumsum() - mass / 2
-            amounts = amounts[np.unique(_nearest(middles, np.linspace(*middles[[0, -1]], most)))]
+            amounts = amounts[
+                np.unique(_nearest(middles, np.linspace(middles[0], middles[-1], most)))
+            ]
         commonest = np.sort(states[np.argsort(-self.rows[states], kind="stable")[:most]])
         kept = np.append(amounts, commonest)
         return replace(self, values=self.values[kept], rows=self.rows[kept])

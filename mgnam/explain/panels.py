@@ -143,7 +143,7 @@ def draw_map(axes: Axes, table: pd.DataFrame, scale: Scale) -> None:
         amounts = own.iloc[:, 0].count()
         step = 2 if amounts > MOST_LABELS // 2 else 1
         named = [*range(0, amounts - step, step), *range(max(amounts - 1, 0), len(own))]
-        style = {"rotation": turn, "parse_math": False, "fontsize": "x-small"}
+        style: dict[str, Any] = {"rotation": turn, "parse_math": False, "fontsize": "x-small"}
         axis.set_ticks(named, [names[at] for at in named], **style)
         if 0 < amounts < len(own):
             divide = axes.axvline if axis is axes.xaxis else axes.axhline
@@ -213,7 +213,7 @@ def _amount_ticks(axes: Axes, line: pd.DataFrame) -> list[float]:
         axes.minorticks_off()
         decades = np.log10(max(-low, high) / linear)
         powers = linear * 10.0 ** np.arange(0, decades + 1e-9, 1 + decades // 4)
-        found = [*-powers[::-2], 0, *powers]
+        found: Sequence[float] = [*-powers[::-2], 0, *powers]
     else:
         spaces = 4 if max(-low, high) < 1e3 and high - low > 0.5 else 3  # long numbers need room
         found = MaxNLocator(spaces, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
@@ -257,7 +257,12 @@ def _draw_density(axes: Axes, line: pd.DataFrame, states: pd.DataFrame, at: np.n
 def _say_what_is_cut_off(axes: Axes, values: pd.Series, scale: Scale) -> None:
     for value, place, side in ((values.max(), 0.98, "top"), (values.min(), 0.2, "bottom")):
         if not scale.low <= value <= scale.high:
-            style = {"ha": "center", "va": side, "color": INK, "fontsize": "x-small"}
+            style: dict[str, Any] = {
+                "ha": "center",
+                "va": side,
+                "color": INK,
+                "fontsize": "x-small",
+            }
             axes.text(0.5, place, f"reaches {_rounded(value)}", transform=axes.transAxes, **style)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,7 +74,11 @@ def draw_interactions(
             axes.plot(*ends.T, color=BLUE, linewidth=0.6 + 5 * size / largest, alpha=0.6)
     for name, (x, y) in places.items():
         axes.plot(x, y, "o", color=INK, markersize=5)
-        side = {"ha": "left" if x > 0 else "right", "va": "center", "parse_math": False}
+        side: dict[str, Any] = {
+            "ha": "left" if x > 0 else "right",
+            "va": "center",
+            "parse_math": False,
+        }
         axes.text(1.08 * x, 1.12 * y, shortened(labels.get(name, name), letters), **side)
 
 

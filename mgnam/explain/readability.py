@@ -122,7 +122,7 @@ def instability(
     X: pd.DataFrame,
     favorable: int = 0,
     special_values: SpecialValues = None,
-    link: Link = "logit",
+    link: str = "logit",
 ) -> float:
     """Among the riskiest 30% of rows, the share whose first reason differs after a refit.
 
@@ -135,10 +135,10 @@ def instability(
     favorable
         With 0 the riskiest rows are those with the highest scores, and with 1 the lowest.
     link
-        That of the scores, which sets the least effect of a reason.
+        That of the scores, "logit", "log" or "identity", which sets the least effect of a reason.
     """
     scorer, columns = _read(score, X, special_values)
-    rules = ReasonRules.plain(list(columns), favorable, link, {})
+    rules = ReasonRules.plain(list(columns), favorable, Link(link), {})
     order = np.argsort(-rules.sign * scorer.score(columns), kind="stable")
     riskiest = _sample(take(columns, order[: max(1, round(RISKIEST * len(order)))]), RISKY_ROWS)
     before, after = (

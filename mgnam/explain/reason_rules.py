@@ -16,7 +16,7 @@ DECIMALS = 6  # effects are compared after rounding, so that every engine ranks 
 MISSING = "missing"
 JOINER = " + "
 # One percent of the odds or of the mean. A plain regression's unit is unknown: rounding only.
-LEAST_EFFECT: dict[Link, float] = {"logit": 0.01, "log": 0.01, "identity": 1e-6}
+LEAST_EFFECT: dict[str, float] = {"logit": 0.01, "log": 0.01, "identity": 1e-6}
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def reason_frame(
     lists = pa.LargeListArray.from_arrays(ends, words[""][len(causes) :])
     joint = pc.binary_join(lists, pa.scalar(JOINER, TEXT))
 
-    frame = {}
+    frame: dict[str, object] = {}
     for rank in range(count):
         own = {part: texts[rank * rows : (rank + 1) * rows] for part, texts in words.items()}
         if rank == 0 and ranking.masked:

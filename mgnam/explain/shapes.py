@@ -131,7 +131,7 @@ def _table(
             if len(axes) == 1:
                 table = _curve(axes[0], value, [b(grid) for b in bands if b.features == term])
             else:
-                table = _map(*axes, rows) | {"total": totals[first:last]}
+                table = _map(axes[0], axes[1], rows) | {"total": totals[first:last]}
             table |= {"term": names[term], "value": value, "importance": sizes[term]}
             tables.append(pd.DataFrame(COLUMNS | table))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=list(COLUMNS))

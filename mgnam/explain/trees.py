@@ -70,7 +70,7 @@ def _falls(  # noqa: C901
         if np.isnan(value):
             left = missing_left[node]
         elif member_row[node] > 0:
-            at = min(np.searchsorted(codes, value), len(codes) - 1)
+            at = min(int(np.searchsorted(codes, value)), len(codes) - 1)
             left = codes[at] == value and is_member[member_row[node], at]
         return 1 if left else 0
 

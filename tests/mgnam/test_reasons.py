@@ -230,13 +230,11 @@ def test_small_effects_make_a_joint_reason_only_if_together_they_pass_the_least(
 
 
 def test_a_masked_groups_leading_feature_is_the_one_that_would_weigh_most_alone():
-    def score(X):
-        """Alone, late gives 3 and slow 2. Together they give 2, so removing one gains nothing."""
-        return np.where(X.slow > 0, 2, 3 * X.late)
-
-    groups = {"R1": {"wording": "Late payments", "features": ["slow", "late"]}}
-    found = worded(score, [[1, 0, 1]], groups=groups)
-    assert found.loc[0, ["reason_1_effect", "reason_1_feature"]].tolist() == [2, "late"]
+    groups = {"R1": {"wording": "History", "features": ["late", "slow", "debt"]}}
+    found = worded(
+        lambda X: np.minimum(X.late + 2 * X.slow + X.debt, 2), [[1, 1, 1]], groups=groups
+    )
+    assert found.loc[0, ["reason_1_effect", "reason_1_feature"]].tolist() == [2, "slow"]
 
 
 def test_a_prediction_at_the_cutoff_counts_as_positive():

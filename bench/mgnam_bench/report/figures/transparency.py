@@ -8,7 +8,7 @@ import numpy as np
 from mgnam.explain.style import GREY, INK
 from mgnam.model.metrics import HIGHER_IS_BETTER
 from mgnam_bench.report.figures.pens import Pens
-from mgnam_bench.report.figures.sheet import LINE, Drawing, Sheet
+from mgnam_bench.report.figures.sheet import LINE, Drawing, Pen, Sheet
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import METRIC_LABELS, listed
 
@@ -35,11 +35,11 @@ def drawings(section: Section, pens: Pens) -> Iterator[Drawing]:
         yield frontier(methods, accuracy, sign, costs, METRIC_LABELS[section.metric], pens)
 
 
-def unbeaten(merit: np.ndarray, cost: np.ndarray) -> np.ndarray:
+def unbeaten(accuracy: np.ndarray, cost: np.ndarray) -> np.ndarray:
     """Which points no other matches on both and beats on one. An unmeasured one is beaten."""
-    as_good = (merit >= merit[:, None]) & (cost <= cost[:, None])
-    better = (merit > merit[:, None]) | (cost < cost[:, None])
-    return ~(as_good & better).any(axis=1) & ~np.isnan(merit + cost)
+    as_good = (accuracy >= accuracy[:, None]) & (cost <= cost[:, None])
+    better = (accuracy > accuracy[:, None]) | (cost < cost[:, None])
+    return ~(as_good & better).any(axis=1) & ~np.isnan(accuracy + cost)
 
 
 def frontier(
@@ -52,19 +52,25 @@ def frontier(
 ) -> Drawing:
     """Points carry their place in the legend, since many colours cannot be told apart."""
     sheet, sentences = Sheet(), []
-    dots = [{"color": pens.colour(name), "marker": "o", "linestyle": ""} for name in methods]
+    dots: list[Pen] = [
+        {"color": pens.colour(name), "marker": "o", "linestyle": ""} for name in methods
+    ]
     sheet.legend({f"{at + 1} {name}": dots[at] for at, name in enumerate(methods)})
     panels = sheet.grid(list(costs), "Lower is more readable", label, 1.9)
     for (title, cost), axes in zip(costs.items(), panels, strict=True):
         is_best = unbeaten(sign * accuracy, cost)
         front = np.flatnonzero(is_best)[np.argsort(cost[is_best])]
         axes.step(cost[front], accuracy[front], where="post", color=GREY, lw=0.8, dashes=(4, 2))
-        ring = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.8}
+        ring: Pen = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.8}
         axes.plot(cost[front], accuracy[front], "o", color=INK, **ring)
         for at, point in enumerate(zip(cost, accuracy, strict=True)):
             if not math.isnan(point[0]):
                 axes.plot(*point, **dots[at])
-                place = {"xytext": (5, 1), "textcoords": "offset points", "fontsize": "x-small"}
+                place: Pen = {
+                    "xytext": (5, 1),
+                    "textcoords": "offset points",
+                    "fontsize": "x-small",
+                }
                 axes.annotate(str(at + 1), point, **place)
         axes.margins(0.1)
         sentences.append(f"{title}: {listed(methods[at] for at in front)}.")
