@@ -4,16 +4,17 @@ import csv
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import pairwise
 from typing import ClassVar
 
 from sqlglot import exp
 
 from mgnam.errors import InputError
-from mgnam.export.formula import Piece
-from mgnam.export.steps import Step
+from mgnam.export.formula import BrokenLine
+from mgnam.export.steps import Step, Steps
 
 ROW = "mgnam_row"  # the table's alias
-LONGEST_CASE = 16
+LONGEST_CASE, LONGEST_LINE, CORNERS_IN_A_ROW = 16, 24, 6
 LONGEST_DUCKDB_LIST = 4
 MOST_ARGUMENTS = 100  # SQLite allows a function 127
 BEFORE_ALL = "-1e300"
@@ -42,15 +43,17 @@ class Dialect:
 
     def number(self, value: float) -> str:
         """For use beside a float. A long decimal would be cast inexactly, so it has an exponent."""
-        if math.isnan(value):
-            return "NULL"
-        digits = repr(float(value)).removesuffix(".0")
+        digits = _plain(value)
         return digits + "e0" * (len(digits) > 15 and "e" not in digits)
 
     def result(self, value: float) -> str:
         """A number that may decide a type. An exponent makes it a float where 0.1 is a decimal."""
         digits = self.number(value)
         return digits if "e" in digits or digits == "NULL" else f"{digits}e0"
+
+    def fitted(self, value: float) -> str:
+        """A `result` whose last bit does not matter."""
+        return self.result(value)
 
     def clipped(self, x: str, low: float, high: float) -> str:
         return f"{self.least}({self.greatest}({x}, {self.number(low)}), {self.number(high)})"
@@ -66,21 +69,29 @@ class Dialect:
     def is_among(self, x: str, members: Sequence[int]) -> str:
         return f"{x} IN ({', '.join(map(str, members))})"
 
-    def line(self, x: str, pieces: Sequence[Piece]) -> str:
-        """A broken line, with a row for each piece."""
+    def line(self, x: str, line: BrokenLine, steps: Steps) -> str:
+        """A short one has a row for each piece. A long one is a look-up in two lists."""
+        if len(line.knots) > LONGEST_LINE:
+            knots = steps.add("knots", self.array(line.knots, LONGEST_CASE))
+            levels = steps.add("levels", self.array(line.values, LONGEST_CASE))
+            at = steps.add("piece", self.clipped(self._reached(x, knots), 1, len(line.knots) - 1))
+            share = self.clipped(f"({x} - {knots}[{at}]) / ({knots}[{at}+1] - {knots}[{at}])", 0, 1)
+            return f"({levels}[{at}] + ({levels}[{at}+1] - {levels}[{at}]) * {share})"
         results = []
-        for start, value, slope in pieces:
+        for start, value, slope in line.pieces:
             distance = f"({x}{self._signed(-start)})" if start else x
-            sloped = f"{self.number(value)}{self._signed(slope)}*{distance}"
+            sloped = f"{self.number(value)}{self._signed(float(f'{slope:.14g}'))}*{distance}"
             results.append(sloped if slope else self.result(value))
-        ends = (self.number(start) for start, _, _ in pieces[1:])
-        whens = "".join(
-            f"\n WHEN {x}<{end} THEN {y}" for end, y in zip(ends, results, strict=False)
-        )
-        return f"CASE{whens}\n ELSE {results[-1]} END" if whens else results[0]
+        ends = zip(map(self.number, line.knots), results, strict=False)
+        whens = "".join(f"\n WHEN {x}<{end} THEN {result}" for end, result in ends)
+        return f"CASE{whens}\n ELSE {results[-1]} END"
+
+    def _reached(self, x: str, knots: str) -> str:
+        """How many of the knots are at or below x."""
+        return f"WIDTH_BUCKET({x}, {knots})"
 
     def array(self, values: Sequence[float], width: int) -> str:
-        return f"CAST(ARRAY[{self._rows(values, width)}] AS FLOAT8[])"
+        return f"CAST(ARRAY[{_wrapped(list(map(_plain, values)), width)}] AS FLOAT8[])"
 
     def element(self, array: str, position: str) -> str:
         return f"({array})[CAST({position} AS INTEGER) + 1]"
@@ -134,10 +145,6 @@ class Dialect:
     def _signed(self, value: float) -> str:
         return "+" * (value >= 0) + self.number(value)
 
-    def _rows(self, values: Sequence[float], width: int) -> str:
-        rows = (values[start : start + width] for start in range(0, len(values), width))
-        return ",\n ".join(",".join(map(self.number, row)) for row in rows)
-
 
 class SQLite(Dialect):
     name = "sqlite"
@@ -146,33 +153,38 @@ class SQLite(Dialect):
 
     def number(self, value: float) -> str:
         """Some versions misread a decimal that lies almost halfway between two floats."""
-        if math.isnan(value):
-            return "NULL"
-        digits = repr(float(value)).removesuffix(".0")
-        is_clear = abs(Decimal(digits) - Decimal(value)) < 0.49 * math.ulp(value) or not value
-        return digits if is_clear else f"{value:.17g}"
+        if math.isnan(value) or not value:
+            return _plain(value)
+        is_clear = abs(Decimal(_plain(value)) - Decimal(value)) < 0.49 * math.ulp(value)
+        return _plain(value) if is_clear else f"{value:.17g}"
 
     def result(self, value: float) -> str:
-        digits = self.number(value)
-        return f"{digits}.0" if digits.lstrip("-").isdigit() else digits
+        return self.fitted(value) if float(value).is_integer() else self.number(value)
+
+    def fitted(self, value: float) -> str:
+        return "NULL" if math.isnan(value) else repr(float(value))
 
     def floor(self, x: str) -> str:
         return f"CAST({x} AS INTEGER)"
 
-    def line(self, x: str, pieces: Sequence[Piece]) -> str:
+    def line(self, x: str, line: BrokenLine, steps: Steps) -> str:
         """As a table, since the time to prepare constants in an expression grows as their square.
 
         Beside MAX, the other columns are those of the row that holds the maximum.
         """
-        rows = [",".join(map(self.number, piece)) for piece in pieces]
-        rows[0] = f"{BEFORE_ALL},{self.number(pieces[0][1])},0"
+        has_step = any(math.isclose(*ends, rel_tol=1e-6) for ends in pairwise(line.knots))
+        knots = [BEFORE_ALL, *map(self.number if has_step else _plain, line.knots)]
+        levels = map(_plain, (line.values[0], *line.values))
+        corners = [f"({knot},{level})" for knot, level in zip(knots, levels, strict=True)]
         return (
-            "(WITH piece(start, level, slope) AS (VALUES\n " + ",\n ".join(f"({r})" for r in rows)
-            + f")\n SELECT level + slope * ({x} - MAX(start)) FROM piece WHERE start <= {x})"
-        )  # fmt: skip
+            f"(WITH corner(x, y) AS (VALUES\n {_wrapped(corners, CORNERS_IN_A_ROW)}),\n"
+            " piece AS MATERIALIZED (SELECT x, y, 1.0 * (LEAD(y) OVER w - y) / (LEAD(x) OVER w - x)"
+            " AS slope FROM corner WINDOW w AS (ORDER BY x))\n"
+            f" SELECT y + IFNULL(slope, 0) * ({x} - MAX(x)) FROM piece WHERE x <= {x})"
+        )
 
     def array(self, values: Sequence[float], width: int) -> str:
-        return f"'[{self._rows(values, width)}]'"
+        return f"'[{_wrapped(list(map(_plain, values)), width)}]'"
 
     def element(self, array: str, position: str) -> str:
         return f"({array} ->> CAST({position} AS INTEGER))"
@@ -180,7 +192,7 @@ class SQLite(Dialect):
     def lookup(self, position: str, values: Sequence[float], first: int = 0) -> str:
         """It tries a CASE's branches in turn. So long ones are nested."""
         if len(values) <= LONGEST_CASE:
-            whens = (f"WHEN {at} THEN {self.result(v)}" for at, v in enumerate(values, first))
+            whens = (f"WHEN {at} THEN {self.fitted(v)}" for at, v in enumerate(values, first))
             return f"CASE {position} {' '.join(whens)} END"
         size = max(LONGEST_CASE, math.ceil(len(values) / LONGEST_CASE))
         blocks = (
@@ -246,7 +258,10 @@ class DuckDB(Dialect):
 
     def array(self, values: Sequence[float], width: int) -> str:
         """From text: a list of numbers would first take the decimal type that fits them all."""
-        return f"CAST('[{self._rows(values, width)}]' AS FLOAT8[])"
+        return f"CAST('[{_wrapped(list(map(_plain, values)), width)}]' AS FLOAT8[])"
+
+    def _reached(self, x: str, knots: str) -> str:
+        return f"LEN([knot FOR knot IN {knots} IF knot <= {x}])"
 
     def stop(self, message: str, detail: str) -> str:
         return f"ERROR({self.string(message)} || {detail})"
@@ -285,3 +300,11 @@ def _listed(step: Step) -> str:
     return ",".join(
         f" {name}" if sql == name else f"\n{sql} AS {name}" for name, sql in step.items()
     )
+
+
+def _plain(value: float) -> str:
+    return "NULL" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+
+
+def _wrapped(items: Sequence[str], width: int) -> str:
+    return ",\n ".join(",".join(items[at : at + width]) for at in range(0, len(items), width))

@@ -27,22 +27,17 @@ def usual_size(values: Sequence[float]) -> float:
     return median_high([abs(value) for value in values if abs(value) > 0] or [0])
 
 
-def short_pieces(line: f.BrokenLine, precision: float) -> list[f.Piece]:
-    """Of a line that stays within `precision` of this one. A flat run is a single piece."""
+def short_line(line: f.BrokenLine, precision: float) -> f.BrokenLine:
+    """One that stays within `precision` of this. It has no knot inside a flat run."""
     values, pieces = shortened(line.values, precision), line.pieces
-    error = precision * usual_size(values)
-    knots = []
-    for at, knot in enumerate(line.knots):
-        steepest = max(abs(pieces[at][2]), abs(pieces[at + 1][2]))
-        gaps = [abs(knot - other) for other in line.knots[max(at - 1, 0) : at + 2] if other != knot]
-        room = min(gaps, default=0) / 4
-        knots.append(shortest(knot, min(error / steepest, room)) if steepest else knot)
-    first, *sloped, last = f.BrokenLine(line.x, tuple(knots), tuple(values)).pieces
-    short = [first]
-    for (start, value, slope), end in zip([*sloped, last], [*knots[1:], math.inf], strict=True):
-        if slope or short[-1][2] or value != short[-1][1]:
-            short.append((start, value, shortest(slope, error / (end - start))))
-    return short
+    error, corners = precision * usual_size(values), []
+    for at, (knot, value) in enumerate(zip(line.knots, values, strict=True)):
+        around = slice(max(at - 1, 0), at + 2)
+        if len(set(values[around])) > 1:
+            steepest = max(abs(pieces[at][2]), abs(pieces[at + 1][2]))
+            room = min(abs(knot - other) for other in line.knots[around] if other != knot) / 4
+            corners.append((shortest(knot, min(error / steepest, room)), value))
+    return f.BrokenLine(line.x, *zip(*corners or [(0.0, values[0])], strict=True))
 
 
 def exact_nodes(outputs: Sequence[f.Node]) -> set[f.Node]:

@@ -115,8 +115,7 @@ class _Terms:
         strides = _strides(shape)
         cells, shares = zip(*map(self.between, term.axes), strict=True)
         steps = [(s, share) for s, share in zip(strides, shares, strict=True) if share is not None]
-        # The last cell has no next one. Its share is zero, but it is still read.
-        grid = f.Grid(term.values + (0.0,) * sum(stride for stride, _ in steps), shape[-1])
+        grid = f.Grid(term.values, shape[-1])
         corner = _sum(zip(strides, cells, strict=True))
 
         def blended(axis: int, shift: int) -> f.Node:
@@ -132,10 +131,12 @@ class _Terms:
         if isinstance(quantity := axis.quantity, axes.Category):
             name = quantity.feature
             return self._by_level(name, lambda x: axis({name: x}).lower), None
+        if axis.size == 1:
+            return ZERO, None
         places = tuple(map(float, range(len(axis.knots))))
         line = f.BrokenLine(self.amount(quantity), axis.knots, places) if places else ZERO
         place = self._or_state(quantity, line, axis.state_cells)
-        cell = f.Call(place, "floor")
+        cell = f.Call(f.Clip(place, 0, axis.size - 2), "floor")  # the last has no next one
         return cell, f.Sum(((1.0, place), (-1.0, cell)))
 
     def _cell(self, axis: axes.Axis) -> f.Node:

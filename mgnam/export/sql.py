@@ -58,7 +58,9 @@ class Writer:
         return 0 if node in self._exact else digits.PRECISION
 
     def _short(self, node: f.Node, value: float) -> str:
-        return self.dialect.result(*digits.shortened([value], self._precision(node)))
+        if node in self._exact:
+            return self.dialect.result(value)
+        return self.dialect.fitted(*digits.shortened([value], digits.PRECISION))
 
     def _expression(self, node: f.Node) -> str:
         match node:
@@ -73,7 +75,8 @@ class Writer:
                 ]
                 # A huge constant must not drown the terms.
                 constant = digits.shortest(constant, self._precision(node) * min(abs(constant), 1))
-                return _added(parts + [self.dialect.result(constant)] * bool(constant or not parts))
+                written = self.dialect.result if node in self._exact else self.dialect.fitted
+                return _added(parts + [written(constant)] * bool(constant or not parts))
             case f.Forest(trees):
                 return _added([f"\n  {self._case(node, tree)[0]}" for tree in trees])
         assert isinstance(node, f.Unary)
@@ -103,7 +106,7 @@ class Writer:
             case f.Round():
                 return node.spelled(x)
             case f.BrokenLine():
-                return dialect.line(x, digits.short_pieces(node, self._precision(node)))
+                return dialect.line(x, digits.short_line(node, self._precision(node)), self.steps)
             case f.Cell(_, edges, only_below):
                 cells = [str(cell) for cell in range(len(edges) + 1)]
                 return self._search(f"{x} <=" if only_below else f"{x} <", edges, cells)

@@ -1,5 +1,6 @@
 """Exports straight from an estimator: reasons in SQL, offsets, grades, cards and rating tables."""
 
+import re
 import sqlite3
 from dataclasses import replace
 from pathlib import Path
@@ -287,3 +288,20 @@ def test_a_scorecard_takes_the_users_edges_and_least_share(loans):
         with pytest.raises(InputError, match=message):
             model.export("other.csv", **{"to": "scorecard"} | options | bad)
     assert not Path("other.csv").exists()
+
+
+@pytest.mark.parametrize("dialect", RUNS)
+def test_forty_long_curves_take_under_100_kb_and_each_has_its_name(dialect):
+    random, names = np.random.default_rng(0), [f"feature {at}" for at in range(40)]
+    features = tuple(Feature(name, 0, -3, 3, False) for name in names)
+    knots = tuple(np.linspace(-3, 3, 64).round(3))
+    terms = tuple(
+        ShapeTerm((name,), axes.Number(name), knots, tuple(random.normal(size=64)), (0.0,))
+        for name in names
+    )
+    model = FittedModel(features, terms, 0.0, (0,) * 40, "squared", 0, False)
+    inputs = [input_of(ColumnSchema.of(feature), 1e100) for feature in features]
+    sql = to_sql(to_formula(model, inputs, "identity"), DIALECTS[dialect](), "t")
+    assert len(sql) < 100_000
+    assert all(f" AS term_feature_{at}" in sql for at in range(40))
+    assert not re.search(r"\d{13}", sql)

@@ -37,6 +37,7 @@ def comb(depth):
 
 
 EDGES = tuple(np.linspace(-3, 300, 3000))
+WAVE = tuple(2 + np.sin(range(100)))
 PLACE, GRID = f.Clip(FILLED, 0, 2), f.Grid((0.5, -7, 3, 0), 3)
 FLOOR = f.Call(PLACE, "floor")
 SHARE = f.Sum(((1, PLACE), (-1, FLOOR)))
@@ -55,6 +56,11 @@ CASES = {
     "round": (f.Round(f.Clip(FILLED, -9, 999), 2), x.clip(-9, 999).round(2)),
     "round to hundreds": (f.Round(f.Clip(FILLED, -9, 999), -2), x.clip(-9, 999).round(-2)),
     "line": (f.BrokenLine(FILLED, (0, 0.3, 2), (1, 4, 3)), np.interp(x, (0, 0.3, 2), (1, 4, 3))),
+    "long line": (f.BrokenLine(FILLED, EDGES[::30], WAVE), np.interp(x, EDGES[::30], WAVE)),
+    "flat runs": (
+        f.BrokenLine(FILLED, (0, 1, 2, 99, 260), (1, 1, 1, 2, 2)),
+        np.interp(x, (2, 99), (1, 2)),
+    ),
     "one knot": (f.BrokenLine(FILLED, (0,), (2,)), np.full(len(X), 2)),
     "blend": (
         f.Blend(SHARE, f.Pick(FLOOR, GRID, 0), f.Pick(FLOOR, GRID, 1)),
