@@ -16,6 +16,7 @@ from mgnam.schema.numbers import as_cells, parse_numbers, to_float64, unit
 from mgnam.schema.text import example, is_text
 
 NUMBERS = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
+_EITHER_COMMA = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"  # 1,234 is about one, or over a thousand
 
 
 def labels_of(X: Any) -> list[str] | None:
@@ -128,7 +129,7 @@ def _parsed(column: pd.Series) -> pd.Series:
     numbers, words = parse_numbers(cells, ".")
     if len(words):
         raise InputError(f"{column.name!r} must hold numbers, but has {example(words)}.")
-    if is_text(cells) and (doubtful := cells.str.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")).any():
+    if is_text(cells) and (doubtful := cells.str.fullmatch(_EITHER_COMMA)).any():
         raise InputError(
             f"{column.name!r} has {example(cells[doubtful])}, whose comma may set off decimals or "
             "thousands. Give the column as numbers."

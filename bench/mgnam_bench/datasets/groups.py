@@ -7,11 +7,10 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.fairness.intersections import crossed_groups, crossed_references
-from mgnam.schema.text import label
+from mgnam.schema.text import Cell, label
 from mgnam_bench.files import cells
 from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
-from mgnam_bench.study.spec import Cell
 
 
 def read_groups(

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam.schema.text import fold, label
+from mgnam.schema.text import Cell, fold, label
 from mgnam_bench.datasets.identifiers import identifies_rows
 from mgnam_bench.files.table import UNNAMED, Table
-from mgnam_bench.study.spec import Cell, DatasetSpec
+from mgnam_bench.study.spec import DatasetSpec
 
 Value = TypeVar("Value")
 

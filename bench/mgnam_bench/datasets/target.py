@@ -8,11 +8,11 @@ from mgnam.model.losses import Loss, default_loss, loss_named
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.levels import to_labels
 from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, to_numbers
-from mgnam.schema.text import example, fold, quoted
+from mgnam.schema.text import Cell, example, fold, quoted
 from mgnam_bench.files import cells
 from mgnam_bench.files.limits import MAX_LEVELS
 from mgnam_bench.files.table import Table
-from mgnam_bench.study.spec import Cell, DatasetSpec
+from mgnam_bench.study.spec import DatasetSpec
 
 
 def loss_of(spec: DatasetSpec) -> Loss:

@@ -6,32 +6,13 @@ from collections import Counter
 import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam.schema.levels import Levels, to_labels
+from mgnam.schema.levels import Levels
 from mgnam.schema.numbers import (
-    NOT_AVAILABLE,
     are_numbers,
     holds_numbers,
-    parse_numbers,
-    to_numbers,
     undressed,
-    unit,
 )
-from mgnam.schema.text import Cell, Mark, example, fold, is_text, label, may_hold, quoted, tidy
-
-__all__ = [
-    "NOT_AVAILABLE",
-    "example",
-    "fold",
-    "holds_numbers",
-    "is_text",
-    "label",
-    "parse_numbers",
-    "quoted",
-    "tidy",
-    "to_labels",
-    "to_numbers",
-    "unit",
-]
+from mgnam.schema.text import Cell, Mark, example, is_text, label, may_hold, quoted
 
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or over a thousand
 _DECISIVE_LEAD = 3  # columns

@@ -1,7 +1,6 @@
 """The largest input that is accepted. docs/reading-tables.md states the same figures."""
 
 from mgnam.errors import InputError
-from mgnam.schema.numbers import MAX_VALUE as MAX_VALUE
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_100  # the longest chain of features, and room for the other roles

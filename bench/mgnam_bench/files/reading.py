@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from mgnam.errors import InputError
 from mgnam.schema.numbers import holds_numbers
-from mgnam.schema.text import fold, quoted, to_arrow
+from mgnam.schema.text import Mark, fold, quoted, to_arrow
 from mgnam_bench.files import cells, grid, opening, parquet, text, workbooks
 from mgnam_bench.files.limits import MAX_LEVELS, require_shape
 from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import UNNAMED, Table
-from mgnam_bench.study.spec import FileFormat, Mark
+from mgnam_bench.study.spec import FileFormat
 
 Chunks = Iterator[tuple[pd.DataFrame, pd.DataFrame]]  # each as the file has it, and cleaned
 

@@ -11,13 +11,13 @@ from typing import Any
 from xml.etree.ElementTree import iterparse
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam.schema.text import fold, quoted
+from mgnam.schema.text import Mark, fold, quoted
 from mgnam_bench.files.cells import EITHER_MARK
 from mgnam_bench.files.limits import MAX_WORKBOOK_BYTES, require_shape, require_within
 from mgnam_bench.files.opening import DAMAGED
 from mgnam_bench.files.table import MERGED, UNCALCULATED
 from mgnam_bench.files.text import SAMPLE_ROWS, Rows
-from mgnam_bench.study.spec import FileFormat, Mark
+from mgnam_bench.study.spec import FileFormat
 
 Span = tuple[int, int, int, int]  # left, top, right and bottom, from 1
 

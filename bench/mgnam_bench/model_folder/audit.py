@@ -14,14 +14,13 @@ from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.inputs import Outside
 from mgnam.importers.models import own_model, read_file
-from mgnam.schema.text import fold
+from mgnam.schema.text import fold, quoted
 from mgnam.verify.audit.auditing import AuditResult, audit
 from mgnam.verify.certificate import Certificate
 from mgnam.verify.certify import certify
 from mgnam.verify.plain.agreement import Score
 from mgnam_adapters.usercode import is_file_reference, read_source, run_source
 from mgnam_bench.datasets.dataset import Dataset
-from mgnam_bench.files.cells import quoted
 from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.columns import as_in_training

@@ -14,8 +14,7 @@ from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import ordinary
 from mgnam.schema.text import example
 from mgnam_bench.files.table import Table
-from mgnam_bench.model_folder.changes import TIMES, ColumnWatch, refusal
-from mgnam_bench.model_folder.changes import largest_expected as largest_expected
+from mgnam_bench.model_folder.changes import TIMES, ColumnWatch, largest_expected, refusal
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.report.text import counted
 

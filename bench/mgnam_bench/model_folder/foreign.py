@@ -9,8 +9,8 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.inputs import Levels, is_number, meaning
+from mgnam.schema.text import fold, label, quoted
 from mgnam_bench.datasets.dataset import Dataset
-from mgnam_bench.files.cells import fold, label, quoted
 from mgnam_bench.model_folder.running import warn
 
 CLEAR_EVIDENCE = 2.0  # standard errors

@@ -13,7 +13,7 @@ from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.forms import Plain
 from mgnam.schema.levels import UNSEEN
 from mgnam_adapters.contract import Model
-from mgnam_bench.model_folder.cautions import largest_expected
+from mgnam_bench.model_folder.changes import largest_expected
 from mgnam_bench.model_folder.export import exportable, form_of
 from mgnam_bench.model_folder.manifest import Manifest
 

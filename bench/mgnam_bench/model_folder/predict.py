@@ -18,10 +18,10 @@ from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules, require_count
 from mgnam.files import Output
 from mgnam.model.grades import grade
+from mgnam.schema.text import fold
 from mgnam.verify.certificate import OutsideDomainWarning
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.target import read_offset
-from mgnam_bench.files.cells import fold
 from mgnam_bench.files.reading import Chunk, read_chunks
 from mgnam_bench.files.table import UNNAMED, Table
 from mgnam_bench.model_folder.cautions import Cautions

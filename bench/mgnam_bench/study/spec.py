@@ -9,6 +9,7 @@ from mgnam.explain.wording import ReasonSettings
 from mgnam.export.options import Banding
 from mgnam.fairness.decisions import DecisionRule
 from mgnam.model.losses import TWEEDIE_POWER, LossName
+from mgnam.schema.text import Cell, Mark
 from mgnam_adapters.contract import Task
 from mgnam_bench.study.sections import Section
 
