@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.importers.wrappers import Wrapper
 from mgnam_adapters.claims import Claims, Transparency
 from mgnam_adapters.terms import Terms, term_named
 
@@ -149,7 +150,7 @@ class Training:
         return replace(self, X=self.X.iloc[rows].reset_index(drop=True), fold=None, **taken)
 
 
-class Model(ABC):
+class Model(Wrapper, ABC):
     """A fitted method. It takes raw features, so all preprocessing lives inside it."""
 
     @abstractmethod
@@ -169,6 +170,12 @@ class Model(ABC):
     def certificate(self) -> dict[str, Any] | None:
         """A proof's outcome as JSON data, with at least "status" and "domain"."""
         return None
+
+    def inner_model(self) -> Any:
+        """What a proof reads: by default `plain`, checked against `score`."""
+        from mgnam.importers.inputs import Outside
+
+        return Outside(self.score, self.plain)
 
     def plain(self) -> Plain:
         """The model as plain trees, tables or weights, with all of its preprocessing.

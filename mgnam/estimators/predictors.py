@@ -12,6 +12,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.estimators.certified import Certified
 from mgnam.explain.groves import grove_table
 from mgnam.explain.reason_rules import require_count
 from mgnam.explain.reasons import reason_frame
@@ -20,7 +21,7 @@ from mgnam.explain.shapes import model_shapes
 from mgnam.explain.terms import term_names
 from mgnam.explain.wording import ReasonSettings
 from mgnam.fairness.decisions import require_favorable
-from mgnam.model.fitted import Fit, FittedModel
+from mgnam.model.fitted import Fit
 from mgnam.model.offsets import offsets
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import Columns
@@ -28,13 +29,12 @@ from mgnam.schema.frames import aligned
 from mgnam.schema.reading import matched, read
 from mgnam.schema.special import is_special
 from mgnam.verify.certificate import OutsideDomainWarning
-from mgnam.verify.own_models import prove
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Predictor:
+class Predictor(Certified):
     _positive = 1  # for a classifier, the position of `positive_` in `classes_`
 
     def predict_score(self, X: Any, offset: Any = None) -> np.ndarray:
@@ -227,9 +227,6 @@ class Predictor:
 
         return plot_interactions(Predictor.shapes(self, X))
 
-    def _fitted(self) -> FittedModel:
-        return self.model_
-
     def _name(self) -> str:
         return type(self).__name__
 
@@ -242,9 +239,9 @@ class Predictor:
         named: bool,
     ) -> None:
         """Set the fitted attributes, after fitting or loading."""
-        self.certificate_ = prove(fit.model, constraints)
         self.model_ = fit.model
         self.constraints_ = constraints
+        self._certify()
         self.n_iter_, self.n_rounds_, self.converged_ = fit.iterations, fit.rounds, fit.converged
         self.intercept_ = fit.model.intercept
         self.term_features_ = fit.model.parts

@@ -89,9 +89,10 @@ def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
     named = are_names(stored, X)
     names = features_for(stored if named else None, len(stored), X)
     categories = model.get_cat_feature_indices()
-    texts = {at: [*_texts(X[names[at]]), UNSEEN] for at in categories}
+    levels = {at: _levels(X[names[at]]) for at in categories}
+    texts = {at: [*map(_spelled, own), UNSEEN] for at, own in levels.items()}
     columns = [
-        numbered(X[name], {text: code for code, text in enumerate(texts[at][:-1])})
+        numbered(X[name], {level: code for code, level in enumerate(levels[at])})
         if at in texts
         else as_number(X[name])
         for at, name in enumerate(names)
@@ -100,9 +101,9 @@ def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
     def score(rows: pd.DataFrame) -> np.ndarray:
         given = pd.DataFrame(matrix_of(columns, rows), rows.index, stored)
         for at in categories:
-            column = rows[names[at]]
+            column = rows[names[at]]  # the library spells the levels itself
             column = column.astype("Int64") if column.dtype.kind == "f" else column
-            given[stored[at]] = column.astype(str).astype(object).fillna(UNSEEN)
+            given[stored[at]] = column.astype(object).where(column.notna(), UNSEEN)
         with catboost_errors():
             pool = catboost.Pool(given, cat_features=categories, thread_count=1)
             # The base class's method, since a ranker's own takes no type of prediction.
@@ -111,16 +112,21 @@ def read_catboost(model: Any, X: pd.DataFrame) -> Outside:
     return Outside(score, lambda: plain_catboost(model, columns, texts), names, named=named)
 
 
-def _texts(column: pd.Series) -> list[str]:
+def _spelled(level: Any) -> str:
+    """As CatBoost does, to which True is the integer 1."""
+    return str(int(level)) if isinstance(level, bool | np.bool_) else str(level)
+
+
+def _levels(column: pd.Series) -> list[Any]:
     """For whole numbers, those between the table's too: the model may have seen them."""
     if column.dtype.kind not in "iuf":
-        return list(map(str, column.astype("category").cat.categories))
+        return list(column.astype("category").cat.categories)
     codes = np.unique(column.dropna())
     if (codes % 1).any():
         raise InputError(f"The model takes {column.name!r} as a category, and it holds fractions.")
     if len(codes) and np.ptp(codes) < MOST_CODES:
         codes = np.arange(codes[0], codes[-1] + 1)
-    return [str(int(code)) for code in codes]
+    return [int(code) for code in codes]
 
 
 def plain_catboost(
@@ -164,7 +170,7 @@ def _known_levels(model: Any, X: pd.DataFrame) -> Levels:
 
 def _spellings(column: pd.Series) -> list[str]:
     found = []
-    for text in _texts(column):
+    for text in map(_spelled, _levels(column)):
         found += [text, text.lower(), text.upper(), text.title(), text.capitalize()]
         if isinstance(number := meaning(text), float) and number.is_integer():
             found += [f"{number:0{digits}.0f}" for digits in range(1, 10)] + [str(number)]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from mgnam.bisection import last_at_most
 from mgnam.errors import InputError
 from mgnam.sums.arithmetic import Rounding, add
 
@@ -54,6 +55,20 @@ class Column(ABC):
     def sources(self) -> tuple[Column, ...]:
         return ()
 
+    @property
+    def breaks(self) -> Sequence[float]:
+        """The values of its sources past which it bends or jumps."""
+        return ()
+
+    def cuts(self, thresholds: Sequence[float] = ()) -> Iterator[tuple[str, Sequence[float]]]:
+        """By feature, raw values past which it bends, jumps or crosses one of the `thresholds`.
+
+        A few more do no harm. Thresholds on several features at once have no such values.
+        """
+        passed = [*(thresholds if len(self.features) == 1 else ()), *self.breaks]
+        for source in self.sources:
+            yield from source.cuts(passed)
+
     def after(self, made: Mapping[str, Column]) -> Column:
         """This column, where the features named in `made` are themselves columns."""
         return self
@@ -82,6 +97,9 @@ class Feature(Column):
         rate = step.rates.get(self.name, 0)
         return rate, rate
 
+    def cuts(self, thresholds: Sequence[float] = ()) -> Iterator[tuple[str, Sequence[float]]]:
+        yield self.name, thresholds
+
     def after(self, made: Mapping[str, Column]) -> Column:
         return made.get(self.name, self)
 
@@ -102,6 +120,9 @@ class Level(Column):
 
     def slope(self, step: Step) -> Span:
         return ANYHOW if self.name in step.rates else STILL
+
+    def cuts(self, thresholds: Sequence[float] = ()) -> Iterator[tuple[str, Sequence[float]]]:
+        yield self.name, ()
 
     def after(self, made: Mapping[str, Column]) -> Column:
         renamed = made.get(self.name)
@@ -129,6 +150,10 @@ class Blank(Derived):
     codes: tuple[float, ...]
     within: float = 0.0
 
+    @property
+    def breaks(self) -> Sequence[float]:
+        return around(self.codes, self.within)
+
     def values(self, X: pd.DataFrame) -> np.ndarray:
         values = self.source.values(X)
         found = np.abs(values[:, None] - np.array(self.codes)) <= self.within
@@ -144,6 +169,10 @@ class Flag(Derived):
     """1 where the source equals `code`, or is missing if `code` is None; otherwise 0."""
 
     code: float | None = None
+
+    @property
+    def breaks(self) -> Sequence[float]:
+        return () if self.code is None else around([self.code])
 
     def values(self, X: pd.DataFrame) -> np.ndarray:
         values = self.source.values(X)
@@ -164,6 +193,10 @@ class Recode(Derived):
     other: float = math.nan
     missing: float = math.nan
 
+    @property
+    def breaks(self) -> Sequence[float]:
+        return around(self.numbers)
+
     def values(self, X: pd.DataFrame) -> np.ndarray:
         values = self.source.values(X)
         at = pd.Index(list(self.numbers), dtype=np.float64).get_indexer(values)
@@ -180,6 +213,10 @@ class Above(Derived):
 
     threshold: float
     missing: float
+
+    @property
+    def breaks(self) -> Sequence[float]:
+        return (self.threshold,)
 
     def values(self, X: pd.DataFrame) -> np.ndarray:
         values = self.source.values(X)
@@ -210,6 +247,10 @@ class Clip(Derived):
     low: float
     high: float
 
+    @property
+    def breaks(self) -> Sequence[float]:
+        return self.low, self.high
+
     def values(self, X: pd.DataFrame) -> np.ndarray:
         return np.clip(self.source.values(X), self.low, self.high)
 
@@ -218,11 +259,37 @@ class Clip(Derived):
 
 
 @dataclass(frozen=True)
+class Scale(Derived):
+    """``(source - centre) / divisor * factor + offset``, with a positive divisor and factor."""
+
+    centre: float = 0.0
+    divisor: float = 1.0
+    factor: float = 1.0
+    offset: float = 0.0
+
+    def values(self, X: pd.DataFrame) -> np.ndarray:
+        return self._of(self.source.values(X))
+
+    def slope(self, step: Step) -> Span:
+        return scaled(self.source.slope(step), (self.factor / self.divisor,) * 2)
+
+    def cuts(self, thresholds: Sequence[float] = ()) -> Iterator[tuple[str, Sequence[float]]]:
+        return super().cuts(last_at_most(self._of, np.array(thresholds)).tolist())
+
+    def _of(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.centre) / self.divisor * self.factor + self.offset
+
+
+@dataclass(frozen=True)
 class Curve(Derived):
     """A broken line through `heights` at rising `knots`, and flat beyond them."""
 
     knots: tuple[float, ...]
     heights: tuple[float, ...]
+
+    @property
+    def breaks(self) -> Sequence[float]:
+        return self.knots
 
     def values(self, X: pd.DataFrame) -> np.ndarray:
         return np.interp(self.source.values(X), self.knots, self.heights)
@@ -280,6 +347,13 @@ def readers(columns: Iterable[Column]) -> dict[str, list[int]]:
         for name in column.features:
             found.setdefault(name, []).append(position)
     return found
+
+
+def around(codes: Iterable[float], within: float = 0.0) -> list[float]:
+    """The cuts that set each code apart."""
+    return [
+        cut for code in codes for cut in (math.nextafter(code - within, -math.inf), code + within)
+    ]
 
 
 def scaled(span: Span, factor: Span) -> Span:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mgnam.importers.columns import Column, Feature, NoPlainForm, SeveralScores
 from mgnam.importers.forms import Plain, Table, Tables
-from mgnam.importers.inputs import Outside, are_names, features_for, numbered
+from mgnam.importers.inputs import Outside, are_names, features_for, numbered, prediction_of
 
 # A number with its cuts, or with None a category whose column gives its bin.
 Binning = tuple[Column, Sequence[float] | None]
@@ -42,7 +42,10 @@ def read_ebm(ebm: Any, X: pd.DataFrame) -> Outside:
     def score(rows: pd.DataFrame) -> np.ndarray:
         return ebm.eval_terms(rows[names].set_axis(stored, axis=1)).sum(axis=1) + ebm.intercept_
 
-    return Outside(score, plain, names, named=named)
+    def prediction(rows: pd.DataFrame) -> Any:
+        return (prediction_of(ebm) or ebm.predict)(rows[names].set_axis(stored, axis=1))
+
+    return Outside(score, plain, names, named=named, prediction=prediction)
 
 
 def plain_tables(

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mgnam.importers.columns import Blank, Column, Derived, Feature, Sum
+from mgnam.bisection import last_at_most
+from mgnam.importers.columns import Blank, Clip, Column, Feature, Fill, Sum
 
 if TYPE_CHECKING:
     from mgnam.schema.special import Codes
@@ -214,13 +215,13 @@ class Plain:
         if isinstance(body, Trees):
             threshold = body.threshold.copy()
             for at, rounding in roundings.items():
-                threshold[body.column == at] = rounding.last_at_most(threshold[body.column == at])
+                threshold[body.column == at] = last_at_most(rounding, threshold[body.column == at])
             body = replace(body, threshold=threshold)
         elif isinstance(body, Tables):
             body = Tables(tuple(_with_moved_cuts(table, roundings) for table in body.tables))
         for at, rounding in roundings.items():
             if isinstance(blank := columns[at], Blank) and blank.codes == (0.0,):
-                within = rounding.last_at_most(np.array([blank.within])).item()
+                within = last_at_most(rounding, np.array([blank.within])).item()
                 columns[at] = replace(blank, within=within)
         return replace(self, columns=tuple(columns), body=body)
 
@@ -235,7 +236,7 @@ class Plain:
 
 
 def _rounding_of(column: Column) -> Rounding | None:
-    while isinstance(column, Derived):
+    while isinstance(column, Blank | Clip | Fill):
         column = column.source
     rounding = column.rounding if isinstance(column, Sum) else None
     return rounding if rounding and rounding.digits else None
@@ -244,7 +245,7 @@ def _rounding_of(column: Column) -> Rounding | None:
 def _with_moved_cuts(table: Table, roundings: Mapping[int, Rounding]) -> Table:
     """A cut is the first value of its cell."""
     cuts = (
-        np.nextafter(roundings[at].last_at_most(np.nextafter(own, -np.inf)), np.inf)
+        np.nextafter(last_at_most(roundings[at], np.nextafter(own, -np.inf)), np.inf)
         if at in roundings
         else own
         for at, own in zip(table.columns, table.cuts, strict=True)

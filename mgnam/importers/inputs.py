@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +14,7 @@ import pandas as pd
 from mgnam.errors import InputError, did_you_mean
 from mgnam.importers.columns import Column, Feature, Level, Recode, coded
 from mgnam.importers.forms import Plain
+from mgnam.schema.text import fold, number_in
 
 Levels = dict[str, list[Any]]  # by feature, in the model's order
 
@@ -29,6 +29,16 @@ class Outside:
     levels: Levels = field(default_factory=dict)  # those that the model stores
     named: bool = True  # if not, the table's columns were taken in their order
     notes: tuple[str, ...] = ()  # what else was assumed in reading it
+    prediction: Callable[[pd.DataFrame], Any] | None = None  # what its user gets, after any link
+    closed: tuple[str, ...] = ()  # features of which it refuses values that it was not fitted on
+    doubt: str = ""  # why the user's own call may score otherwise, so that nothing is proved
+
+
+def prediction_of(estimator: Any) -> Callable[[Any], Any] | None:
+    """What an estimator's user decides by: the last class's probability, or a predicted number."""
+    if hasattr(estimator, "predict_proba"):
+        return lambda rows: estimator.predict_proba(rows)[:, -1]
+    return None if len(getattr(estimator, "classes_", ())) else estimator.predict
 
 
 def are_names(stored: Sequence[str] | None, X: pd.DataFrame, placeholder: str = r"\d+") -> bool:
@@ -118,19 +128,13 @@ def numbered(column: pd.Series, numbers: Mapping[Any, float], other: float = mat
 
 def meaning(level: Any) -> str | float:
     """What is left of a level once a file has lost its type, letter case or leading zeros."""
-    text = _folded(str(level))
-    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text):
-        return float(text)
-    return {"false": 0.0, "true": 1.0}.get(text, text)
+    number = number_in(level)
+    return fold(str(level)) if number is None else float(number)
 
 
 def is_number(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
 def _spelling(name: str) -> str:
-    return _folded(name).replace(" ", "_")  # as LightGBM writes a space
+    return fold(name).replace(" ", "_")  # as LightGBM writes a space

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +26,16 @@ from mgnam.importers.inputs import (
     features_for,
     is_number,
     meaning,
+    prediction_of,
 )
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this near to 0 for 0
 NOTHING_IS_MISSING, ZERO_IS_MISSING = 0, 1
 MOST_PLACINGS = 1_000
+REORDERED = (
+    "LightGBM takes columns by position, and these are not in the order that it was fitted on. "
+    "Give them in that order, here and to `predict`."
+)
 
 
 def load_lightgbm(path: Path, X: pd.DataFrame) -> Outside:
@@ -39,7 +47,7 @@ def load_lightgbm(path: Path, X: pd.DataFrame) -> Outside:
     # LightGBM aborts the process if these sizes are wrong, as they are once line ends change.
     text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
     with lightgbm_errors():
-        return read_lightgbm(lightgbm.Booster(model_str=text), X)
+        return replace(read_lightgbm(lightgbm.Booster(model_str=text), X), doubt="")
 
 
 def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
@@ -48,6 +56,11 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
     booster = model.booster_ if isinstance(model, lightgbm.LGBMModel) else model
     if not isinstance(booster, lightgbm.Booster):
         raise NoPlainForm(f"There is no prover for a {type(model).__name__}.")
+    if model is not booster and _stops_early(model):
+        raise NoPlainForm(
+            "With `pred_early_stop`, a row's score leaves out trees that another's has, which can "
+            "break any constraint. Set it to False."
+        )
     stored = booster.feature_name()
     named = are_names(stored, X, r"(Column_)?\d+")
     names = features_for(stored if named else None, len(stored), X)
@@ -56,19 +69,35 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
     # A random forest's score is the mean of its trees, while the library's raw score is their sum.
     text = booster.model_to_string()
     share = 1 / max(text.count("\nTree="), 1) if "\naverage_output\n" in text else 1
+    sigmoid = re.search(r"\nobjective=binary .*?sigmoid:(\S+)", text)
+    factor = share * (float(sigmoid[1]) if sigmoid else 1)  # to log-odds
 
-    def score(rows: pd.DataFrame) -> np.ndarray:
+    def call(rows: pd.DataFrame, as_score: bool) -> np.ndarray:
+        """The user's own object gets the frame, if its categories are where it expects them."""
         given = rows[names]
-        # The library numbers the levels itself, if the categories are where it expects them.
-        if not levels or list(given.select_dtypes("category")) != list(levels):
-            given = matrix_of(columns, rows)
-        with lightgbm_errors():
-            return share * np.asarray(booster.predict(given, raw_score=True, num_threads=1))
+        is_native = [name for name in given if not is_number(given[name])] == list(levels)
+        is_native &= list(given.select_dtypes("category")) == list(levels)
+        caller, data = (model, given) if is_native else (booster, matrix_of(columns, rows))
+        with lightgbm_errors(), warnings.catch_warnings(action="ignore"):  # of names
+            if as_score:
+                return factor * np.asarray(caller.predict(data, raw_score=True, num_threads=1))
+            return (prediction_of(caller) or caller.predict)(data)
 
-    def plain() -> Plain:
-        return plain_lightgbm(booster, columns).scaled(share)
+    return Outside(
+        partial(call, as_score=True),
+        lambda: plain_lightgbm(booster, columns).scaled(factor),
+        names,
+        levels,
+        named,
+        assumed_codes(X[names], levels),
+        prediction=partial(call, as_score=False),
+        doubt=REORDERED if names != list(X) and len(names) == X.shape[1] else "",
+    )
 
-    return Outside(score, plain, names, levels, named, assumed_codes(X[names], levels))
+
+def _stops_early(estimator: Any) -> bool:
+    """An estimator hands its own parameters to every prediction."""
+    return str(estimator.get_params().get("pred_early_stop")).lower() in ("true", "1", "+")
 
 
 def plain_lightgbm(booster: Any, columns: Sequence[Column]) -> Plain:

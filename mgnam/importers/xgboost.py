@@ -28,6 +28,11 @@ from mgnam.importers.inputs import (
 )
 
 COMPARED_TREES = 20
+ZERO_AS_MISSING = (
+    "seems to have been fitted with 0 as a missing value (`missing=0`, or a sparse matrix), which "
+    "it does not record: read that way, the rows fill its leaves as they did in training. Audit a "
+    "function that scores so, or certify the estimator."
+)
 
 
 def load_xgboost(path: Path, X: pd.DataFrame) -> Outside:
@@ -45,8 +50,8 @@ def load_xgboost(path: Path, X: pd.DataFrame) -> Outside:
                 f"{name!r} is a category, and {path} does not say how its levels were numbered. "
                 "Audit a function that numbers them, or certify with the category's pandas type."
             )
-    columns = columns_for(X[outside.features], outside.levels, marked)
-    _refuse_zero_as_missing(path, booster, columns, X)
+    if outside.doubt:
+        raise InputError(f"{path} {ZERO_AS_MISSING}")
     return outside
 
 
@@ -65,21 +70,29 @@ def read_xgboost(model: Any, X: pd.DataFrame, rounds: int = 0) -> Outside:
         within = abs(float(np.spacing(np.float32(missing)))) / 2
         columns = [Blank(column, (missing,), within) for column in columns]
 
-    def score(rows: pd.DataFrame) -> np.ndarray:
-        typed = {
-            name: list(rows[name].cat.categories) for name in rows[names].select_dtypes("category")
-        }
-        # The library numbers the levels itself, if the categories are those that it was fitted on.
-        is_native = levels and typed == levels and booster.feature_names == names
+    def data(rows: pd.DataFrame) -> Any:
+        """The library numbers the levels itself, if they are those that it was fitted on."""
+        frame = rows[names]
+        texts = (name for name in frame if not is_number(frame[name]))
+        typed = {n: frame[n].dtype == "category" and list(frame[n].cat.categories) for n in texts}
+        is_native = typed == levels and booster.feature_names == names
         is_native = is_native and all(isinstance(own[0], str) for own in levels.values())
-        data = rows[names] if is_native else matrix_of(given, rows)
-        return margins(booster, data, rounds, missing).astype(np.float64)
+        return frame if is_native else matrix_of(given, rows)
+
+    def score(rows: pd.DataFrame) -> np.ndarray:
+        if model is booster:
+            return margins(booster, data(rows), rounds).astype(np.float64)
+        with xgboost_errors():
+            found = model.predict(data(rows), output_margin=True, validate_features=False)
+        return found.astype(np.float64)
 
     def plain() -> Plain:
         return plain_xgboost(booster, columns, rounds)
 
+    is_misread = model is booster and _takes_zero_for_missing(booster, columns, X)
     notes = (*assumed_codes(X[names], levels), *_early_stop(booster, rounds))
-    return Outside(score, plain, names, levels, named, notes)
+    doubt = f"The booster {ZERO_AS_MISSING}" if is_misread else ""
+    return Outside(score, plain, names, levels, named, notes, doubt=doubt)
 
 
 def plain_xgboost(booster: Any, columns: Sequence[Column], rounds: int = 0) -> Plain:
@@ -102,14 +115,12 @@ def plain_xgboost(booster: Any, columns: Sequence[Column], rounds: int = 0) -> P
     return replace(plain, intercept=margin - plain.body.scores(row)[0])
 
 
-def margins(booster: Any, data: Any, rounds: int = 0, missing: float = math.nan) -> np.ndarray:
+def margins(booster: Any, data: Any, rounds: int = 0) -> np.ndarray:
     import xgboost
 
     described = {"feature_names": booster.feature_names, "feature_types": booster.feature_types}
     with xgboost_errors():
-        rows = xgboost.DMatrix(
-            data, missing=missing, enable_categorical=True, nthread=1, **described
-        )
+        rows = xgboost.DMatrix(data, enable_categorical=True, nthread=1, **described)
         return booster.predict(rows, output_margin=True, iteration_range=(0, rounds))
 
 
@@ -201,10 +212,8 @@ def _texts(stored: dict[str, list[int]], column: pd.Series) -> list[str]:
     return levels
 
 
-def _refuse_zero_as_missing(
-    path: Path, booster: Any, columns: list[Column], X: pd.DataFrame
-) -> None:
-    """A file does not record `missing=0`, but its leaves record how much of the data they held."""
+def _takes_zero_for_missing(booster: Any, columns: list[Column], X: pd.DataFrame) -> bool:
+    """A booster does not record `missing=0`, but its leaves record how much data they held."""
     stored = _model(_learner(booster)["gradient_booster"]).get("trees", [])[:COMPARED_TREES]
     matrix = matrix_of(columns, X.iloc[:: len(X) // 10_000 + 1])
     misfits = np.zeros(2)
@@ -213,12 +222,7 @@ def _refuse_zero_as_missing(
         for reading, rows in enumerate((matrix, np.where(matrix == 0, np.nan, matrix))):
             reached = np.bincount(tree.leaves(rows).ravel(), minlength=len(held)) / len(rows)
             misfits[reading] += np.abs(reached - held / (held[0] or 1))[tree.column == LEAF].sum()
-    if misfits[1] < 0.75 * misfits[0] and misfits[0] - misfits[1] > 0.05:
-        raise InputError(
-            f"{path} seems to have been fitted with 0 as a missing value (`missing=0`, or a sparse "
-            "matrix), which its file does not record: read that way, the rows fill its leaves as "
-            "they did in training. Audit a function that scores so, or certify the estimator."
-        )
+    return bool(misfits[1] < 0.75 * misfits[0] and misfits[0] - misfits[1] > 0.05)
 
 
 def _trees(stored: dict[str, Any], rounds: int) -> list[Trees]:

@@ -8,10 +8,12 @@ sums made equal again by a `Rounding`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+
+from mgnam.errors import InputError
 
 EPSILON = float(np.finfo(np.float64).eps)
 SIGNIFICANT_DIGITS = 13
@@ -76,19 +78,34 @@ class Rounding:
         """For each row, whether rounding makes up for the errors of adding."""
         return (sizes <= self.limit(count)) | (sizes / self.ratio(count) <= np.abs(totals))
 
-    def last_at_most(self, thresholds: np.ndarray) -> np.ndarray:
-        """For each threshold, the largest sum that is at most that once rounded."""
-        is_usual = np.abs(thresholds) < 1e300
-        middle = np.where(is_usual, thresholds, 0.0)
-        reach = 2 * np.maximum(
-            10.0**-self.decimals, np.abs(middle) * 10.0 ** (1 - SIGNIFICANT_DIGITS)
-        )
-        below, above = middle - reach, middle + reach
-        for _ in range(64):
-            halfway = below + (above - below) / 2
-            fits = self(halfway) <= middle
-            below, above = np.where(fits, halfway, below), np.where(fits, above, halfway)
-        return np.where(is_usual, below, thresholds)
+
+class UncoveredRows(InputError):
+    """Rows that a model refuses, because rounding cannot make their equal sums equal."""
+
+    def __init__(self, message: str, covered: np.ndarray | None = None) -> None:
+        super().__init__(message)
+        self.covered = covered  # by row; None once it has been pickled
+
+
+def where_covered(
+    score: Callable[[np.ndarray], np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each position below `count`, whether the model takes that row, and its `score` or NaN.
+
+    A check makes up rows in the far corners of the bounds. One that has no score breaks nothing.
+    """
+    scores, positions = np.full(count, np.nan), np.arange(count)
+    while len(positions):
+        try:
+            scores[positions] = score(positions)
+            break
+        except UncoveredRows as refusal:
+            if refusal.covered is None or len(refusal.covered) != len(positions):
+                raise
+            positions = positions[refusal.covered]
+    covered = np.zeros(count, bool)
+    covered[positions] = True
+    return covered, scores
 
 
 def typical(magnitudes: np.ndarray) -> float:

@@ -14,7 +14,7 @@ import pandas as pd
 from mgnam.constraints import Constraints, Group
 from mgnam.errors import InputError
 from mgnam.schema.special import Codes, is_special, without_codes
-from mgnam.sums.arithmetic import Rounding, add, spread
+from mgnam.sums.arithmetic import Rounding, UncoveredRows, add, spread
 from mgnam.sums.float32 import as_decimals, is_float32, lost_digits
 
 FLOAT32_SHARE = 1e-5  # of a sum or its spread: what float32 may have lost of its addends
@@ -186,10 +186,11 @@ def _require_covered(
         return
     if not (covered := total.rounding.covers(values, sizes, len(total.terms))).all():
         row = int(covered.argmin())
-        raise InputError(
+        raise UncoveredRows(
             f"In row {row + 1}, amounts of {sizes[row]:.3g} in all cancel in {total.formula}, and "
             "float64 keeps too few digits of what is left to hold the pair in order. Correct or "
-            "cap those amounts, or use a model that is continuous in them."
+            "cap those amounts, or use a model that is continuous in them.",
+            covered,
         )
     for name in (name for name in lost if name in total.terms):
         if (lost[name] > FLOAT32_SHARE * np.maximum(np.abs(values), total.spread)).any():

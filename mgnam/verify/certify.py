@@ -13,14 +13,16 @@ from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.inputs import Outside
-from mgnam.importers.models import as_read, own_model, read_model, unwrapped
+from mgnam.importers.models import read_model
+from mgnam.importers.wrappers import unwrap
 from mgnam.model.fitted import FittedModel
 from mgnam.parameters import check_params, number
 from mgnam.schema.frames import as_pandas
 from mgnam.schema.special import Codes, SpecialValues, codes_by_feature
-from mgnam.verify.certificate import Certificate, Finding
+from mgnam.verify.certificate import Certificate, unproved
 from mgnam.verify.counterexample import Counterexample
-from mgnam.verify.own_models import prove
+from mgnam.verify.own_models import prove, read_own
+from mgnam.verify.plain.agreement import agreed_scores
 from mgnam.verify.plain.prover import PlainProver
 from mgnam.verify.plain.rounding import inexact_sums
 from mgnam.verify.search.space import Space
@@ -41,13 +43,14 @@ def certify(
     Parameters
     ----------
     model
-        A booster of XGBoost, LightGBM or CatBoost or the path of its file, a histogram booster or
-        linear model of scikit-learn, an EBM, a TensorFlow Lattice model, a pipeline of
-        `DominanceSums` and one of those, one of our estimators, a method's fitted model or a
-        loaded model folder. Any other is "unknown", with the reason in the certificate's notes. So
-        is a subclass that scores in its own way.
+        A booster of XGBoost, LightGBM or CatBoost or the path of its file; a tree, forest, booster
+        or linear model of scikit-learn; an EBM; a TensorFlow Lattice model; one of our estimators;
+        a pipeline that ends in one of those, after scalers, imputers, encoders or `DominanceSums`;
+        a method's fitted model, or a loaded model folder. Any other is "unknown", with the reason
+        in the certificate's notes. So is a subclass or an object that scores in its own way.
     constraints
-        They bind the score before the link: for a classifier, the log-odds of its second class.
+        They bind the score before the link: for a classifier, the log-odds of its second class,
+        or for one of ours, of its `positive_`.
     X
         Raw features as the model takes them. They give the names and types, the bounds that
         `constraints` does not state, the levels, and which features may be missing.
@@ -81,20 +84,25 @@ def certify(
         raise InputError(
             "certify takes a model, its `Constraints` and the features, in that order."
         )
-    model, X = as_read(model, _named(as_pandas(X)))
-    model, X = unwrapped(model, X)
-    special = codes_by_feature(special_values, X)
+    X, deadline = _named(as_pandas(X)), started + time_limit
     try:
-        if fitted := own_model(model):
-            return _of_our_own(fitted, constraints, X, special, started + time_limit)
-        outside = read_model(model, X)
+        model, X = unwrap(model, X)
+        special = codes_by_feature(special_values, X)
+        if isinstance(model, FittedModel):
+            return _of_our_own(model, constraints, X, special, deadline)
+        outside = read_model(model, X, read_own)
         plain = outside.plain()
-        space = Space.of(X, constraints, plain.special_values | special)
+        space = Space.of(X, constraints, plain.special_values | special, outside.closed)
         space = replace(space, inexact=inexact_sums(plain, X))
-        prover = PlainProver(plain, outside.score, space, tolerance)
+        prover = PlainProver(
+            plain, outside.score, space, agreed_scores(plain, outside, space, X), tolerance
+        )
     except NoPlainForm as reason:
-        return unproved(Space.of(X, constraints, special).bounding(constraints), str(reason))
-    certificate = prover.certify(constraints, started + time_limit, known)
+        space = Space.of(X, constraints, codes_by_feature(special_values, X))
+        return unproved(space.bounding(constraints), str(reason))
+    certificate = prover.certify(constraints, deadline, known)
+    if outside.doubt and certificate.status != "refuted":
+        return unproved(space.bounding(constraints), outside.doubt)
     notes = (*_assumed(outside), *_left_out(certificate, constraints, space), *certificate.notes)
     return replace(certificate, notes=notes)
 
@@ -103,6 +111,8 @@ def _assumed(outside: Outside) -> Iterator[str]:
     if not outside.named and outside.features != _numbered(len(outside.features)):
         yield f"The model names no features. They are taken as {', '.join(outside.features)}."
     yield from outside.notes
+    if outside.doubt:
+        yield outside.doubt
 
 
 def _left_out(certificate: Certificate, constraints: Constraints, space: Space) -> Iterator[str]:
@@ -136,7 +146,7 @@ def _of_our_own(
         notes.append(
             "The time limit ended the search."
             if time.monotonic() > deadline
-            else "The model's terms do not show what it was not fitted to obey. Try `mgnam.audit`."
+            else "The model's terms do not show it, and no counterexample was found."
         )
     return replace(certificate, notes=tuple(notes))
 
@@ -155,13 +165,3 @@ def _named(X: Any) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
     return frame
-
-
-def unproved(constraints: Constraints, reason: str) -> Certificate:
-    """The certificate that says nothing, for constraints that state their bounds."""
-    findings = (
-        *(Finding("individual", name, None, "unknown") for name in constraints.signs),
-        *(Finding("weak", *pair, "unknown") for pair in constraints.weak),
-        *(Finding("strong", *pair, "unknown") for pair in constraints.strong),
-    )
-    return Certificate(findings, constraints.bounds, 0.0, (reason,))

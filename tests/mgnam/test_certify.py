@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer
 
 from mgnam import Constraints, DominanceSums, InputError, MGNAMRegressor, audit, certify
 from mgnam.importers.columns import Clip, Feature
@@ -229,8 +230,8 @@ def test_float32_thresholds_send_every_float64_the_same_way():
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (RandomForestRegressor(2), "no prover for a RandomForestRegressor"),
-        (make_pipeline(StandardScaler(), LinearRegression()), "pipeline with a StandardScaler"),
+        (KNeighborsRegressor(), "no prover for a KNeighborsRegressor"),
+        (make_pipeline(Normalizer(), LinearRegression()), "pipeline with a Normalizer"),
         (HistGradientBoostingClassifier(max_iter=1), "several scores"),
         (lightgbm.LGBMRegressor(linear_tree=True, **TREES), "linear leaves"),
     ],

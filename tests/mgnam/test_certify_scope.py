@@ -126,7 +126,7 @@ def test_a_proof_that_compares_nothing_says_so():
 def test_what_cannot_be_decided_is_unknown_with_the_reason(ours):
     folds = lightgbm.CVBooster()
     for model, constraints, rows, reason in [
-        (ours, Constraints(decreasing=["b"]), X, "not fitted to obey"),
+        (ours, Constraints(decreasing=["c"]), X.assign(c=X.a), "no feature named 'c'"),
         (folds, UP, X, "no prover for a CVBooster"),
         (xgboost.DMatrix(X), UP, X, "no prover for a DMatrix"),
         (LinearRegression().fit(X, y), UP, X.mask(X == 2), "contains NaN"),

@@ -1,11 +1,13 @@
 """The prover of the adaptive model, on terms that are written down here and not fitted."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from mgnam import Constraints
+from mgnam import Constraints, MGNAMRegressor
 from mgnam.model.axes import Addend, Axis, Category, Number, Total
 from mgnam.model.fitted import FittedModel
 from mgnam.model.restrictions import Restrictions
@@ -199,3 +201,25 @@ def test_what_is_forbidden_is_judged_by_the_axes_and_not_the_label():
         "proved",
     ]
     assert "forbid of a (a with z): refuted" in str(found)
+
+
+@pytest.mark.slow
+def test_a_certificate_follows_the_model_and_its_constraints():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (200, 2)), columns=["a", "b"])
+    model = MGNAMRegressor(UP, structure="adaptive").fit(X, X.a + X.b)
+    assert model.certificate_ is model.certificate_
+    assert (
+        model.set_params(constraints=Constraints(decreasing=["a"])).certificate_.status == "refuted"
+    )
+    assert (
+        model.set_params(constraints=Constraints(increasing=["c"])).certificate_.status == "unknown"
+    )
+    assert model.set_params(constraints=UP).certificate_.everywhere
+
+    model._proof = model._proof[0], replace(model.certificate_, notes=("an earlier prover's",))
+    assert not pickle.loads(pickle.dumps(model)).certificate_.notes
+
+    terms = (shape([4, 3, 2, 0]), *model.model_.terms[1:])
+    model.model_ = replace(model.model_, terms=terms)
+    assert model.certificate_.status == "refuted"
+    assert model.fit(X, X.a).certificate_.everywhere

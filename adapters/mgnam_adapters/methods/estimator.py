@@ -15,7 +15,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from mgnam.errors import InputError
+from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.forms import Plain
+from mgnam.importers.inputs import Outside
 from mgnam.importers.models import read_model
 from mgnam.parameters import check_params
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training, Unsupported
@@ -97,8 +99,11 @@ class EstimatorModel(Model):
     log_link: bool = False  # it predicts a mean, of which the score is the logarithm
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
-        given = getattr(self.estimator, self.output)(_frame(self.encoder, X))
-        values = np.asarray(given, dtype=np.float64).reshape(len(X), -1)[:, -1]
+        return self._scores(_frame(self.encoder, X))
+
+    def _scores(self, encoded: pd.DataFrame) -> np.ndarray:
+        given = getattr(self.estimator, self.output)(encoded)
+        values = np.asarray(given, dtype=np.float64).reshape(len(encoded), -1)[:, -1]
         if self.log_link:
             if (values < 0).any():
                 raise Unsupported(
@@ -111,10 +116,27 @@ class EstimatorModel(Model):
         probability = np.clip(values, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return np.log(probability) - np.log1p(-probability)
 
-    def plain(self) -> Plain:
+    def inner_model(self) -> Outside:
+        """A forest adds up probabilities or means, and the score is their log-odds or log."""
         names = self.encoder.names
-        inner = read_model(self.estimator, pd.DataFrame(np.zeros((1, len(names))), columns=names))
-        return inner.plain().after(dict(zip(names, self.encoder.plain_columns(), strict=True)))
+        inner = read_model(self.estimator, self._probes())
+        made = dict(zip(names, self.encoder.plain_columns(), strict=True))
+        return Outside(
+            lambda X: inner.score(_frame(self.encoder, X)),
+            lambda: inner.plain().after(made),
+            notes=inner.notes,
+            prediction=self.score,
+        )
+
+    def plain(self) -> Plain:
+        probes = self._probes()
+        own = read_model(self.estimator, probes).score(probes)
+        if not np.allclose(own, self._scores(probes), rtol=1e-4, atol=1e-4):
+            raise NoPlainForm("The estimator adds up probabilities or means, and not scores.")
+        return self.inner_model().plain()
+
+    def _probes(self) -> pd.DataFrame:
+        return pd.DataFrame(np.zeros((1, len(self.encoder.names))), columns=self.encoder.names)
 
     def save(self, folder: Path) -> None:
         stored = {

@@ -34,6 +34,9 @@ class NetworkModel(Model):
     def shifted(self, by: float) -> NetworkModel:
         return type(self)(self.estimator._shifted(by))
 
+    def inner_model(self) -> Any:
+        return self.estimator
+
     def save(self, folder: Path) -> None:
         self.estimator.save(folder / MODEL_FILE)
 

@@ -13,7 +13,8 @@ import mgnam
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.inputs import Outside
-from mgnam.importers.models import own_model, read_file
+from mgnam.importers.models import read_file
+from mgnam.importers.wrappers import own_model
 from mgnam.schema.text import fold, quoted
 from mgnam.verify.audit.auditing import AuditResult, audit
 from mgnam.verify.certificate import Certificate

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import require_count
-from mgnam.export.options import Options
+from mgnam.importers.wrappers import Wrapper
 from mgnam_adapters.contract import Model
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.target import read_offset
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class SavedModel:
+class SavedModel(Wrapper):
     """A fitted method, with all that its folder says about it.
 
     Attributes
@@ -218,6 +218,12 @@ class SavedModel:
             As `score` gives them.
         """
         return self.manifest.objective.mean(np.asarray(scores))
+
+    def inner_model(self) -> Model:
+        return self.model
+
+    def inner_rows(self, X: pd.DataFrame) -> pd.DataFrame:
+        return self.features(X)
 
     def __getstate__(self) -> dict[str, Any]:
         # Compiled code has no pickle.

@@ -3,9 +3,10 @@
 import warnings
 from typing import Any
 
-from mgnam.importers.models import own_model
+from mgnam.importers.wrappers import own_model
 from mgnam.verify.audit.auditing import AuditResult
-from mgnam.verify.certify import certify, unproved
+from mgnam.verify.certificate import unproved
+from mgnam.verify.certify import certify
 from mgnam_adapters.contract import Model
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.store.findings import storable

@@ -11,6 +11,7 @@ import pandas as pd
 from mgnam.constraints import KINDS, Constraints, Kind
 from mgnam.errors import InputError
 from mgnam.schema.special import SpecialValues
+from mgnam.sums.arithmetic import where_covered
 from mgnam.verify.audit.probes import Checks, probe_grid, probe_rows
 from mgnam.verify.audit.rules import rules_of
 from mgnam.verify.audit.table import Points, Table
@@ -125,6 +126,8 @@ class _Findings:
     def add(self, probe: Probe, all_checks: Iterable[Checks]) -> None:
         worst: list[Checks] = []
         for checks in all_checks:
+            if (refused := np.isnan(checks.lower_scores + checks.higher_scores)).any():
+                checks = checks.take(np.flatnonzero(~refused).tolist())
             gaps = checks.lower_scores - checks.higher_scores
             # In scores as large as a firm's assets, the last digits alone exceed the tolerance.
             rounding = 4 * np.spacing(np.abs(checks.lower_scores))
@@ -168,8 +171,16 @@ def _oriented(score: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _scores(score: Callable[[Any], Any], table: Table, points: Points) -> np.ndarray:
-    if not len(points):
-        return np.empty(0)
+    """NaN for a point that the model's dominance sums refuse."""
+
+    def scored(positions: np.ndarray) -> np.ndarray:
+        is_whole = len(positions) == len(points)
+        return _checked_scores(score, table, points if is_whole else points.take(positions))
+
+    return where_covered(scored, len(points))[1]
+
+
+def _checked_scores(score: Callable[[Any], Any], table: Table, points: Points) -> np.ndarray:
     given = score(table.for_model(points))
     try:
         scores = np.asarray(given, dtype=float)

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mgnam.importers.columns import Blank, Clip, Column, Combined, Curve, Feature, Fill, Level, Sum
+from mgnam.importers.columns import Blank, Column, Combined, Feature, Fill, Level, Scale, Sum
 from mgnam.importers.forms import Plain, Weights
 from mgnam.importers.lattice import Logistic
 from mgnam.verify.search.gaps import Gap, Goal
 from mgnam.verify.search.space import Moves, Points, Range, Space
-from mgnam.verify.trees.states import own_cuts
 
 STEPS_AT_ONCE = 4_096
 MOST_STEPS, SAMPLED_STEPS = 16 * STEPS_AT_ONCE, 3 * STEPS_AT_ONCE
@@ -32,9 +31,8 @@ class VertexSearch:
         columns = [self.plain.columns[at] for at in moved]
         terms = [(self.plain.columns[at], self.weights.weights[at]) for at in moved]
         cuts: dict[str, list[float]] = defaultdict(list)
-        for part in (part for column in columns for part in column.walk()):
-            for name in part.features:
-                cuts[name] += _bends(part)
+        for name, raw in (found for column in columns for found in column.cuts()):
+            cuts[name] += raw
         names, exact = moves.requirement.names, all(map(_is_separable, columns))
         exact &= moves.requirement.over is None or not self.space.inexact
         weak = moves.requirement.kind == "weak"
@@ -75,16 +73,14 @@ class VertexSearch:
         return rng.choice(np.append(_knots(own, cuts), own.extras), count)
 
 
-def _bends(part: Column) -> list[float]:
-    if isinstance(part, Clip):
-        return [part.low, part.high]
-    return list(part.knots) if isinstance(part, Curve) else own_cuts(part)
-
-
 def _is_separable(column: Column) -> bool:
-    if isinstance(column, Sum | Fill):
+    if isinstance(column, Sum | Fill | Scale):
         return all(map(_is_separable, column.sources))
-    bent = [part for part in column.walk() if not isinstance(part, Feature | Level | Blank | Fill)]
+    bent = [
+        part
+        for part in column.walk()
+        if not isinstance(part, Feature | Level | Blank | Fill | Scale)
+    ]
     return len(bent) <= 1 and not any(isinstance(part, Combined | Logistic) for part in bent)
 
 

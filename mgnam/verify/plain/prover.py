@@ -12,11 +12,12 @@ import numpy as np
 
 from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.forms import Plain, Tables, Weights
+from mgnam.sums.arithmetic import where_covered
 from mgnam.verify.certificate import Certificate, Finding, Status
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.curves.vertices import VertexSearch
 from mgnam.verify.plain import rounding
-from mgnam.verify.plain.agreement import Score, agreed_scores, all_cuts
+from mgnam.verify.plain.agreement import Score, all_cuts
 from mgnam.verify.plain.structure import Structure
 from mgnam.verify.search.gaps import Gap, Goal
 from mgnam.verify.search.space import Moves, Space
@@ -46,12 +47,13 @@ class _Case:
 
 
 class PlainProver:
-    def __init__(self, plain: Plain, score: Score, space: Space, tolerance: float) -> None:
-        """Raises `NoPlainForm` if `plain` is not what `score` computes."""
+    def __init__(
+        self, plain: Plain, score: Score, space: Space, scores: np.ndarray, tolerance: float
+    ) -> None:
+        """`scores` are those on which `plain` was found to agree with the library's `score`."""
         self.plain, self.space, self.structure = plain, space, Structure(plain)
         self.score: Score = (lambda rows: np.log(score(rows))) if plain.exponential else score
         self.cuts = all_cuts(plain)
-        scores = agreed_scores(plain, self.score, space, self.cuts)
         # The tolerance would hide everything in tiny scores, and rounding exceeds it in huge ones.
         spread, rounding = min(1.0, np.ptp(scores) or 1.0), 1e-13 * np.abs(scores).max()
         self.slack = float(f"{max(tolerance * spread, rounding):.0e}")
@@ -141,7 +143,7 @@ class PlainProver:
     def _rescored(self, requirement: Requirement, gap: Gap) -> Counterexample:
         assert gap.points
         rows = self.space.rows(*gap.points)
-        low, high = map(float, self.score(rows))
+        low, high = where_covered(lambda at: self.score(rows.iloc[at]), 2)[1].tolist()
         lower, higher = rows.to_dict("records")
         return Counterexample(*requirement, "grid", low - high, lower, higher, low, high)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints, Requirement
-from mgnam.importers.columns import Step
+from mgnam.importers.columns import Step, around
 from mgnam.order import Domain, takes_whole_steps
 from mgnam.schema.special import Codes, is_special, without_codes
 
@@ -96,21 +97,24 @@ class Space:
     inexact: frozenset[int] = frozenset()  # as in `Step`
 
     @classmethod
-    def of(cls, X: pd.DataFrame, constraints: Constraints, special: Codes) -> Space:
-        """Each feature takes what `X` shows, unless the constraints state its bounds."""
+    def of(
+        cls, X: pd.DataFrame, constraints: Constraints, special: Codes, closed: Iterable[str] = ()
+    ) -> Space:
+        """Each feature takes what `X` shows, unless the constraints state its bounds.
+
+        One that is `closed` takes only the very values in `X`, as the levels of a category.
+        """
+        stepped_in_units = {*constraints.bounds, *chain(*constraints.weak, *constraints.strong)}
+        X = X.assign(
+            **{name: _as_levels(X[name]) for name in closed if name not in stepped_in_units}
+        )
         levels = {
             name: X[name].astype("category") for name in X if X[name].dtype.kind not in "biuf"
         }
-        signs, numbers = (
-            constraints.signs,
-            X.assign(
-                **{
-                    name: column.cat.codes.where(column.notna())
-                    for name, column in levels.items()
-                    if column.cat.ordered
-                }
-            ),
-        )
+        ranks = {
+            n: own.cat.codes.where(own.notna()) for n, own in levels.items() if own.cat.ordered
+        }
+        signs, numbers = constraints.signs, X.assign(**ranks)
         constraints.bounded_by(without_codes(numbers, special))  # for its complaints
         rows = np.random.default_rng(0).integers(len(X), size=SAMPLED_ROWS)
         ranges = {}
@@ -172,13 +176,6 @@ class Space:
         )
 
 
-def around(codes: Iterable[float], within: float = 0.0) -> list[float]:
-    """The cuts that set each code apart."""
-    return [
-        cut for code in codes for cut in (math.nextafter(code - within, -math.inf), code + within)
-    ]
-
-
 def roundest(first: float, last: float) -> float:
     """A number of few digits from `first` to `last`, and away from both where there is room."""
     margin = 0 if first.is_integer() and last.is_integer() else (last - first) / 16
@@ -187,6 +184,11 @@ def roundest(first: float, last: float) -> float:
         if first + margin <= (rounded := round(middle, decimals)) <= last - margin:
             return rounded + 0.0
     return min(max(middle, first), last)
+
+
+def _as_levels(column: pd.Series) -> pd.Series:
+    levels = column.astype("category").cat.remove_unused_categories()
+    return levels.cat.as_ordered() if column.dtype.kind in "biuf" else levels
 
 
 def _of_levels(column: pd.Series, bounds: tuple[float, float] | None, rows: np.ndarray) -> Range:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mgnam.importers.columns import Above, Blank, Column, Flag, Recode, Sum
+from mgnam.importers.columns import Column, Sum, around
 from mgnam.importers.forms import Trees
-from mgnam.verify.search.space import Moves, Point, Range, Space, around, roundest
+from mgnam.verify.search.space import Moves, Point, Range, Space, roundest
 
 MOST_JOINT_STATES = 8_192  # of features that one column reads together; beyond, they are sampled
 
@@ -77,13 +77,9 @@ def cuts_of(trees: Trees, splits: np.ndarray, columns: Sequence[Column]) -> Cuts
     cuts: Cuts = defaultdict(list)
     for position in np.unique(trees.column[splits]).tolist():
         column, own = columns[position], splits[trees.column[splits] == position]
-        if len(column.features) == 1:
-            sets = (trees.members[node] for node in own.tolist() if node in trees.members)
-            cuts[column.features[0]] += np.unique(trees.threshold[own]).tolist()
-            cuts[column.features[0]] += around(set().union(*sets))
-        for part in column.walk():
-            for name in part.features:
-                cuts[name] += own_cuts(part)
+        members = set().union(*(trees.members.get(node, ()) for node in own.tolist()))
+        for name, raw in column.cuts([*np.unique(trees.threshold[own]), *around(members)]):
+            cuts[name] += raw
     return cuts
 
 
@@ -113,16 +109,6 @@ def choices(space: Space, moves: Moves, cuts: Cuts, columns: Iterable[Column]) -
         values = {name: np.append(cells[1], own.extras)}
         made.variables.append(Variable(values, values, cells))
     return made
-
-
-def own_cuts(part: Column) -> list[float]:
-    if isinstance(part, Blank):
-        return around(part.codes, part.within)
-    if isinstance(part, Flag) and part.code is not None:
-        return around([part.code])
-    if isinstance(part, Recode):
-        return around(part.numbers)
-    return [part.threshold] if isinstance(part, Above) else []
 
 
 def _ends(moves: Moves, cuts: Cuts) -> Iterator[Variable]:
