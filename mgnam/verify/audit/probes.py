@@ -82,7 +82,7 @@ def probe_rows(scorer: Scorer, rules: Sequence[Rule], rows: pd.DataFrame) -> Ite
         for at, move in enumerate(batch):
             if move:
                 changed[names.index(move[0]), which == at] += axes[move[0]].sign * move[1]
-        found = scorer(Points(rows, positions, names, changed))
+        found = _score_by_context(scorer, Points(rows, positions, names, changed))
         for at, move in enumerate(batch):
             scores[move][needed[move]] = found[which == at]
 
@@ -180,12 +180,19 @@ def _score_together(scorer: Scorer, sides: Sequence[Points]) -> list[np.ndarray]
     positions = np.concatenate([side.positions for side in sides])
     values = np.hstack([side.values for side in sides])
     points = Points(sides[0].frame, positions, sides[0].names, values)
-    if len(values) > FEATURES_WITH_REPEATS:
-        scores = scorer(points)
-    else:
+    identity = np.arange(len(points))
+    if len(values) <= FEATURES_WITH_REPEATS:
         identity = positions
         for feature in values:
             codes, levels = pd.factorize(feature, use_na_sentinel=False)
             identity, _ = pd.factorize(identity * len(levels) + codes)
-        scores = scorer(points.take(np.unique(identity, return_index=True)[1]))[identity]
+    scores = _score_by_context(scorer, points.take(np.unique(identity, return_index=True)[1]))
+    scores = scores[identity]
     return np.split(scores, np.cumsum([len(side) for side in sides])[:-1])
+
+
+def _score_by_context(scorer: Scorer, points: Points) -> np.ndarray:
+    """Rows that differ in few columns go side by side, where trees and look-ups run far faster."""
+    order, scores = np.argsort(points.positions, kind="stable"), np.empty(len(points))
+    scores[order] = scorer(points.take(order))
+    return scores

@@ -125,14 +125,18 @@ class Table:
         return self._filled_in(Points(frame, positions, names, values.T)).to_dict("records")
 
     def _filled_in(self, points: Points) -> pd.DataFrame:
-        changed = dict(zip(points.names, points.values, strict=True))
-        kept = points.frame.drop(columns=list(changed)).take(points.positions)
-        integers = {name for name, dtype in points.frame.dtypes.items() if dtype.kind == "i"}
-        for name in integers & changed.keys():
-            whole = changed[name].astype(np.int64)
-            changed[name] = whole if (whole == changed[name]).all() else changed[name]
-        made = pd.DataFrame(changed, index=pd.RangeIndex(len(points)))
-        frame = pd.concat([kept.reset_index(drop=True), made], axis=1)[points.frame.columns]
+        """Column by column, as models read them."""
+        changed = dict(zip(points.names, np.ascontiguousarray(points.values), strict=True))
+        columns = {}
+        for name, column in points.frame.items():
+            if name not in changed:
+                own = column.array.take(points.positions)
+                columns[name] = pd.Series(own, dtype=object) if column.dtype == object else own
+            elif column.dtype.kind == "i" and (np.rint(changed[name]) == changed[name]).all():
+                columns[name] = changed[name].astype(np.int64)
+            else:
+                columns[name] = changed[name]
+        frame = pd.DataFrame(columns, copy=False)
         for name, dtype in self._ordered.items():
             ranks = frame[name].clip(0, len(dtype.categories) - 1).fillna(-1).astype(int)
             frame[name] = pd.Categorical.from_codes(ranks, dtype=dtype)
