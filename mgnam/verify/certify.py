@@ -12,6 +12,7 @@ import pandas as pd
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.forms import Weights
 from mgnam.importers.inputs import Outside
 from mgnam.importers.models import read_model
 from mgnam.importers.wrappers import unwrap
@@ -93,7 +94,8 @@ def certify(
         outside = read_model(model, X, read_own)
         plain = outside.plain()
         space = Space.of(X, constraints, plain.special_values | special, outside.closed)
-        space = replace(space, inexact=inexact_sums(plain, X))
+        inexact = inexact_sums(plain.columns, X, is_continuous=isinstance(plain.body, Weights))
+        space = replace(space, inexact=inexact)
         prover = PlainProver(
             plain, outside.score, space, agreed_scores(plain, outside, space, X), tolerance
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import isnan
 
-from mgnam.constraints import Constraints
+from mgnam.constraints import KINDS, Constraints
 from mgnam.export.bands import plain_number
 from mgnam.fairness.groups import FOUR_FIFTHS
 from mgnam.monitor.accuracy import metric_name
@@ -18,6 +18,7 @@ from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.sources import gap_table, proxy_table
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import NO_VALUE, counted, listed, number, percent
+from mgnam_bench.store.certificates import CertificateRecord
 
 Row = Sequence[str]
 
@@ -104,12 +105,20 @@ def _constraints(manifest: Manifest) -> Table:
     )
 
 
+RESTRICTIONS = {
+    "shape": "The effect of {feature} has the shape: {stated}.",
+    "cap": "{feature} adds from {stated} to the score.",
+    "forbid": "There is no interaction of {stated}.",
+}
+
+
 def _constraint_rows(manifest: Manifest) -> Iterator[Row]:
     """Each that was declared, audited or proved, with what became of it."""
     stated = Constraints(**manifest.constraints)
-    certificate = manifest.certificate or {}
-    findings = certificate.get("findings", [])
-    proofs = {(f["kind"], f["feature"], f["over"]): f["status"] for f in findings}
+    certificate = manifest.proof or CertificateRecord()
+    proofs = {
+        (f.kind, f.feature, f.over): f.status for f in certificate.findings if f.kind in KINDS
+    }
     audited = [(line.kind, line.feature, line.over) for line in manifest.audit]
     for key in dict.fromkeys([*audited, *proofs]):
         kind, feature, over = key
@@ -125,8 +134,11 @@ def _constraint_rows(manifest: Manifest) -> Iterator[Row]:
             rule = f"A step in {feature} counts at least as much as one in {over}, {where}"
         found = f"{sum(line.violations for line in lines):,}" if checks else "not checked"
         # A proof of the whole order lists only the constraints from which the rest follow.
-        proof = proofs.get(key, "implied" if certificate.get("status") == "proved" else NO_VALUE)
+        proof = proofs.get(key, "implied" if certificate.status == "proved" else NO_VALUE)
         yield kind, f"{rule}. {reason}".strip(), proof, f"{checks:,}", found
+    for own in (own for own in certificate.findings if own.kind not in KINDS):
+        rule = RESTRICTIONS[own.kind].format(feature=own.feature, stated=own.stated)
+        yield own.kind, rule, own.status, NO_VALUE, NO_VALUE
 
 
 def _accuracy(manifest: Manifest, baseline: Baseline) -> Table:

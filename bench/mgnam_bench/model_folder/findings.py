@@ -32,8 +32,8 @@ def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
         yield printable(f"Tuning chose {', '.join(chosen)}.")
     if accuracy := accuracy_sentence(manifest):
         yield f"Accuracy: {accuracy}"
-    if manifest.certificate:
-        yield f"Certificate: {manifest.certificate['status']}. The manifest states its domain."
+    if proof := manifest.proof:
+        yield f"Certificate: {proof.status}. The manifest states its domain."
     table = pd.DataFrame([line.model_dump() for line in manifest.audit])
     examples = [Counterexample(**example.model_dump()) for example in manifest.counterexamples]
     yield from audit_lines(table, examples, manifest.rows_affected, every_line=False)

@@ -10,6 +10,7 @@ from mgnam_adapters.contract import Adapter
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 from mgnam_bench.model_folder.manifest import FORMAT, Manifest
 from mgnam_bench.model_folder.saved import SavedModel
+from mgnam_bench.model_folder.stored_proofs import with_sound_proof
 from mgnam_bench.model_folder.trust import is_remembered, remember
 from mgnam_bench.store.files import sha256
 
@@ -46,7 +47,8 @@ def load_model(folder: str | Path, *, trust: bool = False) -> SavedModel:
     source = (folder / SOURCE_FILE).read_bytes().decode() if SOURCE_FILE in found else ""
     adapter = Recipe(manifest.use, manifest.params, source).create()
     require_libraries(adapter, manifest.method)
-    return SavedModel(manifest, adapter.load(folder / FITTED_FOLDER), model_files(folder))
+    model = adapter.load(folder / FITTED_FOLDER)
+    return SavedModel(with_sound_proof(manifest, model), model, model_files(folder))
 
 
 def model_files(folder: Path) -> tuple[Path, ...]:

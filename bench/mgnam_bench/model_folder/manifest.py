@@ -22,7 +22,8 @@ from mgnam.schema.special import Codes
 from mgnam_adapters.claims import Guarantee
 from mgnam_adapters.contract import Task
 from mgnam_bench.files.schema import TableSchema
-from mgnam_bench.store.records import AuditLine, Counterexample
+from mgnam_bench.store.certificates import CertificateRecord, Counterexample
+from mgnam_bench.store.records import AuditLine
 
 FORMAT = 1
 
@@ -80,6 +81,10 @@ class Manifest(BaseModel):
     files: dict[str, str] = {}  # path: SHA-256, to find a damaged folder
 
     @property
+    def proof(self) -> CertificateRecord | None:
+        return CertificateRecord.model_validate(self.certificate) if self.certificate else None
+
+    @property
     def objective(self) -> Loss:
         return loss_named(self.loss or default_loss(self.task).name, self.tweedie_power)
 
@@ -109,7 +114,7 @@ class Manifest(BaseModel):
     def domain(self) -> Bounds:
         """Where the method's guarantee ends. Empty if it has none, or one that holds everywhere."""
         limited = {"proved", "approximate"} & set(self.guarantees.values())
-        if not limited or (self.certificate or {}).get("everywhere"):
+        if not limited or ((proof := self.proof) and proof.everywhere):
             return {}
         return {name: (low, high) for name, (low, high) in self.constraints["bounds"].items()}
 

@@ -23,7 +23,7 @@ from mgnam_bench.model_folder.running import working
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.store import provenance
 from mgnam_bench.store.findings import findings, storable
-from mgnam_bench.store.proving import certificate_of
+from mgnam_bench.store.proving import Proof, put_to_proof
 from mgnam_bench.study.file import MethodSpec, Study
 
 LEAST_SHIFT = 1e-9  # a smaller one is rounding
@@ -53,7 +53,7 @@ def record(
             **study.audit.model_dump(),
         )
         limits = study.proof.time_limit, study.audit.tolerance
-        certificate, is_claimed = certificate_of(model, dataset, found, *limits)
+        proof = put_to_proof(model, dataset, found.counterexamples, *limits)
         # A constant changes no difference between two scores, so the audit and proof stand.
         model = _balanced(model, training, dataset)
         shift = _portfolio_shift(model, training, dataset)
@@ -65,7 +65,7 @@ def record(
             params=storable(fitted.method.params | fitted.tuned),
             tuned=storable(fitted.tuned),
             seed=study.seed,
-            certificate=certificate if is_claimed or _decides(certificate) else None,
+            certificate=_worth_keeping(proof),
             doubts=without_cells(doubts(), dataset),
             typical=terms.typical_of(model, training),
             portfolio_shift=shift,
@@ -107,8 +107,10 @@ def _portfolio_shift(model: Model, training: Training, dataset: Dataset) -> floa
     return shift_to(training.objective, scores, dataset.portfolio_rate, training.weights)
 
 
-def _decides(certificate: dict[str, Any] | None) -> bool:
-    return any(found["status"] != "unknown" for found in (certificate or {}).get("findings", []))
+def _worth_keeping(proof: Proof) -> dict[str, Any] | None:
+    if proof.certificate and (proof.is_claimed or proof.certificate.decides):
+        return proof.certificate.model_dump(mode="json", exclude_unset=True)
+    return None
 
 
 def _about_method(adapter: Adapter) -> dict[str, Any]:

@@ -55,7 +55,7 @@ class Chapter:
         methods = defaultdict(list)
         for method, records in self.evidence.records.items():
             proofs = (record.certificate for record in records if record.certificate)
-            statuses = Counter(str(proof.get("status", "unknown")) for proof in proofs)
+            statuses = Counter(proof.status for proof in proofs)
             if statuses:
                 outcomes = text.listed(f"{status} in {n}" for status, n in sorted(statuses.items()))
                 methods[f"{outcomes} of {text.counted(len(records), 'fit')}"].append(method)

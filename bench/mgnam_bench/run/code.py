@@ -4,7 +4,7 @@ Comments, docstrings and layout are left out, so editing them reruns nothing.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import resolve_name
@@ -22,6 +22,17 @@ _REGISTRY = "mgnam_adapters.registry"
 _METHODS = "mgnam_adapters.methods"
 # The rest of the harness prepares data, splits and settings, which a key holds by their values.
 _HARNESS = (_TRIAL, "mgnam_bench.store.findings", "mgnam_bench.datasets.dataset")
+_PROOF = "mgnam_bench.store.proving"
+_PROOF_STAGE = (_PROOF, "mgnam_bench.store.certificates")
+# A fit's scores depend on none of these, although its model may import them to be proved.
+_PROVERS = (
+    "mgnam.verify.certify",
+    "mgnam.verify.own_models",
+    *(
+        f"mgnam.importers.{name}"
+        for name in ("models", "overrides", "catboost", "ebm", "lightgbm", "xgboost")
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -32,20 +43,28 @@ class _Source:
 
 def code_digest(recipe: Recipe) -> str:
     own = _read(recipe.source, package="")
-    modules = {name: source.digest for name, source in _reached(recipe, own).items()}
+    adapter, _, _ = BUILT_IN_METHODS.get(recipe.use, "estimator").partition(":")
+    modules = _reached([_TRIAL, f"{_METHODS}.{adapter}", *own.imports], _HARNESS, _PROVERS)
     return digest([BUILT_IN_METHODS.get(recipe.use), own.digest, modules])
 
 
-def _reached(recipe: Recipe, own: _Source) -> dict[str, _Source]:
-    adapter, _, _ = BUILT_IN_METHODS.get(recipe.use, "estimator").partition(":")
-    waiting = [_TRIAL, f"{_METHODS}.{adapter}", *own.imports]
-    reached: dict[str, _Source] = {}
+@cache
+def prover_digest() -> str:
+    """Of all the code that puts a fitted model to the proof."""
+    return digest(_reached([_PROOF], _PROOF_STAGE, ()))
+
+
+def _reached(
+    waiting: list[str], harness: Collection[str], left_out: Collection[str]
+) -> dict[str, str]:
+    """The digest of each module that these import, and so on. Of the harness, only those named."""
+    reached: dict[str, str] = {}
     while waiting:
         name = waiting.pop()
-        is_preparation = name.startswith("mgnam_bench") and name not in _HARNESS
-        if name in reached or is_preparation or not (source := _module(name)):
+        is_preparation = name.startswith("mgnam_bench") and name not in harness
+        if name in reached or name in left_out or is_preparation or not (source := _module(name)):
             continue
-        reached[name] = source
+        reached[name] = source.digest
         waiting.append(name.rpartition(".")[0])
         # The registry can make any method, and makes only this one.
         waiting += (i for i in source.imports if not (name == _REGISTRY and _METHODS in i))

@@ -16,7 +16,7 @@ from mgnam_adapters.registry import Recipe
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.datasets.load import load_dataset
-from mgnam_bench.run.code import code_digest
+from mgnam_bench.run.code import code_digest, prover_digest
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
 from mgnam_bench.run.trial import Trial
 from mgnam_bench.store import provenance
@@ -209,7 +209,6 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         "threads": study.threads,
         "tuning_trials": study.tuning_trials(study.method(name)),
         "audit": study.audit,
-        "proof": study.proof,
         "explain": study.explain and repeat == 0,
     }
     data, names = table.record, (table.dataset.name, name, repeat)
@@ -231,4 +230,8 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
     )
     libraries = tuple(method.record.libraries)
     split = table.splits[repeat]
+    settings |= {
+        "proof": study.proof,
+        "proof_key": provenance.digest([prover_digest(), study.proof]),
+    }
     return Trial(entry, method.recipe, libraries, split, time_limit=study.time_limit, **settings)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.decisions.select import SELECTION_FILE
 from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, has_page, remove_outputs, write_report
 from mgnam_bench.report.text import counted
+from mgnam_bench.run.kept_models import MODEL_FILE
 from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import Plan, plan_study
 from mgnam_bench.run.progress import progress
@@ -112,9 +114,11 @@ def complete(
     environments = executor.environments(lock.libraries)
     for environment in environments:
         _note_versions(lock, environment)
-    pending = [trial for trial in plan.trials if not _reuse(trial, folder, environments)]
+    pending = [left for trial in plan.trials if (left := _left_to_do(trial, folder, environments))]
     stored = len(plan.trials) - len(pending)
     logger.info(f"{lock.name}: {counted(len(pending), 'trial')} to run, {stored} already stored.")
+    if fitted := sum(trial.fitted is not None for trial in pending):
+        logger.info(f"For {fitted} of them, only the proof is out of date.")
 
     for outcomes in plan.outcomes:
         folder.write_outcomes(outcomes)
@@ -147,16 +151,24 @@ def complete(
         ) from error
 
 
-def _reuse(trial: Trial, folder: ResultFolder, environments: list[Versions]) -> bool:
-    """The key holds this machine's versions; a cluster's may differ, so check those too."""
+def _left_to_do(trial: Trial, folder: ResultFolder, environments: list[Versions]) -> Trial | None:
+    """All of it, only its proof, or nothing.
+
+    The key holds this machine's versions; a cluster's may differ, so check those too.
+    """
     record = folder.read_trial(trial.entry)
     if not record or record.status == "failed":
-        return False
+        return trial
     needed = {n: v for n, v in record.libraries.items() if n != "mgnam" or record.other_source}
     if not any(needed.items() <= environment.items() for environment in environments):
-        return False
-    _enter(trial, record)
-    return True
+        return trial
+    if record.proof_key in (None, trial.proof_key):
+        _enter(trial, record)
+        return None
+    if MODEL_FILE not in record.files:
+        return trial
+    files = {name: (folder.trial_path(trial.entry) / name).read_bytes() for name in record.files}
+    return replace(trial, fitted=Outcome(record, files))
 
 
 def _enter(trial: Trial, record: TrialRecord) -> None:

@@ -6,7 +6,7 @@ import random
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,16 +17,18 @@ import pandas as pd
 import psutil
 
 from mgnam.verify.audit.auditing import audit
+from mgnam.verify.counterexample import Counterexample
 from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.scores import finite_scores, training_cutoffs
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.variants import Variant
+from mgnam_bench.run.kept_models import MODEL_FILE, has_form, packed, unpacked
 from mgnam_bench.run.splits import Split
 from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.store.folder import CUTOFFS, GAP_SHARES, PREDICTIONS, parquet_bytes
 from mgnam_bench.store.provenance import Versions, versions
-from mgnam_bench.store.proving import certificate_of
+from mgnam_bench.store.proving import put_to_proof
 from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
 from mgnam_bench.study.file import AuditSpec, ProofSpec
 
@@ -49,6 +51,8 @@ class Trial:
     proof: ProofSpec
     explain: bool
     variant: Variant = field(default_factory=Variant)
+    proof_key: str = ""  # of the prover and its settings, on which the fit does not depend
+    fitted: "Outcome | None" = None  # of an earlier run, where only the proof is out of date
 
     @property
     def family(self) -> tuple[str, ...]:
@@ -73,8 +77,11 @@ def warm_up(recipe: Recipe) -> None:
 def run_trial(trial: Trial, dataset: Dataset) -> Outcome:
     try:
         with warnings.catch_warnings(record=True) as caught:
-            outcome = _measure(trial, trial.variant.of(dataset))
-        outcome.record.warnings = _worth_telling(caught)
+            dataset = trial.variant.of(dataset)
+            outcome = _proved_again(trial, dataset) or _measure(trial, dataset)
+        outcome.record.warnings = list(
+            dict.fromkeys(outcome.record.warnings + _worth_telling(caught))
+        )
     except Unsupported as error:
         outcome = Outcome(trial.record("skipped", reason=str(error)))
     outcome.record.libraries = _loaded_versions(trial.libraries)
@@ -113,9 +120,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         "special_values": dataset.special_values,
     }
     found = audit(model.score, dataset.X, dataset.constraints, rows=X_test, **settings)
-    with _timed("proof") as proof_time:
-        limits = trial.proof.time_limit, trial.audit.tolerance
-        certificate, is_claimed = certificate_of(model, dataset, found, *limits)
+    proof = _proof(trial, model, dataset, found.counterexamples)
     frames = _explanations(model, training, X_test) if trial.explain else {}
     if trial.explain and dataset.references:
         frames |= _gap_shares(model, dataset, is_test, scores)
@@ -130,14 +135,42 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         parameters=model.parameters,
         readability=readability,
         base_rate_cutoff=cutoffs.flagging(base_rate) if cutoffs else None,
-        certificate=certificate,
-        certificate_is_claimed=is_claimed,
-        proof_seconds=proof_time["proof_cpu_seconds"] if certificate else None,
+        **proof,
         **fit_time,
         **predict_time,
         **findings(found),
     )
-    return Outcome(record, {f"{name}.parquet": parquet_bytes(f) for name, f in frames.items()})
+    files = {f"{name}.parquet": parquet_bytes(frame) for name, frame in frames.items()}
+    return Outcome(record, files | (packed(model) if record.proof_key else {}))
+
+
+def _proof(
+    trial: Trial, model: Model, dataset: Dataset, known: Iterable[Counterexample]
+) -> dict[str, Any]:
+    """The fields of a record that the proof stage fills."""
+    with _timed("proof") as seconds:
+        proof = put_to_proof(model, dataset, known, trial.proof.time_limit, trial.audit.tolerance)
+    return {
+        "certificate": proof.certificate,
+        "certificate_is_claimed": proof.is_claimed,
+        "proof_seconds": seconds["proof_cpu_seconds"] if proof.certificate else None,
+        "proof_key": trial.proof_key if proof.certificate and has_form(model) else None,
+    }
+
+
+def _proved_again(trial: Trial, dataset: Dataset) -> Outcome | None:
+    """The earlier outcome with a new proof. None if there is no model that can be loaded."""
+    if trial.fitted is None:
+        return None
+    record, files = trial.fitted.record, trial.fitted.files
+    recipe = dataclasses.replace(trial.recipe, params={**trial.recipe.params, **record.tuned})
+    known = [Counterexample(**example.model_dump()) for example in record.counterexamples]
+    try:
+        with unpacked(recipe.create(), files[MODEL_FILE]) as model:
+            return Outcome(record.model_copy(update=_proof(trial, model, dataset, known)), files)
+    except Exception:  # a new fit puts it right
+        traceback.print_exc()
+        return None
 
 
 @contextmanager

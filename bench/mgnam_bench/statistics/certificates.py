@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from mgnam.constraints import Constraints, Kind
+from mgnam.constraints import KINDS, Constraints, Kind
 from mgnam_bench.statistics.scores_file import damaged, read_table
 from mgnam_bench.store.records import TrialRecord
 
@@ -105,18 +105,12 @@ def _rows(record: TrialRecord) -> Iterator[tuple[Any, ...]]:
     for line in (line for line in record.audit if line.worst_gap is not None):
         key: Key = (line.kind, line.feature, line.over)
         probed[key] = max(probed.get(key, 0.0), line.worst_gap or 0.0)
-    examples = record.certificate.get("counterexamples", [])
-    shown = {(e["kind"], e["feature"], e["over"]): e["gap"] for e in examples}
-    for finding in record.certificate.get("findings", []):
-        key, status = (finding["kind"], finding["feature"], finding["over"]), finding["status"]
-        worst = max(shown[key], probed.get(key, 0.0)) if key in shown else None
-        gaps = (0.0, 0.0) if status == "proved" else (worst, finding.get("gap_bound"))
-        trial = (record.dataset, record.method, record.repeat)
-        yield (
-            *trial,
-            *key,
-            status,
-            *gaps,
-            probed.get(key),
-            bool(record.certificate.get("everywhere")),
-        )
+    shown = {(e.kind, e.feature, e.over): e.gap for e in record.certificate.counterexamples}
+    trial = (record.dataset, record.method, record.repeat)
+    for finding in record.certificate.findings:
+        if finding.kind not in KINDS:
+            continue
+        own: Any = (finding.kind, finding.feature, finding.over)
+        worst = max(shown[own], probed.get(own, 0.0)) if own in shown else None
+        gaps = (0.0, 0.0) if finding.status == "proved" else (worst, finding.gap_bound)
+        yield (*trial, *own, finding.status, *gaps, probed.get(own), record.certificate.everywhere)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mgnam.verify.audit.auditing import AuditResult
-from mgnam_bench.store.records import AuditLine, Counterexample
+from mgnam_bench.store.certificates import Counterexample
+from mgnam_bench.store.records import AuditLine
 
 STORED_COUNTEREXAMPLES = 20
 

@@ -14,6 +14,7 @@ from mgnam.fairness.decisions import DecisionRule, Threshold
 from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss_named
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
+from mgnam_bench.store.certificates import CertificateRecord, Counterexample
 from mgnam_bench.study.file import AuditSpec, ProofSpec, SelectSpec, TuningSpec
 
 FORMAT = 1
@@ -158,20 +159,6 @@ class AuditLine(BaseModel):
     worst_gap: float | None  # None where nothing was checked
 
 
-class Counterexample(BaseModel):
-    """`higher` must score at least as much as `lower`, and scores `gap` less."""
-
-    kind: Kind
-    feature: str
-    over: str | None
-    probe: Literal["grid", "rows"]
-    gap: float
-    lower: dict[str, float | str | None]
-    higher: dict[str, float | str | None]
-    lower_score: float
-    higher_score: float
-
-
 class TrialRecord(BaseModel):
     """`trial.json`."""
 
@@ -193,8 +180,9 @@ class TrialRecord(BaseModel):
     parameters: int | None = None
     readability: dict[str, float] = {}  # turns, interaction_share and instability, on repeat 0
     base_rate_cutoff: float | None = None  # flags as many training rows as are positive
-    certificate: dict[str, Any] | None = None
+    certificate: CertificateRecord | None = None
     certificate_is_claimed: bool = False  # it is the method's own word, which we could not check
+    proof_key: str | None = None  # of the prover and its settings; None if no prover could do more
     proof_seconds: float | None = None  # of CPU
     audit: list[AuditLine] = []
     rows_affected: dict[Kind, float] = {}  # the share of test rows; absent where none was checked
@@ -204,5 +192,6 @@ class TrialRecord(BaseModel):
 
     @property
     def certified_counterexamples(self) -> list[Counterexample]:
-        stored = {} if self.certificate_is_claimed else self.certificate or {}
-        return [Counterexample(**example) for example in stored.get("counterexamples", [])]
+        if self.certificate is None or self.certificate_is_claimed:
+            return []
+        return self.certificate.counterexamples

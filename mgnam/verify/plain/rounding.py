@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from mgnam.importers.columns import Sum
-from mgnam.importers.forms import Plain, Weights
+from mgnam.importers.columns import Column, Sum
 from mgnam.sums.arithmetic import add, spread
 from mgnam.sums.float32 import SMALL, is_float32
 
@@ -19,13 +19,13 @@ NOTE = (
 )
 
 
-def inexact_sums(plain: Plain, X: pd.DataFrame) -> frozenset[int]:
+def inexact_sums(columns: Iterable[Column], X: pd.DataFrame, is_continuous: bool) -> frozenset[int]:
     """The `id` of each such column. Today's rounding refuses the rows that it does not cover."""
     values = cache(lambda part: part.values(X))
 
     def is_exact(total: Sum) -> bool:
         if total.rounding is None:
-            return isinstance(plain.body, Weights)
+            return is_continuous
         if total.rounding.digits:
             return True
         if any(is_float32(X[name]) and X[name].abs().max() >= SMALL for name in total.features):
@@ -33,5 +33,5 @@ def inexact_sums(plain: Plain, X: pd.DataFrame) -> frozenset[int]:
         totals = add(total.signs, map(values, total.parts))
         return 10.0**-total.rounding.decimals <= COARSEST_UNIT * spread(totals[~np.isnan(totals)])
 
-    sums = {id(p): p for column in plain.columns for p in column.walk() if isinstance(p, Sum)}
+    sums = {id(p): p for column in columns for p in column.walk() if isinstance(p, Sum)}
     return frozenset(key for key, own in sums.items() if len(own.parts) > 1 and not is_exact(own))

@@ -49,6 +49,24 @@ def test_new_code_reruns_the_methods_that_run_it(rerun_after, module, methods):
     assert rerun_after(module, lambda text: text + "EDITED = 1\n") == methods
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "module",
+    [
+        "mgnam.verify.certify",
+        "mgnam.verify.tables.slopes",
+        "mgnam.verify.trees.kernels",
+        "mgnam.importers.lightgbm",
+        "mgnam.importers.preprocessing",
+        "mgnam_bench.store.proving",
+    ],
+)
+def test_a_new_prover_makes_proofs_stale_and_retrains_nothing(rerun_after, module):
+    before = code.prover_digest.__wrapped__()
+    assert not rerun_after(module, lambda text: text + "EDITED = 1\n")
+    assert code.prover_digest.__wrapped__() != before
+
+
 def test_comments_docstrings_and_blank_lines_rerun_nothing(rerun_after):
     def reword(text):
         return "# A comment\n\n" + text.replace('."""', ', in other words."""')

@@ -5,10 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mgnam_adapters.methods.boosters.boosting import Booster
 from mgnam_adapters.registry import Recipe
 from mgnam_bench import load_results, run_study
 from mgnam_bench.decisions.select_gates import SIBLINGS
 from mgnam_bench.report.build import write_report
+from mgnam_bench.run import plan
+from mgnam_bench.store.certificates import CertificateRecord
 from mgnam_bench.store.folder import ResultFolder
 from publish import proofs
 
@@ -90,6 +93,39 @@ def test_each_constraint_of_each_fit_has_a_row(finished, published):
     pd.testing.assert_frame_equal(
         load_results(published).certificates, load_results(finished, rescore=True).certificates
     )
+
+
+def test_a_new_prover_or_time_limit_proves_again_and_fits_nothing(
+    finished, tmp_path, monkeypatch, without_workers
+):
+    home = shutil.copytree(finished.parent, tmp_path / "home")
+    monkeypatch.setattr(Booster, "fit", lambda *_: pytest.fail("It was fitted again."))
+
+    def run():
+        with without_workers():
+            results = run_study(home / "s.toml", home / "out", jobs=1)
+        rows = results.scores[results.scores["metric"].isin(["auc", "fit_seconds"])]
+        return set(results.certificates["status"]), rows["value"].tolist()
+
+    statuses, scores = run()
+    assert statuses == {"proved", "refuted"}
+    for file in (home / "out").glob("trials/*lightgbm-monotone*/trial.json"):
+        file.write_text(file.read_text().replace('"refuted"', '"proved"'))  # an earlier prover's
+    monkeypatch.setattr(plan, "prover_digest", lambda: "a better prover")
+    assert run() == (statuses, scores)
+    (home / "s.toml").write_text(STUDY.replace("time_limit = 30", "time_limit = 20"))
+    keys = {path.read_text() for path in (home / "out").glob("trials/*/trial.json")}
+    assert run() == (statuses, scores)
+    assert (
+        len(keys & {path.read_text() for path in (home / "out").glob("trials/*/trial.json")}) == 2
+    )
+
+
+def test_a_claim_in_any_form_is_kept():
+    claim = {"status": "proved", "domain": "all of it", "by": "hand"}
+    stored = CertificateRecord.model_validate(claim).model_dump_json()
+    read = CertificateRecord.model_validate_json(stored)
+    assert (read.status, read.everywhere, read.as_claimed) == ("proved", False, claim)
 
 
 def test_the_report_sets_claim_proof_and_probes_side_by_side(published):
