@@ -14,6 +14,7 @@ from publish import pages as publish
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PACKAGES = [ROOT / "mgnam", ROOT / "adapters/mgnam_adapters", ROOT / "bench/mgnam_bench"]
+TUTORIALS = ("tutorial.md", "pricing.md")  # each has a test of its own
 
 
 def blocks(page):
@@ -22,7 +23,7 @@ def blocks(page):
 
 def pages_with(language):
     pages = [page for page in PAGES if language in dict(blocks(page))]
-    pages = [page for page in pages if page.name != "tutorial.md"]  # it has a test of its own
+    pages = [page for page in pages if page.name not in TUTORIALS]
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
