@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.estimators.base import Classifier, NetworkEstimator, Regressor
 from mgnam.estimators.settings import ESTIMATORS
 from mgnam.model.fitted import Fit
+from mgnam.model.restrictions import Shape
 from mgnam.model.terms import Names
 from mgnam.training.networks.layout import Architecture
 from mgnam.training.rows import Rows
@@ -40,20 +41,30 @@ class _MGNAM(_MNAM):
     groves: Sequence[Sequence[str]] | None = None
     interactions: Literal["auto"] | None = None
     structure: Literal["paper", "adaptive"] = "paper"
-    max_order: int = 3
-    max_interactions: int = 40
+    max_order: int = 2
+    max_interactions: int = 10
+    shapes: Mapping[str, Shape] | None = None  # type: ignore[assignment]
+    caps: Mapping[str, Sequence[float]] | None = None
+    forbid: Sequence[str | Sequence[str]] | None = None
 
     _must_be_proved = True
 
-    def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
-        if self.structure == "paper":
-            return super()._fit(rows, constraints, seed)
-        if rows.offset is not None:
-            raise InputError("An adaptive classifier takes no offset.")
-        from mgnam.training.adaptive.fitting import AdaptiveSettings, fit_adaptive
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings. `shapes` is read here, since the attribute of that name is the method."""
+        return super().get_params(deep) | {"shapes": vars(self).get("shapes")}
 
-        limits = self.max_order, self.max_interactions, self.max_iter
-        settings = AdaptiveSettings(*limits, self._groves(rows), self.threads, seed)
+    def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
+        stated = vars(self).get("shapes"), self.caps, self.forbid
+        if self.structure == "paper":
+            if any(stated):
+                raise InputError('`shapes`, `caps` and `forbid` need structure="adaptive".')
+            return super()._fit(rows, constraints, seed)
+        from mgnam.training.adaptive.fitting import fit_adaptive
+        from mgnam.training.adaptive.settings import AdaptiveSettings, checked_restrictions
+
+        groves, limits = self._groves(rows), (self.max_order, self.max_interactions, self.max_iter)
+        restrictions = checked_restrictions(*stated, groves, rows, constraints)
+        settings = AdaptiveSettings(*limits, groves, self.threads, restrictions)
         return fit_adaptive(rows, constraints, settings)
 
     def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
@@ -63,6 +74,9 @@ class _MGNAM(_MNAM):
         groves = tuple(map(tuple, self.groves or ()))
         rows.require(name for grove in groves for name in grove)
         return groves
+
+
+del _MGNAM.shapes  # the field's default would hide `Predictor.shapes`
 
 
 @dataclass(eq=False, repr=False)
@@ -78,12 +92,20 @@ class MGNAMClassifier(Classifier, _MGNAM):
         and labels other than 0 and 1 are refused if the rows plainly say that it is the other.
     structure
         "paper" is the paper's model: a small network for each feature, and one for each group.
-        "adaptive" is more accurate: shapes as detailed as the evidence allows, and tables for the
-        interactions that pay. It holds on all real inputs, and ignores `enforcement`,
+        "adaptive" is more accurate: smooth curves with bands, and tables for the few interactions
+        that matter. It holds on all real inputs, needs no seed, and ignores `enforcement`,
         `interactions`, `width`, `depth`, `ridge` and `max_rounds`.
     max_order, max_interactions
         For the adaptive model: the most features or dominance sums in one table, from 1 (no
-        interactions) to 5, and the most tables.
+        interactions) to 5, and the most tables. Above ten, tables need less evidence and get finer.
+    shapes
+        For the adaptive model, by feature: "valley", "peak", "convex", "concave" or "linear".
+    caps
+        For the adaptive model, by feature: the least and the most that it may add to the score,
+        such as ``{"car_age": (-0.5, 0.5)}``. Its mean over the training rows is zero.
+    forbid
+        Interactions that the adaptive model must not have: ``[("age", "income"), "bill"]`` rules
+        out that pair, and all with "bill".
     enforcement
         "penalty" runs Algorithm 1 until the constraints are proved within their bounds.
         "construction" allows only weights that obey them on all real inputs.
@@ -99,7 +121,7 @@ class MGNAMClassifier(Classifier, _MGNAM):
     ridge
         Half this times the squared weights is added to the loss summed over the rows.
     max_iter
-        Optimizer steps in each training, or the adaptive model's cycles over its tables.
+        Optimizer steps in each training.
     max_rounds
         Rounds of Algorithm 1, after which the model is finished by construction, with a warning.
     threads
@@ -149,7 +171,9 @@ class MGNAMRegressor(Regressor, _MGNAM):
         "tweedie" for amounts that are often zero. Constraints bind the score before the link.
     tweedie_power
         For the "tweedie" loss: the variance grows as the mean to this power, between 1 and 2.
-    constraints, structure, max_order, max_interactions, enforcement, groves, interactions
+    constraints, structure, max_order, max_interactions, shapes, caps, forbid
+        As for `MGNAMClassifier`.
+    enforcement, groves, interactions
         As for `MGNAMClassifier`.
     special_values, width, depth, ridge, max_iter, max_rounds, threads, random_state
         As for `MGNAMClassifier`.

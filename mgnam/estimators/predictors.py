@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,19 @@ from mgnam.verify.certificate import OutsideDomainWarning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class _SharedWithSetting:
+    """A method that has a setting's name. Assigning stores the setting, and leaves the method."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, estimator: object, owner: type | None = None) -> Callable[..., Any]:
+        return self._method.__get__(estimator, owner)
+
+    def __set__(self, estimator: object, setting: object) -> None:
+        vars(estimator)[self._method.__name__] = setting
 
 
 class Predictor(Certified):
@@ -187,6 +200,7 @@ class Predictor(Certified):
         """
         return grove_table(self._fitted(), self.constraints_, features, levels)
 
+    @_SharedWithSetting
     def shapes(self, X: Any = None) -> pd.DataFrame:
         """Every term over its whole range, from the most important down.
 
@@ -213,7 +227,7 @@ class Predictor(Certified):
         """
         from mgnam.explain.plots import plot_shapes
 
-        return plot_shapes(Predictor.shapes(self, X), self._fitted().loss.link)
+        return plot_shapes(self.shapes(X), self._fitted().loss.link)
 
     def plot_interactions(self, X: Any = None) -> Figure:
         """A matplotlib figure of which features interact, and how much.
@@ -225,7 +239,7 @@ class Predictor(Certified):
         """
         from mgnam.explain.plots import plot_interactions
 
-        return plot_interactions(Predictor.shapes(self, X))
+        return plot_interactions(self.shapes(X))
 
     def _name(self) -> str:
         return type(self).__name__

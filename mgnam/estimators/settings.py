@@ -1,9 +1,11 @@
 """The values that an estimator's settings may take. Imports nothing heavy."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from mgnam.constraints import Constraints
 from mgnam.model.losses import REGRESSION_LOSSES
+from mgnam.model.restrictions import SHAPES
 from mgnam.parameters import Allowed, Rule, number, whole
 
 
@@ -13,6 +15,17 @@ def _is_list(value: Any) -> bool:
 
 def _is_grove(names: Any) -> bool:
     return _is_list(names) and all(isinstance(name, str) for name in names) and len(set(names)) > 1
+
+
+def _is_by_feature(value: Any, accepts: Callable[[Any], bool]) -> bool:
+    if not isinstance(value, Mapping):
+        return value is None
+    return all(isinstance(name, str) and accepts(entry) for name, entry in value.items())
+
+
+def _is_cap(ends: Any) -> bool:
+    is_pair = _is_list(ends) and len(ends) == 2 and all(map(number().accepts, ends))
+    return is_pair and ends[0] < 0 < ends[1]
 
 
 ESTIMATORS = [
@@ -34,6 +47,22 @@ SETTINGS: dict[str, Allowed] = {
     "structure": ("paper", "adaptive"),
     "max_order": whole(1, 5),
     "max_interactions": whole(0),
+    "shapes": Rule(
+        f"a shape for each feature's name, such as {{'age': 'valley'}}: one of {', '.join(SHAPES)}",
+        lambda value: _is_by_feature(value, lambda shape: shape in SHAPES),
+    ),
+    "caps": Rule(
+        "a number below 0 and one above for each feature's name, such as {'age': (-0.5, 0.5)}, "
+        "since a feature adds 0 on average",
+        lambda value: _is_by_feature(value, _is_cap),
+    ),
+    "forbid": Rule(
+        "a list of feature names and of pairs of them, such as [('age', 'income'), 'bill']",
+        lambda value: (
+            value is None
+            or (_is_list(value) and all(isinstance(e, str) or _is_grove(e) for e in value))
+        ),
+    ),
     "loss": REGRESSION_LOSSES,
     "tweedie_power": number(1, 2),
     "positive": object,  # checked against the target

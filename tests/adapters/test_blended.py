@@ -27,7 +27,15 @@ def test_greedy_weights_find_a_mixture_and_leave_out_what_does_not_help():
 
 
 @pytest.mark.parametrize(
-    "name", ["logistic-pairwise", "lightgbm-pairwise", "xgboost-pairwise", "mgnam", "smm-pairwise"]
+    "name",
+    [
+        "logistic-pairwise",
+        "lightgbm-pairwise",
+        "xgboost-pairwise",
+        "mgnam",
+        "smm-pairwise",
+        "mgnam-adaptive",
+    ],
 )
 def test_a_blend_is_proved_and_saved_like_its_members(name, quick, tmp_path):
     adapter = quick(name, blended_candidates=2)

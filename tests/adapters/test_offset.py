@@ -24,7 +24,14 @@ TARGETS = {
     "squared": OWN + OFFSET + RANDOM.normal(0, 0.5, ROWS),
     "tweedie": RANDOM.gamma(2 * COUNTS, 1 / 6),
 }
-TAKERS = ["logistic-pairwise", "xgboost-pairwise", "lightgbm", "catboost-monotone", "mgnam"]
+TAKERS = [
+    "logistic-pairwise",
+    "xgboost-pairwise",
+    "lightgbm",
+    "catboost-monotone",
+    "mgnam",
+    "mgnam-adaptive",
+]
 
 
 def training(loss, **stated):

@@ -1,13 +1,9 @@
-"""The adaptive model's compiled kernels, against plain statements of what they compute."""
+"""Each compiled loop of the adaptive fit, against the plain statement in its docstring."""
 
 import numpy as np
 import pytest
-from sklearn.isotonic import isotonic_regression
 
-from mgnam.model.axes import Axis, Number
 from mgnam.training.adaptive import kernels
-from mgnam.training.adaptive.scales import Cutting
-from mgnam.training.adaptive.trees import Grower, Rules
 
 
 @pytest.fixture
@@ -15,66 +11,54 @@ def random():
     return np.random.default_rng(0)
 
 
-def grower(ordered, states, directions, depth):
-    sizes = np.add(ordered, states)
-    axes = [
-        Axis(Number("x"), ("x",), tuple(range(max(m - 1, 0))), tuple(range(m, size)))
-        for m, size in zip(ordered, sizes, strict=True)
-    ]
-    cuttings = [Cutting(a, np.arange(a.size), m) for a, m in zip(axes, ordered, strict=True)]
-    points = np.indices(sizes, np.uint8).reshape(len(sizes), -1).T.copy()
-    return Grower(points, cuttings, directions, depth), sizes
+def cells_of(random, size, shape=200):
+    return random.integers(size, size=shape, dtype=np.uint16)
 
 
-def test_rows_are_added_up_and_moved(random):
-    cells, change = random.integers(5, size=50).astype(np.uint16), random.normal(size=5)
-    residual, weight, totals = random.normal(size=50), random.random(50), np.zeros((5, 2))
-    held = (np.arange(50) >= 10) & (np.arange(50) < 30)
-    kernels.add_up(cells, residual, weight, 10, 30, totals)
-    assert np.allclose(totals.T, [np.bincount(cells, x * ~held) for x in (residual, weight)])
-    after = residual - weight * change[cells]
-    gain = ((residual**2 - after**2) / weight)[held].sum() / 2
-    assert kernels.move(cells, change, residual, weight, 10, 30) == pytest.approx(gain)
-    assert np.allclose(residual, after)
+def test_adding_up_and_looking_up(random):
+    cells, pair, values = cells_of(random, 7), random.normal(size=(2, 200)), random.normal(size=7)
+    totals, expected, scores = np.ones((7, 2)), np.ones((7, 2)), np.ones(200)
+    kernels.add_up(cells, *pair, totals)
+    np.add.at(expected, cells, pair.T)
+    assert totals == pytest.approx(expected)
+    kernels.look_up(cells, values, scores)
+    assert scores == pytest.approx(1 + values[cells])
 
 
-def test_sweeps_reach_the_ridge_fit(random):
-    basis, ridges, found = random.normal(size=(3, 40)), random.random(3), np.zeros(3)
-    residual, weight = random.normal(size=40), random.random(40)
-    for _ in range(30):
-        kernels.ridge_sweep(basis, ridges, found, residual, weight, line := np.zeros(40))
-    best = np.linalg.solve(basis * weight @ basis.T + np.diag(ridges), basis @ residual)
-    assert np.allclose(line, best @ basis)
+def test_interpolating_a_pair_and_its_transpose(random):
+    cells, last, places = cells_of(random, 5), cells_of(random, 9), np.linspace(0, 3, 9)
+    grid, scores = random.normal(size=(5, 5)), np.zeros(200)
+    kernels.interpolate_pair(cells, last, places, grid, scores)
+    lower = places[last].astype(int)
+    share = places[last] - lower
+    assert scores == pytest.approx(
+        (1 - share) * grid[cells, lower] + share * grid[cells, lower + 1]
+    )
+    pair, totals = random.normal(size=(2, 200)), np.zeros((5, 5, 2))
+    kernels.spread_pair(cells, last, places, *pair, totals)
+    assert np.tensordot(grid, totals) == pytest.approx(pair @ scores)
 
 
-def test_pooling_is_isotonic_regression(random):
-    values, weight = random.normal(size=60) + np.linspace(0, 3, 60), random.random(60)
-    expected = isotonic_regression(values, sample_weight=weight)
-    kernels.pool_violators(values, weight, np.empty((60, 3)))
-    assert np.allclose(values, expected)
+def test_multiplying_out(random):
+    cells, scales = cells_of(random, 6, (2, 50)), np.array([0, 1, 1])
+    functions, weights = random.normal(size=(3, 6)), random.random(20)
+    gathered, products = np.empty((2, 3, 32))
+    factors = np.array([[0, -1], [0, 2], [1, 2]])
+    kernels.multiply_out(cells, 30, scales, functions, factors, weights, gathered, products)
+    plain = np.vstack([np.take_along_axis(functions, cells[scales, 30:], 1), np.ones(20)])
+    assert products[:, :20] == pytest.approx(weights * plain[factors].prod(axis=1))
 
 
-def test_a_stump_takes_the_best_of_all_cuts(random):
-    stump, sizes = grower([6, 5], [0, 0], [0, 0], depth=1)
-    for _ in range(20):
-        residual, weight = random.normal(size=30), random.random(30) + 0.1
-        sides = [stump.points[:, at] > cut for at in (0, 1) for cut in range(sizes[at] - 1)]
-        fits = [(np.bincount(s, residual) / (np.bincount(s, weight) + 2))[1 * s] for s in sides]
-        values = stump.grow(np.column_stack([residual, weight]), Rules(2.0, 0.0), -1, 0.5)
-        assert np.allclose(values, max(fits, key=lambda fit: fit @ residual))
-
-
-def test_every_tree_is_monotone_where_it_must_be(random):
-    varied = 0
-    for _ in range(300):
-        ordered, states = random.integers(2, 12, 3), random.integers(0, 3, 3)
-        directions = random.integers(-1, 2, 3)
-        trees, sizes = grower(ordered, states, directions, depth=5)
-        weight = random.random(sizes.prod()) * (random.random(sizes.prod()) < 0.7)
-        totals = np.column_stack([random.normal(size=len(weight)) * weight, weight])
-        values = trees.grow(totals, Rules(0.1, 0.2), int(random.integers(-1, 3)), random.random())
-        for at in np.flatnonzero(directions):
-            steps = np.diff(values.reshape(sizes).take(range(ordered[at]), at), axis=at)
-            assert (directions[at] * steps >= 0).all()
-            varied += steps.any()
-    assert varied > 400
+def test_the_evidence_and_the_matched_variances(random):
+    groups, variances = np.repeat([0, 2], [30, 5]), np.geomspace(1e-7, 1e3, 6)
+    sizes, (precision, squared_z) = random.random((35, 3)), 1e6 * random.random((2, 35))
+    evidence, expected = np.zeros((2, 3, 3, 6))
+    kernels.add_log_evidence(groups, sizes * precision[:, None], squared_z, variances, evidence)
+    prior = sizes[:, :, None] * variances
+    ratio = prior * precision[:, None, None]
+    each = squared_z[:, None, None] * ratio / (1 + ratio) - np.log1p(ratio)
+    np.add.at(expected, groups, each / 2)
+    assert evidence == pytest.approx(expected)
+    beliefs, matched = random.random((3, 3, 6)), np.empty(35)
+    kernels.match_variances(groups, sizes, precision, variances, beliefs, matched)
+    assert matched == pytest.approx(np.average(prior, (1, 2), beliefs[groups] / (1 + ratio)))

@@ -194,10 +194,10 @@ class AdaptiveMGNAM(_Network):
     transparency = "structured"
     claims = Claims(Enforcement.CONSTRUCTION, Enforcement.STRENGTHENED, Enforcement.CONSTRUCTION)
     allowed: ClassVar[Mapping[str, Allowed]] = rules_for(
-        "max_order", "max_interactions", "max_iter", "groves"
+        "max_order", "max_interactions", "max_iter", "groves", "shapes", "caps", "forbid"
     )
     fixed: ClassVar[Mapping[str, Any]] = {"structure": "adaptive"}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "max_order": (1, 2, 3, 4),
-        "max_interactions": (10, 20, 40, 80),
+        "max_order": (2, 3),
+        "max_interactions": (0, 10, 15, 25, 40),
     }

@@ -1,11 +1,11 @@
-"""Fitting the adaptive MGNAM: shapes that follow the evidence, and the tables that pay.
+"""Fitting the adaptive MGNAM: a Gaussian process for each term, all fitted together.
 
-Every feature becomes a `scales.Scale`, and a paired feature is seen only through dominance sums.
-Each term is kept monotone along its own scales, so the constraints hold by construction.
-
-- `effects`: a main effect is a ridge fit in a basis that its evidence shrinks
-- `bags`: four copies of the model, each of which holds out other rows
-- `scouting`: small trees on the residuals nominate sets of scales
-- `interaction`, `growth`: each set's table is boosted for as long as the held-out rows gain
-- `assembly`: the bags' mean, as terms
+- `scales`: each feature, or dominance sum, finely cut into cells
+- `bases`, `blocks`: the functions of a scale, and their products that make a term
+- `priors`, `beliefs`: how large and how rough each term is, by empirical Bayes
+- `evidence`: the dispersion, and what copies and groups of rows take from the evidence
+- `design`, `gaussian`, `projection`, `posterior`: one Newton step under the constraints
+- `search`: between steps, it adds jumps (`steps`), knots and tables (`interactions`)
+- `assembly`, `exactness`: stored terms that obey the constraints to the last digit
+- `blending`: a weighted mean of models as one model
 """

@@ -1,102 +1,132 @@
-"""From values by cell to the terms of a fitted model."""
+"""From a posterior to the terms and bands of a fitted model, in the target's own unit."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mgnam.model.axes import Axis, Category
-from mgnam.model.tables import Margin, ShapeTerm, TableTerm
+from mgnam.model.bands import Band
+from mgnam.model.surfaces import KnotAxis, SurfaceTerm
+from mgnam.model.tables import ShapeTerm, TableTerm
+from mgnam.training.adaptive import exactness
+from mgnam.training.adaptive.bases import Basis
+from mgnam.training.adaptive.blocks import Block
+from mgnam.training.adaptive.exactness import MainEffect
+from mgnam.training.adaptive.posterior import Posterior
 from mgnam.training.adaptive.scales import Scale
 
-STRAIGHT = 1e-3  # of a standardized score: a corner that bends it less is left out
-DIGITS = 7  # of a standardized score
+NORMAL_95 = 1.96
+UNSEEN_STATE = 1  # of a `Category`
 
 
-@dataclass(frozen=True)
 class Assembler:
-    """Makes terms in the target's own unit."""
+    def __init__(self, posterior: Posterior, unit: float) -> None:
+        self._posterior, self._unit = posterior, unit
+        self._decimals = exactness.decimals_for(unit)
+        self._features = {feature.name: feature for feature in posterior.rows.features}
 
-    unit: float
+    def surface(self, block: Block) -> SurfaceTerm:
+        axes = tuple(map(_knot_axis, block.bases))
+        features = tuple(dict.fromkeys(name for axis in axes for name in axis.owner))
+        return SurfaceTerm(features, axes, _tuple(self._stored(block.values().ravel())))
 
-    def main_effect(self, scale: Scale, values: np.ndarray) -> ShapeTerm | TableTerm:
-        axis, values = scale.axis, self.stored(values)
-        if isinstance(axis.quantity, Category):
-            return TableTerm(axis.owner, (axis,), tuple(values.tolist()))
-        line = _monotone(values[: scale.ordered], scale.direction)
-        kept = _corners(scale.centres, line, STRAIGHT * min(self.unit, np.ptp(line) * 10))
-        return ShapeTerm(
-            features=axis.owner,
-            quantity=axis.quantity,
-            corners=tuple(scale.centres[kept].tolist()),
-            values=tuple(line[kept].tolist()),
-            state_values=tuple(values[list(axis.state_cells)].tolist()),
+    def main_effect(self, block: Block, surfaces: Sequence[SurfaceTerm]) -> MainEffect:
+        source, rows = block.bases[0].scale.source, self._posterior.rows
+        term = self._shape(block, surfaces) if block.bases[0].scale.ordered else self._levels(block)
+        if source.cap is None:
+            return term
+        cap = self._unit * source.cap[0], self._unit * source.cap[1]
+        return exactness.capped(term, cap, rows.columns, rows.shares)
+
+    def band(self, block: Block, columns: slice) -> Band:
+        """Directions without a coefficient are as uncertain as they would be on their own."""
+        posterior, [basis], [s] = self._posterior, block.bases, block.key
+        scale, noise = basis.scale, posterior.dispersion * block.inflation
+        apart = 1 / (1 / block.variances + block.information / noise)
+        apart[block.chosen] = 0
+        chosen, inverse = basis.at_nodes[:, block.chosen], posterior.gaussian.free_inverse
+        variances = noise * (chosen @ inverse[columns, columns] * chosen).sum(1)
+        variances += np.square(basis.at_nodes) @ apart
+        of_states = variances[_state_nodes(basis)]
+        state_rows = scale.counts[scale.state_cells] * (scale.state_cells >= scale.ordered)
+        if levels := posterior.rare.get(s):
+            of_states, state_rows = of_states + levels.variances, levels.counts
+        # A level or a code without rows could be like any other value of the feature.
+        spread = scale.mass @ np.square(block.coefficients @ basis.at_cells[block.chosen])
+        of_states[state_rows == 0] = spread + variances.max()
+        nearest = np.rint(basis.places[: scale.ordered]).astype(np.intp)
+        rows = np.bincount(nearest, scale.counts[: scale.ordered], len(basis.knots))
+        return Band(
+            features=scale.source.owner,
+            quantity=scale.source.quantity,
+            amounts=_tuple(scale.centres[basis.knots]),
+            half_widths=_tuple(self._stored(NORMAL_95 * np.sqrt(variances[: len(basis.knots)]))),
+            rows=_tuple(rows.astype(np.int64)),
+            state_half_widths=_tuple(self._stored(NORMAL_95 * np.sqrt(of_states))),
+            state_rows=_tuple(state_rows.astype(np.int64)),
         )
 
-    def interaction(self, axes: Sequence[Axis], values: np.ndarray, mass: np.ndarray) -> TableTerm:
-        """`mass` is the training rows' weight in each cell."""
-        shape, axes = [axis.size for axis in axes], list(axes)
-        grid, mass = self.stored(values).reshape(shape), mass.reshape(shape)
-        for at in range(len(axes)):
-            axes[at], grid, mass = _without_idle_edges(axes[at], at, grid, mass)
-        owners = list(dict.fromkeys(axis.owner for axis in axes))
-        margins = []
-        if len(owners) > 1:
-            masses = [_own_mass(mass, axes, owner) for owner in owners]
-            margins = [_margin(grid, masses, number, owner) for number, owner in enumerate(owners)]
-        features = tuple(name for owner in owners for name in owner)
-        return TableTerm(features, tuple(axes), tuple(grid.ravel().tolist()), tuple(margins))
+    def _levels(self, block: Block) -> TableTerm:
+        [basis], [s] = block.bases, block.key
+        values = block.values()[_state_nodes(basis)]
+        if levels := self._posterior.rare.get(s):
+            values = (values + levels.values).clip(*basis.scale.source.cap or (None, np.inf))
+        values[UNSEEN_STATE] = 0  # it is taken for an average level
+        return _level_table(basis.scale, _tuple(self._stored(values)))
 
-    def stored(self, values: np.ndarray) -> np.ndarray:
-        """Rounding keeps their order, and a file short."""
-        decimals = DIGITS - int(np.floor(np.log10(self.unit)))
-        return np.round(values * self.unit, decimals) + 0.0
+    def _shape(self, block: Block, surfaces: Sequence[SurfaceTerm]) -> ShapeTerm:
+        [basis], [s] = block.bases, block.key
+        scale, source, values = basis.scale, basis.scale.source, self._stored(block.values())
+        assert not isinstance(source.quantity, Category)
+        corners, line = scale.centres[basis.knots], values[: len(basis.knots)]
+        if source.binds_curvature:
+            is_concave, feature = source.shape == "concave", self._features[source.owner[0]]
+            corners, line = exactness.with_curvature(
+                corners, line, is_concave, source.direction, feature
+            )
+        elif (signs := self._posterior.projection.signs.get(s)) is not None:
+            line = exactness.with_signs(
+                corners, line, signs, source.quantity, surfaces, self._decimals
+            )
+        states, is_unseen = values[_state_nodes(basis)], scale.state_cells < scale.ordered
+        at_median = np.interp(scale.centres[scale.state_cells[is_unseen]], corners, line)
+        states[is_unseen] = np.round(at_median, self._decimals)
+        moves = np.diff(line) != 0
+        needed = np.append(moves, False) | np.append(False, moves)
+        needed[0] |= not moves.any()
+        corners, line = corners[needed], line[needed]
+        return ShapeTerm(source.owner, source.quantity, *map(_tuple, (corners, line, states)))
 
-
-def _monotone(line: np.ndarray, direction: int) -> np.ndarray:
-    """A damped step mixes two monotone lines, which rounding may leave a last digit out."""
-    return direction * np.maximum.accumulate(direction * line) if direction else line
-
-
-def _corners(x: np.ndarray, y: np.ndarray, tolerance: float) -> list[int]:
-    """Ramer, Douglas and Peucker's points: a broken line through them stays close to all."""
-    kept, pending = {0, len(x) - 1}, [(0, len(x) - 1)]
-    while pending:
-        first, last = pending.pop()
-        if last - first > 1:
-            chord = np.interp(x[first:last], x[[first, last]], y[[first, last]])
-            error = np.abs(y[first:last] - chord)
-            if error.max() > tolerance:
-                kept.add(worst := first + int(error.argmax()))
-                pending += [(first, worst), (worst, last)]
-    return sorted(kept)
+    def _stored(self, values: np.ndarray) -> np.ndarray:
+        return np.round(values * self._unit, self._decimals) + 0.0
 
 
-def _without_idle_edges(
-    axis: Axis, at: int, grid: np.ndarray, mass: np.ndarray
-) -> tuple[Axis, np.ndarray, np.ndarray]:
-    """Join neighbouring cells that no tree told apart."""
-    slices = np.moveaxis(grid, at, 0).reshape(axis.size, -1)
-    begins = np.ones(axis.size, bool)
-    begins[1 : len(axis.edges) + 1] = np.diff(slices[: len(axis.edges) + 1], axis=0).any(1)
-    edges = np.array(axis.edges)[begins[1 : len(axis.edges) + 1]]
-    state_cells = (begins.cumsum() - 1)[list(axis.state_cells)]
-    joined = replace(axis, edges=tuple(edges.tolist()), state_cells=tuple(state_cells.tolist()))
-    return joined, grid.compress(begins, at), np.add.reduceat(mass, np.flatnonzero(begins), at)
+def flat_effect(scale: Scale) -> MainEffect:
+    source = scale.source
+    states = (0.0,) * source.quantity.state_count
+    if isinstance(source.quantity, Category):
+        return _level_table(scale, states)
+    return ShapeTerm(source.owner, source.quantity, _tuple(scale.centres[:1]), (0.0,), states)
 
 
-def _own_mass(mass: np.ndarray, axes: Sequence[Axis], owner: tuple[str, ...]) -> np.ndarray:
-    others = tuple(at for at, axis in enumerate(axes) if axis.owner != owner)
-    return mass.sum(others, keepdims=True) / mass.sum()
+def _state_nodes(basis: Basis) -> np.ndarray:
+    """A state that training never saw is read as the knot nearest the median."""
+    return np.rint(basis.places[basis.scale.state_cells]).astype(np.intp)
 
 
-def _margin(
-    grid: np.ndarray, masses: Sequence[np.ndarray], number: int, owner: tuple[str, ...]
-) -> Margin:
-    """The table's partial dependence on one owner: a mean of monotone slices, and so monotone."""
-    for other, mass in enumerate(masses):
-        if other != number:
-            grid = (grid * mass).sum(tuple(np.flatnonzero(np.array(mass.shape) > 1)), keepdims=True)
-    return Margin(owner, tuple((grid - (grid * masses[number]).sum()).ravel().tolist()))
+def _knot_axis(basis: Basis) -> KnotAxis:
+    source, knots = basis.scale.source, basis.scale.centres[basis.knots]
+    return KnotAxis(source.quantity, source.owner, _tuple(knots), _tuple(_state_nodes(basis)))
+
+
+def _level_table(scale: Scale, values: tuple[float, ...]) -> TableTerm:
+    source = scale.source
+    axis = Axis(source.quantity, source.owner, (), tuple(range(len(values))))
+    return TableTerm(source.owner, (axis,), values)
+
+
+def _tuple(values: np.ndarray) -> tuple[Any, ...]:
+    return tuple(values.tolist())

@@ -3,138 +3,165 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 from mgnam.constraints import Constraints, Group
-from mgnam.model.axes import ORDINARY, Addend, Axis, Category, Number, Quantity, Total
+from mgnam.model.axes import ORDINARY, Addend, Category, Number, Quantity, Total
 from mgnam.model.inputs import Distribution
+from mgnam.model.restrictions import Restrictions, Shape
 from mgnam.model.terms import Names
 from mgnam.training.rows import Rows
 
-FINE_CELLS = 256
-# Equal sums can differ in their last digits, and a table turns that into a jump. So an edge stays
-# out of gaps that narrow, and away from any round number inside a wider one.
-FLOAT32_NOISE = 1e-6
-OFF_CENTRE = 0.5 - np.pi / 172
+QUANTILE_CELLS = 224
+EVEN_CELLS = 32  # of equal width, so that a long tail has cells too
+COMMON_LEVELS = 48  # a category's other levels share a cell
+TAIL, FENCE = 0.01, 0.3  # a term ends this many spans of the central amounts beyond their quantile
+FLOAT32_NOISE = 1e-6  # sums that differ by less are the same sum, and no term may tell them apart
+CURVATURE_SHAPES = ("convex", "concave", "linear")
 
 
 @dataclass(frozen=True)
-class Cutting:
-    """An axis for a table, and where each of its scale's fine cells falls on it."""
+class Source:
+    """What a scale is made from, and what its terms must obey."""
 
-    axis: Axis
-    cell_of: np.ndarray
-    ordered: int  # the cells that hold amounts, which come first
+    quantity: Quantity
+    owner: Names  # the feature, or the whole group of a paired one
+    direction: int = 0  # 1 or -1 where the model must be monotone along it
+    shape: Shape | None = None
+    cap: tuple[float, float] | None = None  # in the unit of the standardized score
+    states_only: bool = False
+
+    @property
+    def binds_curvature(self) -> bool:
+        return self.shape in CURVATURE_SHAPES
+
+    @property
+    def may_interact(self) -> bool:
+        return self.cap is None and not self.binds_curvature
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    axis: Axis  # finely cut
-    direction: int  # 1 or -1 where terms must be monotone along it, and otherwise 0
-    cells: np.ndarray  # of the rows
-    mass: np.ndarray  # the observations in each cell
-    centres: np.ndarray  # the mean amount in each ordered cell
+    """A quantity, finely cut. The cells of its amounts come first, and then those of its states."""
+
+    source: Source
+    centres: np.ndarray  # the mean amount in each of the ordered cells
+    state_cells: np.ndarray  # of each state
+    cells: np.ndarray  # of each row
+    mass: np.ndarray  # the share of the weight in each cell
+    counts: np.ndarray  # the observations in each cell
 
     @property
     def ordered(self) -> int:
         return len(self.centres)
 
-    def cut(self, most: int) -> Cutting:
-        """Into about `most` cells. The rarest levels share one, whatever their targets."""
-        if most not in self._cuttings:
-            states = self.mass[self.ordered :]
-            room = max(2, most // 2 if self.ordered > 1 else most - self.ordered)
-            rank = np.argsort(np.argsort(-states, kind="stable"))
-            state_cell = np.minimum(rank, min(room, int(np.count_nonzero(states))) - 1)
-            taken = state_cell.max(initial=-1) + 1
-            amount_cell = _merged(self.mass[: self.ordered], max(2, most - taken))
-            self._cuttings[most] = self._cutting(amount_cell, state_cell)
-        return self._cuttings[most]
-
-    def recut(self, cutting: Cutting, edge: int) -> Cutting:
-        """With its nearest edge moved to this one of the fine edges."""
-        edges = np.flatnonzero(np.diff(cutting.cell_of[: self.ordered]))
-        edges[np.abs(edges - edge).argmin()] = edge
-        amount_cell = np.searchsorted(edges, np.arange(self.ordered))
-        return self._cutting(amount_cell, cutting.cell_of[self.ordered :] - cutting.ordered)
-
-    def _cutting(self, amount_cell: np.ndarray, state_cell: np.ndarray) -> Cutting:
-        ordered = int(amount_cell.max(initial=-1)) + 1
-        cell_of = np.concatenate([amount_cell, ordered + state_cell])
-        axis = replace(
-            self.axis,
-            edges=tuple(self.axis.edges[at] for at in np.flatnonzero(np.diff(amount_cell))),
-            state_cells=tuple(cell_of[list(self.axis.state_cells)].tolist()),
-        )
-        return Cutting(axis, cell_of, ordered)
-
-    @cached_property
-    def _cuttings(self) -> dict[int, Cutting]:
-        return {}
+    @property
+    def varies(self) -> bool:
+        return np.count_nonzero(self.mass) > 1
 
 
-@dataclass(frozen=True)
-class Source:
-    """What a scale is made from."""
-
-    quantity: Quantity
-    owner: Names
-    direction: int = 0
-    states_only: bool = False
-
-    def scale(self, rows: Rows) -> Scale:
-        amounts, states = self.quantity(rows.columns)
-        weights, ordinary = rows.shares * rows.count, states == ORDINARY
-        edges = centres = np.empty(0)
-        cells = np.zeros(len(states), np.uint16 if self.quantity.state_count < 2**15 else np.uint32)
-        if not isinstance(self.quantity, Category):
-            known = np.zeros(ordinary.sum()) if self.states_only else amounts[ordinary]
-            edges, centres = self._fine(known, None if rows.weights is None else weights[ordinary])
-            cells[ordinary] = np.searchsorted(edges, known)
-        state_cells = len(centres) + np.arange(self.quantity.state_count)
-        cells[~ordinary] = state_cells[states[~ordinary]]
-        mass = np.bincount(cells, weights, len(centres) + len(state_cells))
-        if len(centres):  # a state with no rows is scored as the median amount
-            running = mass[: len(centres)].cumsum()
-            median = np.searchsorted(running, running[-1] * (0.5 - 1e-9))
-            seen = mass[len(centres) :] > 0
-            state_cells = np.where(seen, len(centres) + seen.cumsum() - 1, median)
-            cells[~ordinary] = state_cells[states[~ordinary]]
-            mass = np.concatenate([mass[: len(centres)], mass[len(centres) :][seen]])
-        axis = Axis(self.quantity, self.owner, tuple(edges.tolist()), tuple(state_cells.tolist()))
-        return Scale(axis, self.direction, cells, mass, centres)
-
-    def _fine(self, amounts: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
-        """The edges and centres of cells with about equal weight."""
-        found = Distribution.of(amounts, weights)
-        values, gaps = found.values, np.diff(found.values)
-        apart = np.diff(_merged(found.shares, FINE_CELLS)) > 0
-        is_sum = isinstance(self.quantity, Total) and len(self.quantity.addends) > 1
-        if is_sum and (values != np.rint(values)).any():
-            size = np.maximum(np.abs(values[1:]), np.median(np.abs(values)))
-            apart &= gaps > FLOAT32_NOISE * size
-        last = np.flatnonzero(apart)
-        edges = values[last] + gaps[last] * (OFF_CENTRE if is_sum else 0.5)
-        edges = np.where(edges < values[last + 1], edges, values[last])  # adjacent floats
-        cell = np.concatenate([[0], apart.cumsum()])
-        centres = np.bincount(cell, values * found.shares) / np.bincount(cell, found.shares)
-        return edges, centres.clip(values[np.append(0, last + 1)], values[np.append(last, -1)])
+def scale_of(source: Source, rows: Rows) -> Scale:
+    amounts, states = source.quantity(rows.columns)
+    state_mass = np.bincount(states + 1, rows.shares, source.quantity.state_count + 1)[1:]
+    if isinstance(source.quantity, Category):
+        centres, state_cells = np.empty(0), _level_cells(state_mass)
+        cells = state_cells[states]
+    else:
+        edges, centres = _cut(source, _distribution(source, amounts, states, rows))
+        cells = np.searchsorted(edges, amounts)
+        # A blend's members are cut as the whole table is, and may leave some cells empty.
+        has_rows = np.bincount(cells, states == ORDINARY, len(centres)) > 0
+        if has_rows.any() and not has_rows.all():
+            centres, cells = centres[has_rows], (has_rows.cumsum() - 1)[cells]
+        elif not has_rows.any():
+            centres = centres[:1]
+        # A state without rows has no cell yet. It will be scored as the median amount.
+        state_cells = np.where(state_mass > 0, len(centres) + np.cumsum(state_mass > 0) - 1, -1)
+        if state_mass.any():
+            cells = np.where(states == ORDINARY, cells, state_cells[states])
+    size = max(len(centres), state_cells.max(initial=0) + 1)
+    mass, counts = np.bincount(cells, rows.shares, size), np.bincount(cells, rows.repeats, size)
+    if len(centres):
+        running = mass[: len(centres)].cumsum()
+        state_cells[state_cells < 0] = np.searchsorted(running, running[-1] * (0.5 - 1e-9))
+    return Scale(source, centres, state_cells, cells.astype(np.uint16), mass, counts)
 
 
-def sources_of(rows: Rows, constraints: Constraints) -> list[Source]:
+def _level_cells(mass: np.ndarray) -> np.ndarray:
+    """The commonest levels come first. The last cell is for the rare ones and the unseen."""
+    rank = np.argsort(np.argsort(-mass.round(12), kind="stable"))
+    return np.minimum(rank, min(COMMON_LEVELS, np.count_nonzero(mass)))
+
+
+def _distribution(
+    source: Source, amounts: np.ndarray, states: np.ndarray, rows: Rows
+) -> Distribution:
+    if source.states_only:
+        return Distribution.of(np.zeros(1))
+    if isinstance(source.quantity, Number):
+        return rows.distributions[source.quantity.feature]
+    return Distribution.of(amounts, rows.weights)
+
+
+def _cut(source: Source, found: Distribution) -> tuple[np.ndarray, np.ndarray]:
+    """The edges and centres of cells with about equal weight, and less in the tails."""
+    values, mass = found.values, found.shares
+    for _ in range(4):  # a heavy value needs only one cell
+        mass = np.minimum(mass, mass.sum() / min(QUANTILE_CELLS, len(mass) / 4))
+    rank = (mass.cumsum() - mass / 2) / mass.sum()
+    fenced = values if source.binds_curvature else _fenced(values, rank)
+    apart = np.diff(fenced) > 0
+    if len(values) > QUANTILE_CELLS:
+        even = np.arange(1, QUANTILE_CELLS) / QUANTILE_CELLS
+        by_rank = np.searchsorted((even + (1 - np.cos(np.pi * even)) / 2) / 2, rank)
+        by_width = np.floor(EVEN_CELLS * (fenced - fenced[0]) / np.ptp(fenced))
+        apart &= np.diff(by_rank + by_width) > 0
+    if source.binds_curvature and len(apart):  # its corners must reach the ends of the range
+        apart[[0, -1]] = True
+    if isinstance(source.quantity, Total) and (values != np.rint(values)).any():
+        size = np.maximum(np.abs(values[1:]), np.median(np.abs(values)))
+        apart &= np.diff(values) > FLOAT32_NOISE * size
+    last = np.flatnonzero(apart)
+    cell = np.concatenate([[0], apart.cumsum()])
+    centres = np.bincount(cell, fenced * found.shares) / np.bincount(cell, found.shares)
+    least, most = fenced[np.append(0, last + 1)], fenced[np.append(last, -1)]
+    return values[last], _shortened(centres, most - least).clip(least, most)
+
+
+def _shortened(values: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Short decimals, which a person can read in a query. Each moves by a twentieth of `room`."""
+    decimals = (1 - np.floor(np.log10(np.maximum(room, 1e-300)))).clip(-22, 22)
+    power = 10.0 ** np.abs(decimals)
+    short = np.where(decimals > 0, np.rint(values * power) / power, np.rint(values / power) * power)
+    return np.where(np.abs(short - values) < room, short, values)
+
+
+def _fenced(values: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """With outliers pulled in, so that they have no leverage on a line."""
+    low, high = values[np.searchsorted(rank, [TAIL, 1 - TAIL]).clip(max=len(values) - 1)]
+    reach = FENCE * (high - low)
+    fences = _shortened(np.array([low - reach, high + reach]), np.array(reach))
+    return values.clip(*fences) if reach else values
+
+
+def sources_of(
+    rows: Rows, constraints: Constraints, restrictions: Restrictions, unit: float
+) -> list[Source]:
     """In the order of the features. A group stands where its first member does."""
     groups = {name: g for g in constraints.groups if g.pairs for name in g.features}
     signs, sources = constraints.signs, []
+    caps = {name: (low / unit, high / unit) for name, (low, high) in restrictions.caps.items()}
     placed: set[str] = set()
     for feature in rows.features:
         name = feature.name
         if feature.is_category:
-            sources.append(Source(Category(name, len(feature.levels or ())), (name,)))
+            category = Category(name, len(feature.levels or ()))
+            sources.append(Source(category, (name,), cap=caps.get(name)))
         elif name not in groups:
-            sources.append(Source(Number(name, feature.special), (name,), signs.get(name, 0)))
+            number, shape = Number(name, feature.special), restrictions.shapes.get(name)
+            sources.append(Source(number, (name,), signs.get(name, 0), shape, caps.get(name)))
         elif name not in placed:
             placed.update(groups[name].features)
             sources += _group_sources(groups[name], rows, constraints)
@@ -146,7 +173,7 @@ def _group_sources(group: Group, rows: Rows, constraints: Constraints) -> Iterat
     special, signs = {f.name: f.special for f in rows.features}, constraints.signs
     addends = {}
     for name in group.features:
-        median = Distribution.of(rows.ordinary[name], rows.weights).quantile(0.5)
+        median = rows.distributions[name].quantile(0.5)
         fill = float(np.clip(median, *constraints.bounds[name]))
         addends[name] = Addend(Number(name, special[name]), signs[name], fill)
     for name in group.features:
@@ -154,15 +181,3 @@ def _group_sources(group: Group, rows: Rows, constraints: Constraints) -> Iterat
         yield Source(total, group.features, direction=1)
         if np.isnan(rows.ordinary[name]).any():
             yield Source(addends[name].number, group.features, states_only=True)
-
-
-def _merged(mass: np.ndarray, most: int) -> np.ndarray:
-    """Join neighbours into at most so many cells, which are narrower in the tails."""
-    if len(mass) <= most:
-        return np.arange(len(mass))
-    for _ in range(4):  # a heavy value needs only one cell
-        mass = np.minimum(mass, mass.sum() / most)
-    middles = (mass.cumsum() - mass / 2) / mass.sum()
-    even = np.arange(1, most) / most
-    cuts = (even + (1 - np.cos(np.pi * even)) / 2) / 2
-    return np.append(0, (np.diff(np.searchsorted(cuts, middles)) > 0).cumsum())
