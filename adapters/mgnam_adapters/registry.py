@@ -53,6 +53,12 @@ BUILT_IN_METHODS = {
 }
 # These are their monotone adapters, wrapped to fit on dominance sums.
 ON_SUMS = (*(name for name in BUILT_IN_METHODS if name.endswith("-pairwise")), "lattice-ensemble")
+MONOTONE_TWINS = {
+    name: twin
+    for name in ON_SUMS
+    for twin, adapter in BUILT_IN_METHODS.items()
+    if twin not in ON_SUMS and adapter == BUILT_IN_METHODS[name]
+}
 
 
 def method_names() -> list[str]:

@@ -60,7 +60,10 @@ def splits_with_violations(results: Results) -> str:
         [
             dataset,
             method,
-            *(f"{count(dataset, method, k)} of {results.lock.repeats}" for k in KINDS),
+            *(
+                f"{count(dataset, method, k)} of {len(results.lock.datasets[dataset].splits)}"
+                for k in KINDS
+            ),
         ]
         for dataset in papers.GROVES_ACCURACY
         for method in ("nam", "mnam", "mgnam")

@@ -74,6 +74,10 @@ def enter(
     method: Annotated[str, typer.Argument(help="Yours, as file.py:Class, or any method's name.")],
     name: Annotated[str | None, typer.Option(help="Its name in the tables.")] = None,
     params: Annotated[str, typer.Option(metavar="JSON", help="Its parameters.")] = "{}",
+    regime: Annotated[
+        str | None,
+        typer.Option(help="default, or else tuned or blended, which join the tuned arena."),
+    ] = None,
     against: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The results to join [default: the published arena]"),
@@ -105,6 +109,7 @@ def enter(
             method,
             name=name,
             params=parsed,
+            regime=regime,
             against=against,
             study=study,
             out=out,

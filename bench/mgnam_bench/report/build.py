@@ -26,6 +26,7 @@ OUTPUTS = (*FILES, *_SUFFIXES)
 _BOARDS = (overall.EVERYONE, overall.KEEPERS, overall.BY_LOSS)
 RANKING_FILES = tuple(f"{board}.csv" for board in _BOARDS)  # with five datasets or more
 _OVERALL_STEMS = (
+    "constraints-stress",
     *(*_BOARDS, overall.BY_DATASET, overall.PRICES),
     *(f"{overall.EVERYONE}-{figure}" for figure in ("ranks", "time")),
 )
@@ -104,7 +105,7 @@ def _latex_files(results: Results, parts: list[Section]) -> dict[str, str]:
 
 def _write_page(results: Results, parts: list[Section], mapper: Mapper) -> None:
     # Imported here, as matplotlib is slow to load.
-    from mgnam_bench.report.figures.gallery import leaderboard_pictures, pictures
+    from mgnam_bench.report.figures.gallery import leaderboard_pictures, pictures, stress_pictures
     from mgnam_bench.report.figures.pens import Pens
     from mgnam_bench.report.page import Chapter, page
 
@@ -116,6 +117,7 @@ def _write_page(results: Results, parts: list[Section], mapper: Mapper) -> None:
         Chapter(*part, lock.audit.tolerance) for part in zip(parts, to_keep, drawn, strict=True)
     ]
     opening = leaderboard_pictures(ranking, pens) if ranking else []
+    opening += stress_pictures(results, pens)
     for picture in chain(opening, *(chapter.pictures for chapter in chapters)):
         files = {f"{picture.name}.svg": picture.svg, f"{picture.name}.pdf": picture.pdf}
         _fill(results.path / "figures", files)

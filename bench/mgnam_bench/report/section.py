@@ -214,7 +214,7 @@ def problems(results: Results) -> list[str]:
     ]
     for status in ("skipped", "failed", "missing"):
         reasons = [(trial, trial.reason) for trial in results.lock.trials if trial.status == status]
-        for line, first in _gathered(status.capitalize(), reasons, results.lock.repeats):
+        for line, first in _gathered(status.capitalize(), reasons, results):
             log = f"trials/{first.folder}/log.txt"
             has_log = status == "failed" and (results.path / log).is_file()
             lines.append(f"{line} Log: {log}" if has_log else line)
@@ -229,14 +229,14 @@ def warnings(results: Results) -> list[str]:
         if (record := results.records.get(trial.folder))
         for warning in dict.fromkeys(record.warnings)
     ]
-    lines = [line for line, _ in _gathered("Warning", raised, results.lock.repeats)]
+    lines = [line for line, _ in _gathered("Warning", raised, results)]
     if (hidden := len(lines) - MAX_WARNINGS) > 0:
         lines[MAX_WARNINGS:] = [f"See the trial.json files for {counted(hidden, 'more warning')}."]
     return [sentence(f"Warning: {warning}") for warning in results.lock.warnings] + lines
 
 
 def _gathered(
-    heading: str, messages: list[tuple[TrialEntry, str]], planned: int
+    heading: str, messages: list[tuple[TrialEntry, str]], results: Results
 ) -> Iterator[tuple[str, TrialEntry]]:
     """A line for each method and message, with the first trial that it covers."""
     trials: dict[tuple[str, str], list[TrialEntry]] = defaultdict(list)
@@ -246,7 +246,10 @@ def _gathered(
         repeats = defaultdict(list)
         for trial in covered:
             repeats[trial.dataset].append(trial.repeat)
-        places = listed(_place(dataset, found, planned) for dataset, found in repeats.items())
+        places = listed(
+            _place(dataset, found, len(results.lock.datasets[dataset].splits))
+            for dataset, found in repeats.items()
+        )
         line = f"{heading}: {method} on {places}: {message}".removesuffix(": ")
         yield sentence(line), covered[0]
 

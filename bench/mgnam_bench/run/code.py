@@ -21,7 +21,12 @@ _TRIAL = "mgnam_bench.run.trial"
 _REGISTRY = "mgnam_adapters.registry"
 _METHODS = "mgnam_adapters.methods"
 # The rest of the harness prepares data, splits and settings, which a key holds by their values.
-_HARNESS = (_TRIAL, "mgnam_bench.store.findings", "mgnam_bench.datasets.dataset")
+_HARNESS = (
+    _TRIAL,
+    "mgnam_bench.run.stress",
+    "mgnam_bench.store.findings",
+    "mgnam_bench.datasets.dataset",
+)
 _PROOF = "mgnam_bench.store.proving"
 _PROOF_STAGE = (_PROOF, "mgnam_bench.store.certificates")
 # A fit's scores depend on none of these, although its model may import them to be proved.

@@ -21,13 +21,14 @@ from mgnam_bench.statistics.results import Results, load_results
 from mgnam_bench.statistics.scores_file import SCORES_FILE, write_scores
 from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
 from mgnam_bench.store.records import StudyLock
-from mgnam_bench.study.file import BUILT_IN_STUDIES, MethodSpec, Study, load_study
+from mgnam_bench.study.file import BUILT_IN_STUDIES, Study, load_study
 
 logger = logging.getLogger(__name__)
 
-PUBLISHED_ARENA = Path(__file__).parents[3] / "results" / "published" / "arena"  # in a checkout
+_IN_WHEEL = Path(__file__).parents[1] / "published"
+PUBLISHED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[3] / "results" / "published"
 OWN_RUN = "entry"  # the folder, within the joint one, that holds the new method's trials
-_PROTOCOL = ("repeats", "test_size", "seed", "threads", "audit", "tuning")
+_PROTOCOL = ("repeats", "max_rows", "test_size", "seed", "threads", "audit", "tuning")
 _MUST_MATCH = {
     "fingerprint": "rows, features, target or weights",
     "loss": "loss",
@@ -46,6 +47,7 @@ def enter_method(
     *,
     name: str | None = None,
     params: Mapping[str, Any] | None = None,
+    regime: str | None = None,
     against: Path | None = None,
     study: str | None = None,
     out: Path | None = None,
@@ -55,13 +57,13 @@ def enter_method(
     force: bool = False,
 ) -> Results:
     """Run one method by the protocol of the folder `against`, and report on them all in `out`."""
-    theirs = load_results(against or _published_arena())
+    arena = "arena-tuned" if regime in ("tuned", "blended") else "arena"
+    theirs = load_results(against or PUBLISHED / arena)
     name = name or use.rpartition(":")[2]
     if name in theirs.lock.methods:
         raise InputError(f"{theirs.path} already has a method {name!r}. Choose another `--name`.")
-    settings = _settings(
-        theirs.lock, study, datasets, MethodSpec(name=name, use=use, params=dict(params or {}))
-    )
+    entry = {"name": name, "use": use, "params": dict(params or {}), "regime": regime}
+    settings = _settings(theirs, study, datasets, entry)
     joint = ResultFolder(out or Path("results", f"{theirs.lock.name}-{slug(name.lower())}"))
     own = ResultFolder(joint.path / OWN_RUN)
     if joint.has_trials:  # they, and not the joint scores, would be reported
@@ -84,20 +86,11 @@ def enter_method(
                 return write_report(joint.path, figures=settings.figures, mapper=mapper)
 
 
-def _published_arena() -> Path:
-    if not (PUBLISHED_ARENA / LOCK_FILE).is_file():
-        raise InputError(
-            "The published results are in the project's repository, and not in this installation. "
-            f"Copy its folder results/published/arena ({SCORES_FILE} and {LOCK_FILE} are enough) "
-            "from the release that you installed, and name the copy with `--against`."
-        )
-    return PUBLISHED_ARENA
-
-
 def _settings(
-    lock: StudyLock, study: str | None, datasets: Sequence[str] | None, method: MethodSpec
+    theirs: Results, study: str | None, datasets: Sequence[str] | None, method: dict[str, Any]
 ) -> Study:
     """The study says where the data are. All that shapes a score comes from the lock."""
+    lock = theirs.lock
     if study is None and lock.name not in BUILT_IN_STUDIES:
         raise InputError(f"{lock.name!r} is not a built-in study. Name its file with `--study`.")
     for name in datasets or ():
@@ -108,7 +101,14 @@ def _settings(
     protocol = {key: getattr(lock, key) for key in _PROTOCOL} | {
         "proof": lock.proof or loaded.proof
     }
-    return loaded.model_copy(update=protocol | {"methods": [method], "explain": False})
+    # Instability takes a second fit, which is made only with the explanations.
+    own = {
+        "methods": [method],
+        "stress": [],
+        "explain": "instability" in set(theirs.scores["metric"]),
+    }
+    checked = Study.checked(protocol | own | {"datasets": loaded.datasets}, "The entry")
+    return loaded.model_copy(update={key: getattr(checked, key) for key in protocol | own})
 
 
 def _require_same_splits(theirs: Results, planned: StudyLock) -> None:
@@ -138,6 +138,7 @@ def _join(theirs: Results, ours: Results, joint: ResultFolder) -> None:
         "methods": old.methods | new.methods,
         "trials": trials,
         "warnings": warnings,
+        "entrant": next(iter(new.methods)),
     }
     scores = pd.concat([theirs.scores, ours.scores])
     joint.write_lock(old.model_copy(update=changes))

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ import pandas as pd
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam.schema.special import without_codes
-from mgnam_adapters.registry import Recipe
+from mgnam_adapters.registry import MONOTONE_TWINS, Recipe
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.run.code import code_digest, prover_digest
+from mgnam_bench.run.sizes import capped, repeats_for
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
 from mgnam_bench.run.trial import Trial
 from mgnam_bench.store import provenance
@@ -41,6 +42,7 @@ class Plan:
     trials: list[Trial]  # those that can run; their entries are the lock's own
     datasets: dict[str, Dataset]  # as workers get them
     outcomes: list[pd.DataFrame]
+    twins: dict[str, TrialEntry] = field(default_factory=dict)  # by key: an equal trial to copy
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def plan_study(
         _trial(study, table, name, method, repeat)
         for table in tables.values()
         for name, method in methods.items()
-        for repeat in range(study.repeats)
+        for repeat in range(len(table.splits))
     ]
     used = {name: v for m in methods.values() for name, v in m.record.libraries.items() if v}
     lock = StudyLock(
@@ -92,7 +94,25 @@ def plan_study(
         trials=sorted(runnable, key=lambda trial: -trial.split.rows),
         datasets={name: table.dataset for name, table in tables.items()},
         outcomes=[table.outcomes for table in tables.values()],
+        twins=_twins(runnable, tables),
     )
+
+
+def _twins(trials: list[Trial], tables: dict[str, _Table]) -> dict[str, TrialEntry]:
+    """Where a dataset declares no pair, a `-pairwise` method is its monotone twin."""
+
+    def game(trial: Trial, use: str) -> str:
+        settings = trial.recipe.params, trial.tuning_trials, trial.stress
+        return repr((trial.entry.dataset, trial.entry.repeat, use, settings))
+
+    played = {game(trial, trial.recipe.use): trial.entry for trial in trials}
+    twins = {}
+    for trial in trials:
+        constraints = tables[trial.entry.dataset].dataset.constraints
+        twin = MONOTONE_TWINS.get(trial.recipe.use)
+        if twin and not (constraints.strong or constraints.weak) and game(trial, twin) in played:
+            twins[trial.entry.key] = played[game(trial, twin)]
+    return twins
 
 
 def _method(spec: MethodSpec, folder: Path, strict: bool) -> _Method:
@@ -141,8 +161,9 @@ def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table
 
 
 def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
+    dataset = capped(study, dataset)
     warnings = check_dataset(dataset, study.test_size)
-    seeds = (repeat_seed(study.seed, repeat) for repeat in range(study.repeats))
+    seeds = (repeat_seed(study.seed, repeat) for repeat in range(repeats_for(study, dataset)))
     splits = [draw_split(dataset, study.test_size, seed) for seed in seeds]
     outcomes = outcomes_of(dataset)
     record = DatasetRecord(
@@ -157,7 +178,7 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
         target=dataset.target,
         positive=dataset.positive,
         weighted_by=[c.name for c in (dataset.schema.weight, dataset.schema.exposure) if c],
-        split_by=spec.split_by_group or spec.split_by_time,
+        split_by="twins" if spec.split_by_twins else spec.split_by_group or spec.split_by_time,
         constraints=dataset.constraints.to_dict(),
         bounds_cover_data=_bounds_cover_data(dataset),
         references=dataset.references,
@@ -210,6 +231,7 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         "tuning_trials": study.tuning_trials(study.method(name)),
         "audit": study.audit,
         "explain": study.explain and repeat == 0,
+        "stress": name in study.stress,
     }
     data, names = table.record, (table.dataset.name, name, repeat)
     given: tuple[object, ...] = (table.digest, data.split_kind, data.splits[repeat].fingerprint)

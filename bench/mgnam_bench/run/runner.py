@@ -21,7 +21,7 @@ from mgnam_bench.run.trial import Outcome, Trial
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.store.folder import ResultFolder
 from mgnam_bench.store.provenance import Versions
-from mgnam_bench.store.records import StudyLock, TrialRecord
+from mgnam_bench.store.records import StudyLock, TrialEntry, TrialRecord
 from mgnam_bench.study.file import load_study
 
 logger = logging.getLogger(__name__)
@@ -129,11 +129,11 @@ def complete(
     remove_outputs(folder.path, [*lock.datasets, *(previous.datasets if previous else ())])
     folder.write_lock(lock)
 
-    trials = {trial.entry.key: trial for trial in pending}
+    trials = {trial.entry.key: trial for trial in pending if trial.entry.key not in plan.twins}
     try:
         with (
-            closing(executor.run(pending, plan.datasets)) as finished,
-            progress(len(pending)) as advance,
+            closing(executor.run(list(trials.values()), plan.datasets)) as finished,
+            progress(len(trials)) as advance,
         ):
             for outcome in finished:
                 trial = trials[outcome.record.key]
@@ -143,12 +143,23 @@ def complete(
                 _enter(trial, outcome.record)
                 _note_versions(lock, outcome.record.libraries)  # of workers that joined late
                 advance(outcome.record.status)
+        for trial in pending:
+            if twin := plan.twins.get(trial.entry.key):
+                _copy(twin, trial, folder)
         folder.write_lock(lock)
     except OSError as error:
         raise OSError(
             f"The run in {folder.path} stopped: {error}. Finished trials are stored: "
             "free some space if the disk is full, and the same command runs the rest."
         ) from error
+
+
+def _copy(twin: TrialEntry, trial: Trial, folder: ResultFolder) -> None:
+    if record := folder.read_trial(twin):
+        files = {name: (folder.trial_path(twin) / name).read_bytes() for name in record.files}
+        record = record.model_copy(update=trial.entry.model_dump(include={"key", "method"}))
+        folder.write_trial(trial.entry, record, files)
+        _enter(trial, record)
 
 
 def _left_to_do(trial: Trial, folder: ResultFolder, environments: list[Versions]) -> Trial | None:

@@ -25,8 +25,9 @@ from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.variants import Variant
 from mgnam_bench.run.kept_models import MODEL_FILE, has_form, packed, unpacked
 from mgnam_bench.run.splits import Split
+from mgnam_bench.run.stress import stress_predictions
 from mgnam_bench.store.findings import findings, storable
-from mgnam_bench.store.folder import CUTOFFS, GAP_SHARES, PREDICTIONS, parquet_bytes
+from mgnam_bench.store.folder import CUTOFFS, GAP_SHARES, PREDICTIONS, STRESS, parquet_bytes
 from mgnam_bench.store.provenance import Versions, versions
 from mgnam_bench.store.proving import put_to_proof
 from mgnam_bench.store.records import Status, TrialEntry, TrialRecord
@@ -50,6 +51,7 @@ class Trial:
     audit: AuditSpec
     proof: ProofSpec
     explain: bool
+    stress: bool = False
     variant: Variant = field(default_factory=Variant)
     proof_key: str = ""  # of the prover and its settings, on which the fit does not depend
     fitted: "Outcome | None" = None  # of an earlier run, where only the proof is out of date
@@ -126,6 +128,8 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         frames |= _gap_shares(model, dataset, is_test, scores)
     readability = _readability(trial, adapter, model, training, X_test, dataset)
     frames[PREDICTIONS] = pd.DataFrame({"row": np.flatnonzero(is_test), "score": scores})
+    if trial.stress:
+        frames[STRESS] = stress_predictions(adapter, training, dataset, is_test)
     if cutoffs:
         frames[CUTOFFS] = pd.DataFrame(dataclasses.asdict(cutoffs.thinned()))
     record = trial.record(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.fairness.groups import GroupedRows, group_label
-from mgnam.model.metrics import Metrics
+from mgnam.model.metrics import Metrics, metrics_of
 from mgnam_bench.store.folder import GROUP_PREFIX, ResultFolder
 from mgnam_bench.store.records import DatasetRecord, TrialEntry, TrialRecord
 
@@ -52,6 +52,16 @@ class Outcomes:
             for codes, labels, reference in self._groups.values()
         ]
         return Predictions(self._y[rows], score, weights, groups)
+
+    def stress_accuracy(self, entry: TrialEntry) -> dict[str, float]:
+        """A stressed method's AUC, R2 or D2 in each of its tests."""
+        metrics, found = metrics_of(self._dataset.objective), {}
+        for test, stored in self._folder.read_stress(entry).groupby("test", sort=False):
+            rows, score = stored["row"].to_numpy(), stored["score"].to_numpy(float)
+            found[test] = metrics.measure(self._y[rows], score, self._weights[rows])[
+                metrics.accuracy
+            ]
+        return found
 
     def cutoff(self, entry: TrialEntry, record: TrialRecord) -> float | None:
         """The probability at or above which a row is predicted positive; None for a regression."""

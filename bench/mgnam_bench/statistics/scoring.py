@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from mgnam.fairness.decisions import approval_rate
 from mgnam.model.metrics import calibration_slope, metrics_of
 from mgnam_bench.statistics.predictions import Outcomes, Predictions
 from mgnam_bench.statistics.scores_file import LAST_METRIC, SCORE_COLUMNS
-from mgnam_bench.store.folder import ResultFolder
+from mgnam_bench.store.folder import STRESS, ResultFolder
 from mgnam_bench.store.records import DatasetRecord, StudyLock, TrialEntry, TrialRecord
 
 CALIBRATION_SLOPE = "calibration_slope"
@@ -29,6 +30,9 @@ def score_trials(
         test = outcomes(entry.dataset).predictions(entry)
         cutoff = outcomes(entry.dataset).cutoff(entry, record)
         scores = _trial_scores(lock.datasets[entry.dataset], record, test, cutoff)
+        if f"{STRESS}.parquet" in record.files:
+            stressed = outcomes(entry.dataset).stress_accuracy(entry).items()
+            scores = chain(((name, None, value) for name, value in stressed), scores)
         rows += [(entry.dataset, entry.method, entry.repeat, *score) for score in scores]
     return pd.DataFrame(rows, columns=list(SCORE_COLUMNS)).astype(SCORE_COLUMNS)
 

@@ -23,6 +23,7 @@ LOCK_FILE = "study.lock.json"
 CLAIM_FILE = ".in-use"
 OUTCOMES = "outcomes"
 PREDICTIONS = "predictions"
+STRESS = "stress"
 CUTOFFS = "cutoffs"
 GAP_SHARES = "gap_shares"
 GROUP_PREFIX = "group:"
@@ -148,10 +149,16 @@ class ResultFolder:
             )
         return Cutoffs(**{name: column.to_numpy() for name, column in _read_small(file).items()})
 
+    def read_stress(self, entry: TrialEntry) -> pd.DataFrame:
+        """A stressed method's further predictions: the `test`, and its `row` and `score`."""
+        return _read_small(self.trial_path(entry) / f"{STRESS}.parquet")
+
     def read_explanations(self, entry: TrialEntry) -> dict[str, pd.DataFrame]:
         """The frames that explain the model, by name. Only repeat 0 has them."""
         files = sorted(self.trial_path(entry).glob("*.parquet"))
-        return {f.stem: _read_small(f) for f in files if f.stem not in (PREDICTIONS, CUTOFFS)}
+        return {
+            f.stem: _read_small(f) for f in files if f.stem not in (PREDICTIONS, CUTOFFS, STRESS)
+        }
 
     def write_outcomes(self, outcomes: pd.DataFrame) -> str:
         """Store what scoring needs of a dataset, under a name made from its content."""

@@ -15,9 +15,13 @@ from mgnam.model.losses import TWEEDIE_POWER, Loss, LossName, default_loss, loss
 from mgnam_adapters.claims import Guarantee, Transparency
 from mgnam_adapters.contract import Task
 from mgnam_bench.store.certificates import CertificateRecord, Counterexample
-from mgnam_bench.study.file import AuditSpec, ProofSpec, SelectSpec, TuningSpec
+from mgnam_bench.study.file import AuditSpec, ProofSpec, Repeats, SelectSpec, TuningSpec
 
 FORMAT = 1
+
+# The tests of a stressed method, which are also their metrics' names.
+TRAINING_SHARES = {"on_sixteenth_of_rows": 1 / 16, "on_quarter_of_rows": 1 / 4}
+BEYOND_RANGE = "beyond_range"
 
 Status = Literal["ok", "failed", "skipped", "missing"]
 
@@ -129,7 +133,9 @@ class StudyLock(BaseModel):
     name: str
     description: str = ""
     started: str
-    repeats: int
+    repeats: Repeats
+    max_rows: int | None = None
+    stress: list[str] = []
     test_size: float
     seed: int
     threads: int
@@ -144,6 +150,11 @@ class StudyLock(BaseModel):
     methods: dict[str, MethodRecord]
     trials: list[TrialEntry]
     entrant: str | None = None  # the method that `mgnam enter` added
+
+    @property
+    def most_repeats(self) -> int:
+        return max(len(dataset.splits) for dataset in self.datasets.values())
+
     warnings: list[str] = []
 
 

@@ -16,6 +16,8 @@ BUILT_IN_STUDIES = {
     path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))
 }
 MAX_TRIALS = 100_000
+MOST_AUTO_REPEATS = 10
+Repeats = Annotated[int, Field(ge=1)] | Literal["auto"]  # "auto" follows each table's size
 DEFAULT_METHODS = (
     "logistic",
     "logistic-pairwise",
@@ -71,13 +73,15 @@ class SelectSpec(Section):
 
 class Study(Section):
     description: str = ""
-    repeats: Annotated[int, Field(ge=1)] = 5
+    repeats: Repeats = 5
+    max_rows: Annotated[int, Field(ge=100)] | None = None
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.25
     seed: Annotated[int, Field(ge=0)] = 0
     threads: Annotated[int, Field(ge=1)] = 1
     time_limit: Annotated[float, Field(gt=0, le=10**9)] = 3600
     explain: bool = True
     figures: bool = True
+    stress: list[str] = []  # methods that are also tried on few rows, and beyond their range
     methods: Annotated[list[MethodSpec], Field(min_length=1)] = [
         MethodSpec(name=name, use=name) for name in DEFAULT_METHODS
     ]
@@ -98,8 +102,18 @@ class Study(Section):
         return methods
 
     @model_validator(mode="after")
+    def _stresses_its_own_methods(self) -> "Study":
+        listed = [method.name for method in self.methods]
+        for name in self.stress:
+            if name not in listed:
+                hint = did_you_mean(name, listed)
+                raise ValueError(f"`stress` names {name!r}, which is not in `methods`.{hint}")
+        return self
+
+    @model_validator(mode="after")
     def _within_the_limit(self) -> "Study":
-        trials = len(self.datasets) * len(self.methods) * self.repeats
+        repeats = MOST_AUTO_REPEATS if self.repeats == "auto" else self.repeats
+        trials = len(self.datasets) * len(self.methods) * repeats
         if trials > MAX_TRIALS:
             raise ValueError(
                 f"The study plans {trials:,} trials (datasets x methods x repeats), and the limit "
@@ -160,7 +174,9 @@ def load_study(
         table["repeats"] = repeats
     study = Study.checked(table, source)
     if methods is not None:
-        study = Study.checked(table | {"methods": [study.method(name) for name in methods]}, source)
+        table["methods"] = [study.method(name) for name in methods]
+        table["stress"] = [name for name in study.stress if name in methods]
+        study = Study.checked(table, source)
     study._path = path.resolve()
     return study
 

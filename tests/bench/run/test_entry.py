@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -27,7 +28,9 @@ def enter(study, cli, monkeypatch):
     )
     study.journal.write_text("")
     monkeypatch.chdir(study.folder)
-    monkeypatch.setattr(entry, "PUBLISHED_ARENA", study.out)
+    (study.folder / "published").mkdir()
+    (study.folder / "published" / "arena").symlink_to(study.out)
+    monkeypatch.setattr(entry, "PUBLISHED", study.folder / "published")
     params = json.dumps({"journal": str(study.journal)})
     return lambda *more: cli(
         "enter", "mine.py:Probe", "--params", params, "--study", study.path, "--jobs", 1, *more
@@ -40,7 +43,10 @@ def test_only_the_new_method_runs_and_its_twin_ties_with_it(study, enter):
     for _ in range(2):
         finished = enter()
         assert (finished.returncode, len(study.fits)) == (0, 5), finished.stderr
-    assert "Probe and probe share first place" in finished.stdout
+    assert "Probe and probe share first place" in " ".join(finished.stdout.split())
+    assert "Probe (entrant)" in finished.stdout
+    summary = Path("results/study-probe/summary.md").read_text()
+    assert "## Leaderboard\n\nThe entrant, Probe, takes place 1 of 2" in summary
     board = pd.read_csv("results/study-probe/leaderboard.csv")
     assert (board.method.tolist(), board.mean_rank.tolist()) == (["Probe", "probe"], [1.5, 1.5])
     assert load_results("results/study-probe").failures.empty
@@ -55,8 +61,9 @@ def test_nothing_runs_on_other_data_or_splits_or_over_other_results(study, enter
         return finished.stderr
 
     assert "already has a method 'probe'" in refusal("--name", "probe")
-    assert "holds other results" in refusal("--out", study.out)
+    assert "would replace the input" in refusal("--out", study.out)
     assert "Did you mean 'table'" in refusal("--datasets", "tabel")
+    assert "`tuning.trials` is 0" in refusal("--regime", "tuned", "--against", study.out)
     assert "JSON object" in refusal("--params", "depth=3")
 
     lock = study.out / "study.lock.json"
@@ -64,5 +71,3 @@ def test_nothing_runs_on_other_data_or_splits_or_over_other_results(study, enter
     assert "in its splits" in refusal()
     study.table.assign(y=1 - study.table.y).to_csv("table.csv", index=False)
     assert "in its rows, features" in refusal()
-    monkeypatch.setattr(entry, "PUBLISHED_ARENA", study.folder / "absent")
-    assert "name the copy with `--against`" in refusal()

@@ -11,6 +11,7 @@ from mgnam_bench.report.figures import (
     leaderboard,
     predictions,
     scores,
+    stress,
     transparency,
 )
 from mgnam_bench.report.figures.pens import Pens
@@ -18,6 +19,8 @@ from mgnam_bench.report.figures.sheet import Drawing, house_style
 from mgnam_bench.report.overall import EVERYONE
 from mgnam_bench.report.section import Section
 from mgnam_bench.report.text import slug
+from mgnam_bench.statistics.results import Results
+from mgnam_bench.statistics.stress import stress_gains
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ def pictures(section: Section, evidence: Evidence, pens: Pens) -> list[Picture]:
 
 def leaderboard_pictures(ranking: Ranking, pens: Pens) -> list[Picture]:
     return _saved(EVERYONE, leaderboard.drawings(ranking, pens))
+
+
+def stress_pictures(results: Results, pens: Pens) -> list[Picture]:
+    return _saved("constraints", stress.drawings(stress_gains(results), pens))
 
 
 def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawing]:

@@ -1,0 +1,39 @@
+"""How much work a table gets: its repeats, and the most rows that are kept of it."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mgnam_bench.datasets.dataset import Dataset
+from mgnam_bench.study.file import MOST_AUTO_REPEATS, Study
+
+SMALL_TABLE = 2_500  # rows
+LARGE_TABLE_REPEATS = 5
+ONE_TEST_SET_REPEATS = 3  # they differ only in the method's seed
+
+
+def repeats_for(study: Study, dataset: Dataset) -> int:
+    if study.repeats != "auto":
+        return study.repeats
+    if dataset.split_kind in ("time", "fixed"):
+        return ONE_TEST_SET_REPEATS
+    return MOST_AUTO_REPEATS if len(dataset.y) < SMALL_TABLE else LARGE_TABLE_REPEATS
+
+
+def capped(study: Study, dataset: Dataset) -> Dataset:
+    """A seeded sample of the rows. The bounds and the levels stay those of the whole table."""
+    count = len(dataset.y)
+    if study.max_rows is None or count <= study.max_rows:
+        return dataset
+    rows = np.sort(np.random.RandomState(study.seed % 2**32).permutation(count)[: study.max_rows])
+    note = f"The study keeps a random {study.max_rows:,} of the {count:,} rows."
+    kept: dict[str, Any] = {"notes": (*dataset.notes, note)}
+    for field in fields(dataset):
+        value = getattr(dataset, field.name)
+        if isinstance(value, np.ndarray):
+            kept[field.name] = value[rows]
+        elif isinstance(value, pd.DataFrame) and len(value) == count:
+            kept[field.name] = value.take(rows).reset_index(drop=True)
+    return replace(dataset, **kept)
