@@ -92,9 +92,9 @@ class Training:
         A regression's loss: "squared", "poisson", "gamma" or "tweedie". A classifier's is "log".
     special_values
         By feature, the codes that stand for no amount and keep a risk of their own.
-    steering
-        Log-odds, one per row, that a search for fairer models keeps a classifier from learning.
-        The suite turns it into `offset` or `weights` before a method sees it.
+    steering, flagged_share
+        In a search for fairer models: log-odds, one per row, that push a classifier's fit at the
+        cutoff which flags that share. The suite turns them into `offset` or `weights`.
     groups
         A label per row. Validation rows never share one with the rows fitted on.
     times
@@ -123,6 +123,7 @@ class Training:
     offset: np.ndarray | None = None
     tweedie_power: float = 1.5
     steering: np.ndarray | None = None
+    flagged_share: float = 0.5
     fold: tuple[np.ndarray, np.ndarray] | None = None
 
     def __post_init__(self) -> None:

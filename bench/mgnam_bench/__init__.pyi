@@ -1,3 +1,4 @@
+from .alternatives.command import find_alternatives as find_alternatives
 from .model_folder.fit import fit_model as fit_model
 from .model_folder.folder import load_model as load_model
 from .model_folder.notebook import save_model as save_model

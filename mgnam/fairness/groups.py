@@ -150,6 +150,8 @@ def rate_parts(
 
 
 def _two_proportion_p_value(rate: np.ndarray, size: np.ndarray, reference: int) -> np.ndarray:
+    from scipy.special import ndtr  # slow to load, and a saved model needs only the constants
+
     pooled = (rate * size + rate[reference] * size[reference]) / (size + size[reference])
     error = np.sqrt(pooled * (1 - pooled) * (1 / size + 1 / size[reference]))
     gap = np.abs(rate - rate[reference])

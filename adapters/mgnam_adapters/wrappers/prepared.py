@@ -41,7 +41,10 @@ class Prepared(Around):
             raise Unsupported(
                 f"{self.label} takes no offset. The MGNAMs, the linear models and the boosters do."
             )
-        training = _steered(training, self.takes_offset)
+        if training.steering is not None:
+            from mgnam_adapters.wrappers.steered import fit_steered
+
+            return fit_steered(self, training, training.steering)
         if loss.link == "log":
             loss.check(training.y)
         if self.inner.takes_special_values or not training.special_values:
@@ -57,17 +60,3 @@ class Prepared(Around):
             return Shifted.load(folder, self.load)
         has_codes = (folder / CODES_FILE).exists()
         return load_on_codes(self.inner, folder) if has_codes else self.inner.load(folder)
-
-
-def _steered(training: Training, takes_offset: bool) -> Training:
-    """With its steering as an offset, or else as weights that shift each row's odds as much."""
-    if (steering := training.steering) is None:
-        return training
-    if takes_offset:
-        offset = steering if training.offset is None else training.offset + steering
-        return replace(training, offset=offset, steering=None)
-    import numpy as np
-
-    shift = np.exp(steering * (0.5 - training.y))
-    weights = shift if training.weights is None else training.weights * shift
-    return replace(training, weights=weights, steering=None)

@@ -41,6 +41,9 @@ def fit(
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="The model folder to write.")],
     dataset: DatasetOption = None,
+    alternatives: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A search, whose candidate --method names.")
+    ] = None,
     offline: OfflineOption = False,
     force: ForceOption = False,
 ) -> None:
@@ -48,7 +51,9 @@ def fit(
     from mgnam_bench.model_folder.findings import fit_lines
     from mgnam_bench.model_folder.fit import fit_model
 
-    saved = fit_model(study, method, out, dataset=dataset, offline=offline, force=force)
+    saved = fit_model(
+        study, method, out, dataset=dataset, alternatives=alternatives, offline=offline, force=force
+    )
     print(*fit_lines(saved.manifest, out), sep="\n")
 
 

@@ -126,6 +126,53 @@ def enter(
 
 
 @app.command()
+def alternatives(
+    study: Annotated[str, typer.Argument(help="A study file, or a built-in study.")],
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="An entry of the study, or any method.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    margin: Annotated[
+        float | None, typer.Option(metavar="X", help="The AUC that may be given up.")
+    ] = None,
+    approval_rate: Annotated[
+        float | None, typer.Option(metavar="X", help="The share that every candidate approves.")
+    ] = None,
+    favorable: FavorableOption = None,
+    datasets: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Replaces the study's datasets.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="How many splits.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Worker processes [default: one for each core]")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    force: ForceOption = False,
+) -> None:
+    """Search for fairer models from one method. Stored trials are reused."""
+    from mgnam_bench.alternatives.command import PAGE_FILE, TABLE_FILE, find_alternatives
+    from mgnam_bench.report.terminal import print_searches
+
+    with _resumable():
+        searches = find_alternatives(
+            study,
+            method,
+            out,
+            datasets=_names(datasets),
+            repeats=repeats,
+            margin=margin,
+            favorable=favorable,
+            approval_rate=approval_rate,
+            jobs=jobs,
+            offline=offline,
+            force=force,
+        )
+    print_searches(searches, out, [PAGE_FILE, TABLE_FILE])
+    if searches.failures:
+        raise typer.Exit(TRIAL_FAILED)
+
+
+@app.command()
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     favorable: FavorableOption = None,

@@ -151,6 +151,7 @@ class Dataset:
             tweedie_power=self.tweedie_power,
             offset=self.offset_in(rows),
             steering=None if self.steering is None else self.steering[rows],
+            flagged_share=self.decision_rule.flagged_share(float(self.y[rows].mean())),
             special_values=self.special_values,
             groups=blocks if self.split_kind == "group" else None,
             times=blocks if self.split_kind == "time" else None,

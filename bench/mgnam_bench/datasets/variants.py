@@ -7,24 +7,23 @@ from pydantic import BaseModel
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam.fairness.groups import group_label
+from mgnam.fairness.groups import comparisons
 from mgnam.phrases import listed
 from mgnam_bench.datasets.dataset import Dataset
 
 
 class Variant(BaseModel, frozen=True):
-    # By group: the log-odds of the adverse outcome that training puts down to membership. The
-    # model then has no need to recover them from features, and they are dropped when it scores.
+    # By group: how far apart training sets it and its reference at the cutoff, in log-odds.
     steering: dict[str, float] = {}
     without: list[str] = []  # features
 
     def name(self, method: str) -> str:
         left_out = [f"without-{'+'.join(self.without)}"] if self.without else []
-        steered = [f"steered-{sum(self.steering.values()):.2f}"] if self.steering else []
+        steered = [f"steered-{sum(self.steering.values()):.1f}"] if self.steering else []
         return "-".join([method, *left_out, *steered])
 
     def __str__(self) -> str:
-        strengths = [f"{group} by {strength:.2f}" for group, strength in self.steering.items()]
+        strengths = [f"{group} by {strength:.1f}" for group, strength in self.steering.items()]
         left_out = [f"without {listed(self.without)}"] if self.without else []
         steered = [f"steered for {listed(strengths)}"] if strengths else []
         return ", ".join([*left_out, *steered]) or "as it stands"
@@ -36,15 +35,14 @@ class Variant(BaseModel, frozen=True):
         return _without(dataset, self.without) if self.without else dataset
 
     def _steering(self, dataset: Dataset) -> np.ndarray:
-        adverse, unmatched = np.zeros(len(dataset.y)), dict(self.steering)
-        for column, values in dataset.groups.items():
-            for value in values.dropna().unique():
-                if strength := unmatched.pop(group_label(column, value), None):
-                    adverse += strength * (values == value).to_numpy(bool)
-        if unmatched:
-            raise InputError(f"Dataset {dataset.name!r} has no group {listed(unmatched)}.")
-        centred = adverse - np.average(adverse, weights=dataset.weights)
-        return -centred if dataset.favorable else centred
+        every, adverse = comparisons(dataset.groups, dataset.references), np.zeros(len(dataset.y))
+        if unknown := [group for group in self.steering if group not in every]:
+            raise InputError(f"Dataset {dataset.name!r} has no group {listed(unknown)}.")
+        for group, strength in self.steering.items():
+            own, reference = every[group]
+            share = own.sum() / (own | reference).sum()
+            adverse += strength * ((1 - share) * own - share * reference)
+        return -adverse if dataset.favorable else adverse
 
 
 def with_lesser_features(feature: str, constraints: Constraints) -> list[str]:
@@ -71,6 +69,7 @@ def _without(dataset: Dataset, features: list[str]) -> Dataset:
         X=dataset.X.drop(columns=features),
         constraints=constraints,
         special_values={n: codes for n, codes in dataset.special_values.items() if n not in gone},
+        reasons=_reasons_without(dataset.reasons, gone),
         rationale={name: why for name, why in dataset.rationale.items() if name not in gone},
         schema=dataset.schema.model_copy(update={"features": columns}),
     )

@@ -1,23 +1,25 @@
 """The results as plain columns that fit 80 characters, in a terminal or a pipe."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from mgnam_bench.report import overall, tables
+from mgnam_bench.report import frontier, overall, tables
 from mgnam_bench.report.build import FILES, RANKING_FILES
 from mgnam_bench.report.cells import Cell
 from mgnam_bench.report.section import Section, problems, ranking_of, sections, warnings
 from mgnam_bench.report.tables import Table
 from mgnam_bench.report.text import printable
 from mgnam_bench.statistics.results import Results
+from mgnam_bench.store.searches import Searches
 
 _GAP = "  "
-_STYLES = {"best": "bold", "alert": "yellow", "faint": "dim"}
+_STYLES = {"best": "bold", "chosen": "bold", "alert": "yellow", "faint": "dim"}
 
 
 def print_results(results: Results, *, brief: bool = False) -> None:
@@ -25,8 +27,38 @@ def print_results(results: Results, *, brief: bool = False) -> None:
 
     With `brief`, a leaderboard stands in for the datasets' tables.
     """
+    _print(lambda width: _lines(results, width, brief))
+
+
+def print_searches(searches: Searches, folder: Path, files: list[str]) -> None:
+    """Print each dataset's frontier and recommendation, and what was skipped or failed."""
+    _print(lambda width: _search_lines(searches, folder, files, width))
+
+
+def _search_lines(searches: Searches, folder: Path, files: list[str], width: int) -> Iterator[Text]:
+    for name, search in searches.datasets.items():
+        table = frontier.overview(search, short=True)
+        yield from (Text(), Text(printable(f"{name}: alternatives to {searches.method}"), "bold"))
+        yield from _table(table, width)
+        yield from (*_wrapped(" ".join(table.notes), width, "dim"), Text())
+        yield from _wrapped(" ".join(frontier.conclusion(search)), width)
+        if search.recommended:
+            yield Text(_GAP + printable(frontier.fit_command(searches, name, folder)))
+    skipped = [f"Skipped dataset {name}: {why}" for name, why in searches.skipped_datasets.items()]
+    for line in [*skipped, *(f"Failed: {failure}" for failure in searches.failures)]:
+        yield from _wrapped(line, width, indent=_GAP)
+    yield from _written([folder / name for name in files])
+
+
+def _written(files: list[Path]) -> Iterator[Text]:
+    if existing := [file for file in files if file.is_file()]:
+        yield from (Text(), Text("Written:"))
+        yield from (Text(_GAP + printable(str(file))) for file in existing)
+
+
+def _print(lines: Callable[[int], Iterator[Text]]) -> None:
     console = Console(soft_wrap=True)
-    for line in _lines(results, min(console.width, 100), brief):
+    for line in lines(min(console.width, 100)):
         # A stream that cannot write a character gets a "?" for it, and keeps the rest.
         line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
         line.rstrip()
@@ -54,11 +86,7 @@ def _lines(results: Results, width: int, brief: bool) -> Iterator[Text]:
     for line in lines:
         yield from _wrapped(line, width, indent=_GAP)
     yield from _leaderboard(results, width)
-    if files := [
-        results.path / name for name in (*FILES, *RANKING_FILES) if (results.path / name).is_file()
-    ]:
-        yield from (Text(), Text("Written:"))
-        yield from (Text(_GAP + printable(str(file))) for file in files)
+    yield from _written([results.path / name for name in (*FILES, *RANKING_FILES)])
 
 
 def _leaderboard(results: Results, width: int) -> Iterator[Text]:

@@ -1,0 +1,1 @@
+"""The search for a fairer model that keeps its guarantees."""
