@@ -155,7 +155,6 @@ def _two_proportion_p_value(rate: np.ndarray, size: np.ndarray, reference: int) 
     pooled = (rate * size + rate[reference] * size[reference]) / (size + size[reference])
     error = np.sqrt(pooled * (1 - pooled) * (1 / size + 1 / size[reference]))
     gap = np.abs(rate - rate[reference])
-    from scipy.special import ndtr  # slow to import, and scoring does without it
 
     return np.where(gap == 0, 1.0, 2 * ndtr(-gap / error))
 

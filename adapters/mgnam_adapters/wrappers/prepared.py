@@ -1,7 +1,6 @@
 """What every method gets from the suite, so that none has to remember it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 

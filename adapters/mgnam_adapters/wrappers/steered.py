@@ -40,6 +40,8 @@ def _nearness(scores: np.ndarray, weights: np.ndarray, flagged_share: float) -> 
 def _shifted(training: Training, offset: np.ndarray, takes_offset: bool) -> Training:
     """With the offset, or else with weights that shift each row's odds as much."""
     if takes_offset:
-        return replace(training, offset=offset + (0 if training.offset is None else training.offset))
+        return replace(
+            training, offset=offset + (0 if training.offset is None else training.offset)
+        )
     shift = 1 + np.tanh(offset * (0.5 - training.y)) * (1 - 1e-6)  # above 0, so no row drops out
     return replace(training, weights=shift * (1 if training.weights is None else training.weights))

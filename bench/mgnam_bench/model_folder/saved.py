@@ -12,6 +12,7 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import require_count
+from mgnam.export.options import Options
 from mgnam.importers.wrappers import Wrapper
 from mgnam_adapters.contract import Model
 from mgnam_adapters.shared.scores import finite_scores

@@ -13,9 +13,7 @@ from mgnam.schema.text import Cell, Mark
 from mgnam_adapters.contract import Task
 from mgnam_bench.study.sections import Section
 
-Cell = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]
-Mark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
