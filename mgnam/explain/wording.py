@@ -79,6 +79,21 @@ class ReasonSettings(BaseModel):
                 "State `fairness.threshold` or `fairness.approval_rate`."
             )
 
+    def among(self, columns: Sequence[ColumnSchema]) -> Self:
+        """What still applies once every other feature is left out."""
+        names, groups = {column.name for column in columns}, {}
+        for code, group in self.groups.items():
+            if features := [name for name in group.features if name in names]:
+                groups[code] = ReasonGroup(wording=group.wording, features=features)
+
+        def applies(key: str) -> bool:
+            if isinstance(self.values[key], dict):
+                return key in names
+            return any(_value(column, key) is not None for column in columns)
+
+        values = {key: words for key, words in self.values.items() if applies(key)}
+        return self.model_copy(update={"groups": groups, "values": values})
+
     def _grouped(self, columns: Sequence[ColumnSchema]) -> dict[str, Cause]:
         """The group of each feature that has one."""
         grouped: dict[str, Cause] = {}

@@ -166,7 +166,7 @@ class TestSets:
             return "proved"
         if record.certificate_is_claimed or not record.certificate:
             return "unknown"
-        return str(record.certificate["status"])
+        return record.certificate.status
 
 
 def _worst_group(repeats: list[Tradeoff]) -> str:

@@ -69,7 +69,7 @@ def _without(dataset: Dataset, features: list[str]) -> Dataset:
         X=dataset.X.drop(columns=features),
         constraints=constraints,
         special_values={n: codes for n, codes in dataset.special_values.items() if n not in gone},
-        reasons=_reasons_without(dataset.reasons, gone),
+        reasons=dataset.reasons.among(columns),
         rationale={name: why for name, why in dataset.rationale.items() if name not in gone},
         schema=dataset.schema.model_copy(update={"features": columns}),
     )

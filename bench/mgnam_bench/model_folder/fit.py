@@ -15,6 +15,7 @@ from mgnam_adapters.tuning import tune
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.model_folder.candidates import as_candidate
 from mgnam_bench.model_folder.folder import (
     require_libraries,
     require_replaceable,
@@ -24,6 +25,7 @@ from mgnam_bench.model_folder.record import Fitted, record
 from mgnam_bench.model_folder.running import plain_complaints, warn, working
 from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.report.text import listed
+from mgnam_bench.store.searches import Searches
 from mgnam_bench.study.file import Study, load_study
 
 
@@ -33,6 +35,7 @@ def fit_model(
     out: str | Path,
     *,
     dataset: str | None = None,
+    alternatives: str | Path | None = None,
     offline: bool = False,
     force: bool = False,
 ) -> SavedModel:
@@ -48,18 +51,23 @@ def fit_model(
         The folder to write: a new or empty one, or an earlier model.
     dataset
         Needed where the study has several.
+    alternatives
+        The folder of a search for fairer models. `method` then names one of its candidates.
     offline
         Whether to download nothing.
     force
         Whether to write into a folder that holds other files.
     """
     loaded, out = load_study(study), Path(out)
+    searches = None if alternatives is None else Searches.read(Path(alternatives))
+    name, method = method, searches.method if searches else method
     inputs = [*loaded.inputs, loaded.folder / loaded.method(method).use.rpartition(":")[0]]
     require_replaceable(out, inputs, force=force)
     spec = loaded.method(method)
     recipe = _recipe(loaded, method)
     require_libraries(recipe.create(), method)
     table = study_dataset(loaded, dataset, offline)
+    table = as_candidate(table, spec, searches, name) if searches else table
     doubts = check_dataset(table, loaded.test_size)
     for warning in doubts:
         warn(warning)
@@ -68,7 +76,7 @@ def fit_model(
         training = table.training(slice(None), loaded.seed, loaded.threads)
         with working("Fitting"):
             adapter, model, tuned = _fit(recipe, training, loaded.tuning_trials(spec))
-        fitted = Fitted(model, adapter, spec, tuned)
+        fitted = Fitted(model, adapter, spec.model_copy(update={"name": name}), tuned)
         saved = record(fitted, table, loaded, lambda: [*doubts, *complaints()])
         require_replaceable(out, inputs, force=force)  # a file may have come meanwhile
         return write_model(out, saved, recipe.source)
