@@ -2,12 +2,13 @@
 
 from statistics import fmean, geometric_mean
 
+from mgnam.phrases import counted
 from mgnam_bench import Results
 from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report import overall
 from mgnam_bench.report.markdown import escape, markdown_table
 from mgnam_bench.report.section import ranking_of, sections
-from mgnam_bench.report.text import METRIC_LABELS, counted
+from mgnam_bench.report.text import METRIC_LABELS
 from publish import papers
 from publish.tables import markdown
 

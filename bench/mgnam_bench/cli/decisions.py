@@ -7,16 +7,10 @@ from typing import Annotated
 import typer
 
 from mgnam.errors import InputError
+from mgnam_bench.cli import options
+from mgnam_bench.cli.options import option, with_options
 
 app = typer.Typer()
-
-GATE_FAILED = 1
-FavorableOption = Annotated[
-    int | None,
-    typer.Option(
-        metavar="0|1", min=0, max=1, help="The prediction that a person wants, if not on record."
-    ),
-]
 
 
 @app.command()
@@ -24,13 +18,13 @@ def compare(
     old: Annotated[Path, typer.Argument(metavar="OLD_DIR", help="The baseline's result folder.")],
     new: Annotated[Path, typer.Argument(metavar="NEW_DIR", help="The result folder to judge.")],
     max_accuracy_drop: Annotated[
-        float, typer.Option(metavar="X", help="The fall allowed in mean AUC, or in R2.")
+        float, option("The fall allowed in mean AUC, or in R2.", "X")
     ] = 0.005,
     max_fairness_drop: Annotated[
-        float, typer.Option(metavar="X", help="How far a fairness ratio may move from parity.")
+        float, option("How far a fairness ratio may move from parity.", "X")
     ] = 0.02,
     max_slowdown: Annotated[
-        float, typer.Option(metavar="X", help="The factor allowed on fit and predict time.")
+        float, option("The factor allowed on fit and predict time.", "X")
     ] = 1.5,
 ) -> None:
     """Exit 1 if a run is worse than an earlier one on the same splits. Prints Markdown."""
@@ -42,68 +36,53 @@ def compare(
     comparison = compare_runs(load_results(old), load_results(new), tolerances)
     print(comparison_markdown(comparison))
     if not comparison.passed:
-        raise typer.Exit(GATE_FAILED)
+        raise typer.Exit(options.FAILED)
 
 
 @app.command()
 def select(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
-    margin: Annotated[
-        float | None, typer.Option(metavar="X", help="The AUC, or R2, that may be given up.")
-    ] = None,
+    context: typer.Context,
+    folder: options.ResultsArgument,
+    margin: Annotated[float | None, option("The AUC, or R2, that may be given up.", "X")] = None,
     allow_violations: Annotated[
         bool | None,
         typer.Option("--allow-violations/--forbid-violations", help="Whether they disqualify."),
     ] = None,
     guarantee: Annotated[
-        str | None,
-        typer.Option(metavar="LEVEL", help="At least: none, approximate, proved or everywhere."),
+        str | None, option("At least: none, approximate, proved or everywhere.", "LEVEL")
     ] = None,
     min_air: Annotated[
-        float | None, typer.Option(metavar="X", help="The lowest adverse impact ratio allowed.")
+        float | None, option("The lowest adverse impact ratio allowed.", "X")
     ] = None,
     min_four_fifths_ratio: Annotated[
-        float | None,
-        typer.Option(metavar="X", help="The same, against the group that is favored most often."),
+        float | None, option("The same, against the group that is favored most often.", "X")
     ] = None,
-    max_fpr_ratio: Annotated[
-        float | None, typer.Option(metavar="X", help="The highest FPR ratio allowed.")
-    ] = None,
+    max_fpr_ratio: Annotated[float | None, option("The highest FPR ratio allowed.", "X")] = None,
     max_microseconds_per_row: Annotated[
-        float | None, typer.Option(metavar="X", help="The slowest prediction allowed.")
+        float | None, option("The slowest prediction allowed.", "X")
     ] = None,
-    favorable: FavorableOption = None,
+    favorable: options.Favorable = None,
     threshold: Annotated[
-        str | None, typer.Option(metavar="X", help="The cutoff: a probability, or base-rate.")
+        str | None, option("The cutoff: a probability, or base-rate.", "X")
     ] = None,
     approval_rate: Annotated[
-        float | None, typer.Option(metavar="X", help="Or the share of training rows to approve.")
+        float | None, option("Or the share of training rows to approve.", "X")
     ] = None,
 ) -> None:
     """Recommend a method for each dataset. Options replace the study's [select] settings."""
     from mgnam.files import write_atomically
-    from mgnam_bench.cli.options import with_options
+    from mgnam.phrases import printable
     from mgnam_bench.cli.verdicts import selection_text
     from mgnam_bench.decisions.select import SELECTION_FILE, select_method
-    from mgnam_bench.report.text import printable
     from mgnam_bench.statistics.rescoring import as_told
     from mgnam_bench.statistics.results import load_results
     from mgnam_bench.study.spec import FairnessSpec
 
-    cutoff = with_options(FairnessSpec(), threshold=threshold, approval_rate=approval_rate)
+    cutoff = with_options(FairnessSpec(), context.params)
     results = as_told(
         load_results(folder), favorable, cutoff.threshold if threshold else None, approval_rate
     )
-    spec = with_options(
-        results.lock.select,
-        margin=margin,
-        allow_violations=allow_violations,
-        guarantee=guarantee,
-        min_air=min_air,
-        min_four_fifths_ratio=min_four_fifths_ratio,
-        max_fpr_ratio=max_fpr_ratio,
-        max_microseconds_per_row=max_microseconds_per_row,
-    )
+    spec = with_options(results.lock.select, context.params)
     selections = {name: select_method(results, name, spec) for name in results.lock.datasets}
     if not selections:
         raise InputError(f"{folder} has results for no dataset. Run the study first.")
@@ -115,4 +94,4 @@ def select(
     write_atomically(folder / SELECTION_FILE, json.dumps(stored, indent=1) + "\n")
     print(f"Wrote {folder / SELECTION_FILE}.")
     if not all(selection.recommended for selection in selections.values()):
-        raise typer.Exit(GATE_FAILED)
+        raise typer.Exit(options.FAILED)

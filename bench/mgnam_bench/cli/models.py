@@ -2,50 +2,30 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mgnam_bench.cli.decisions import FavorableOption
+from mgnam_bench.cli import options
+from mgnam_bench.cli.options import option, reads_a_table, say
+
+if TYPE_CHECKING:
+    from mgnam_bench.study.spec import FileFormat
 
 app = typer.Typer()
-
-VIOLATION_FOUND = 1
-
-StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study.")]
-DatasetOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Needed where the study has several.")
-]
-OfflineOption = Annotated[bool, typer.Option("--offline", help="Download nothing.")]
-TrustOption = Annotated[
-    bool,
-    typer.Option("--trust", help="Run the code in a model folder that you did not fit here."),
-]
-ForceOption = Annotated[
-    bool, typer.Option("--force", help="Let --out replace what this command did not write.")
-]
-FolderArgument = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="From `mgnam fit`.")]
-FileArgument = Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")]
-Encoding = Annotated[str | None, typer.Option(help="Such as cp1252.")]
-Separator = Annotated[str | None, typer.Option(help="The character between fields.")]
-Decimal = Annotated[str | None, typer.Option(help="The decimal mark: . or ,")]
-Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.")]
-HeaderRow = Annotated[int | None, typer.Option(help="The row of names, from 1.")]
 
 
 @app.command()
 def fit(
-    study: StudyArgument,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="An entry of the study, or any method.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="The model folder to write.")],
-    dataset: DatasetOption = None,
+    study: options.StudyArgument,
+    method: options.Method,
+    out: Annotated[Path, option("The model folder to write.", "MODEL_DIR")],
+    dataset: options.Dataset = None,
     alternatives: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A search, whose candidate --method names.")
+        Path | None, option("A search, whose candidate --method names.", "DIR")
     ] = None,
-    offline: OfflineOption = False,
-    force: ForceOption = False,
+    offline: options.Offline = False,
+    force: options.Force = False,
 ) -> None:
     """Fit one method on all rows, audit it, and save the model."""
     from mgnam_bench.model_folder.findings import fit_lines
@@ -54,62 +34,44 @@ def fit(
     saved = fit_model(
         study, method, out, dataset=dataset, alternatives=alternatives, offline=offline, force=force
     )
-    print(*fit_lines(saved.manifest, out), sep="\n")
+    say(fit_lines(saved.manifest, out))
 
 
 @app.command()
+@reads_a_table
 def predict(
-    folder: FolderArgument,
-    file: FileArgument,
-    reasons: Annotated[int, typer.Option(metavar="N", help="Each row's main adverse reasons.")] = 0,
-    favorable: FavorableOption = None,
+    folder: options.FolderArgument,
+    file: options.FileArgument,
+    reasons: Annotated[int, option("Each row's main adverse reasons.", "N")] = 0,
+    favorable: options.Favorable = None,
     cutoff: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="Give reasons only to rows declined at this prediction."),
+        float | None, option("Give reasons only to rows declined at this prediction.", "P")
     ] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The CSV to write [default: standard output]"),
+        Path | None, option("The CSV to write [default: standard output]", "FILE")
     ] = None,
-    force: ForceOption = False,
-    trust: TrustOption = False,
-    accept_change: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Score it although its unit or levels have changed."),
-    ] = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    header_row: HeaderRow = None,
+    force: options.Force = False,
+    trust: options.Trust = False,
+    accept_change: options.AcceptChange = None,
+    *,
+    file_format: "FileFormat",
 ) -> None:
     """Score a table. It is read as the training table was, unless an option says otherwise."""
-    from mgnam_bench.cli.options import naming_options, with_options
+    from mgnam.phrases import counted, printable
     from mgnam_bench.model_folder.predict import predict_file
-    from mgnam_bench.report.text import counted, printable
-    from mgnam_bench.study.spec import FileFormat
 
-    stated = with_options(
-        FileFormat(),
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-        header_row=header_row,
+    rows = predict_file(
+        folder,
+        file,
+        out,
+        reasons=reasons,
+        favorable=favorable,
+        cutoff=cutoff,
+        force=force,
+        trust=trust,
+        accept_changes=accept_change or (),
+        file_format=file_format,
     )
-    with naming_options(*FileFormat.model_fields):
-        rows = predict_file(
-            folder,
-            file,
-            out,
-            reasons=reasons,
-            favorable=favorable,
-            cutoff=cutoff,
-            force=force,
-            trust=trust,
-            accept_changes=accept_change or (),
-            file_format=stated,
-        )
     if out is not None:
         print(printable(f"Wrote {counted(rows, 'row')} to {out}."), file=sys.stderr)
 
@@ -117,13 +79,12 @@ def predict(
 @app.command()
 def audit(
     model: Annotated[
-        str,
-        typer.Argument(help="A saved model, a booster's file, or file.py:function."),
+        str, typer.Argument(help="A saved model, a booster's file, or file.py:function.")
     ],
-    study: StudyArgument,
-    dataset: DatasetOption = None,
-    trust: TrustOption = False,
-    offline: OfflineOption = False,
+    study: options.StudyArgument,
+    dataset: options.Dataset = None,
+    trust: options.Trust = False,
+    offline: options.Offline = False,
     require_proof: Annotated[
         bool, typer.Option("--require-proof", help="Exit 1 unless every constraint is proved.")
     ] = False,
@@ -139,8 +100,8 @@ def audit(
     found = audit_model(
         model, study, dataset=dataset, trust=trust, offline=offline, time_limit=time_limit
     )
-    print(*audit_lines(found.table, found.counterexamples, found.rows_affected), sep="\n")
-    print(*proof_lines(found.certificate, found.counterexamples), sep="\n")
+    say(audit_lines(found.table, found.counterexamples, found.rows_affected))
+    say(proof_lines(found.certificate, found.counterexamples))
     status = found.certificate.status
     if found.violations or status == "refuted" or (require_proof and status != "proved"):
-        raise typer.Exit(VIOLATION_FOUND)
+        raise typer.Exit(options.FAILED)

@@ -4,95 +4,66 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from mgnam.errors import InputError
-from mgnam_bench.cli.decisions import FavorableOption
-from mgnam_bench.cli.models import ForceOption
+from mgnam_bench.cli import options
+from mgnam_bench.cli.options import option
 
 app = typer.Typer()
 
-TRIAL_FAILED = 1
 INTERRUPTED = 130
 
 
 @app.command()
 def run(
-    study: Annotated[str, typer.Argument(help="A study file, or a built-in study.")] = "paper",
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The result folder [default: results/STUDY]")
-    ] = None,
-    datasets: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Replaces the study's datasets.")
-    ] = None,
-    methods: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Replaces the study's methods.")
-    ] = None,
-    repeats: Annotated[int | None, typer.Option(metavar="N", help="How many splits.")] = None,
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Worker processes [default: one for each core]")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
-    wait: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long that cluster may have no worker.")
-    ] = 60,
-    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    context: typer.Context,
+    study: options.StudyArgument = "paper",
+    out: Annotated[Path | None, option("The result folder [default: results/STUDY]", "DIR")] = None,
+    datasets: options.Datasets = None,
+    methods: Annotated[Any, options.names_option("Replaces the study's methods.")] = None,
+    repeats: options.Repeats = None,
+    jobs: options.Jobs = None,
+    scheduler: Annotated[str | None, option("Run on this Dask cluster.", "ADDRESS")] = None,
+    wait: Annotated[float, option("How long that cluster may have no worker.", "SECONDS")] = 60,
+    offline: options.Offline = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Stop if a dataset or a library cannot be had.")
     ] = False,
-    force: ForceOption = False,
+    force: options.Force = False,
 ) -> None:
     """Train, audit and compare a study's methods. Stored trials are reused."""
     from mgnam_bench.report.terminal import print_results
     from mgnam_bench.run.runner import run_study
 
     with _resumable():
-        results = run_study(
-            study,
-            out,
-            datasets=_names(datasets),
-            methods=_names(methods),
-            repeats=repeats,
-            jobs=jobs,
-            scheduler=scheduler,
-            wait=wait,
-            offline=offline,
-            strict=strict,
-            force=force,
-        )
+        results = run_study(**context.params)
     print_results(results)
     if any(trial.status == "failed" for trial in results.lock.trials):
-        raise typer.Exit(TRIAL_FAILED)
+        raise typer.Exit(options.FAILED)
 
 
 @app.command()
 def enter(
     method: Annotated[str, typer.Argument(help="Yours, as file.py:Class, or any method's name.")],
-    name: Annotated[str | None, typer.Option(help="Its name in the tables.")] = None,
-    params: Annotated[str, typer.Option(metavar="JSON", help="Its parameters.")] = "{}",
+    name: Annotated[str | None, option("Its name in the tables.")] = None,
+    params: Annotated[str, option("Its parameters.", "JSON")] = "{}",
     regime: Annotated[
-        str | None,
-        typer.Option(help="default, or else tuned or blended, which join the tuned arena."),
+        str | None, option("default, or else tuned or blended, which join the tuned arena.")
     ] = None,
     against: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The results to join [default: the published arena]"),
+        Path | None, option("The results to join [default: the published arena]", "DIR")
     ] = None,
-    study: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Their study, unless it is built in.")
-    ] = None,
+    study: Annotated[str | None, option("Their study, unless it is built in.", "FILE")] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The new folder [default: results/STUDY-NAME]"),
+        Path | None, option("The new folder [default: results/STUDY-NAME]", "DIR")
     ] = None,
-    datasets: Annotated[str | None, typer.Option(metavar="A,B", help="Only these.")] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Worker processes.")] = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
-    force: ForceOption = False,
+    datasets: Annotated[Any, options.names_option("Only these.")] = None,
+    jobs: options.Jobs = None,
+    offline: options.Offline = False,
+    force: options.Force = False,
 ) -> None:
     """Rank your method among published ones, on the same splits, without running them again."""
     from pydantic import TypeAdapter, ValidationError
@@ -113,7 +84,7 @@ def enter(
             against=against,
             study=study,
             out=out,
-            datasets=_names(datasets),
+            datasets=datasets,
             jobs=jobs,
             offline=offline,
             force=force,
@@ -122,61 +93,39 @@ def enter(
     *_, entrant = results.lock.methods
     if (results.failures["method"] == entrant).any():
         print(f"Its failed trials have their logs in {results.path / OWN_RUN / 'trials'}.")
-        raise typer.Exit(TRIAL_FAILED)
+        raise typer.Exit(options.FAILED)
 
 
 @app.command()
 def alternatives(
-    study: Annotated[str, typer.Argument(help="A study file, or a built-in study.")],
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="An entry of the study, or any method.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    margin: Annotated[
-        float | None, typer.Option(metavar="X", help="The AUC that may be given up.")
-    ] = None,
+    context: typer.Context,
+    study: options.StudyArgument,
+    method: options.Method,
+    out: Annotated[Path, option("The folder to write.", "DIR")],
+    margin: Annotated[float | None, option("The AUC that may be given up.", "X")] = None,
     approval_rate: Annotated[
-        float | None, typer.Option(metavar="X", help="The share that every candidate approves.")
+        float | None, option("The share that every candidate approves.", "X")
     ] = None,
-    favorable: FavorableOption = None,
-    datasets: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Replaces the study's datasets.")
-    ] = None,
-    repeats: Annotated[int | None, typer.Option(metavar="N", help="How many splits.")] = None,
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Worker processes [default: one for each core]")
-    ] = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
-    force: ForceOption = False,
+    favorable: options.Favorable = None,
+    datasets: options.Datasets = None,
+    repeats: options.Repeats = None,
+    jobs: options.Jobs = None,
+    offline: options.Offline = False,
+    force: options.Force = False,
 ) -> None:
     """Search for fairer models from one method. Stored trials are reused."""
     from mgnam_bench.alternatives.command import PAGE_FILE, TABLE_FILE, find_alternatives
     from mgnam_bench.report.terminal import print_searches
 
     with _resumable():
-        searches = find_alternatives(
-            study,
-            method,
-            out,
-            datasets=_names(datasets),
-            repeats=repeats,
-            margin=margin,
-            favorable=favorable,
-            approval_rate=approval_rate,
-            jobs=jobs,
-            offline=offline,
-            force=force,
-        )
+        searches = find_alternatives(**context.params | {"out": out})
     print_searches(searches, out, [PAGE_FILE, TABLE_FILE])
     if searches.failures:
-        raise typer.Exit(TRIAL_FAILED)
+        raise typer.Exit(options.FAILED)
 
 
 @app.command()
-def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
-    favorable: FavorableOption = None,
-) -> None:
+def report(folder: options.ResultsArgument, favorable: options.Favorable = None) -> None:
     """Rebuild the tables and the report from stored trials, with no training."""
     from mgnam_bench.decisions.select import SELECTION_FILE
     from mgnam_bench.report.build import write_report
@@ -210,9 +159,3 @@ def _resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         print("Stopped. Finished trials are stored: the same command resumes.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
-
-
-def _names(listed: str | None) -> list[str] | None:
-    if listed is None:
-        return None
-    return list(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))

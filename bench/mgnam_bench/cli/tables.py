@@ -9,11 +9,13 @@ import typer
 
 from mgnam.errors import InputError
 from mgnam.files import Output
-from mgnam_bench.cli.models import ForceOption
+from mgnam_bench.cli import options
+from mgnam_bench.cli.options import naming_options, option, reads_a_table, with_options
 
 if TYPE_CHECKING:
     from mgnam_bench.datasets.dataset import Dataset
     from mgnam_bench.study.file import Study
+    from mgnam_bench.study.spec import FileFormat
 
 app = typer.Typer()
 
@@ -21,11 +23,9 @@ app = typer.Typer()
 @app.command("dataset")
 def write_dataset(
     name: Annotated[str, typer.Argument(help="A built-in dataset, as in `mgnam list`.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The CSV to write [default: NAME.csv]")
-    ] = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
-    force: ForceOption = False,
+    out: Annotated[Path | None, option("The CSV to write [default: NAME.csv]", "FILE")] = None,
+    offline: options.Offline = False,
+    force: options.Force = False,
 ) -> None:
     """Write a built-in dataset as a CSV file, to look at or to practise on."""
     import pandas as pd
@@ -48,53 +48,38 @@ def write_dataset(
 
 
 @app.command()
+@reads_a_table
 def init(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet file.")],
-    target: Annotated[str, typer.Option(help="The column to predict.")],
-    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.toml"),
-    task: Annotated[str | None, typer.Option(help="classification or regression.")] = None,
-    positive: Annotated[str | None, typer.Option(help="The label to predict.")] = None,
+    context: typer.Context,
+    file: options.FileArgument,
+    target: Annotated[str, option("The column to predict.")],
+    out: Annotated[Path, option("The study file to write.")] = Path("study.toml"),
+    task: Annotated[str | None, option("classification or regression.")] = None,
+    positive: Annotated[str | None, option("The label to predict.")] = None,
     loss: Annotated[
-        str | None, typer.Option(help="For counts and amounts: poisson, gamma or tweedie.")
+        str | None, option("For counts and amounts: poisson, gamma or tweedie.")
     ] = None,
     exposure: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The time that each row's target covers.")
+        str | None, option("The time that each row's target covers.", "COLUMN")
     ] = None,
     missing_values: Annotated[
-        list[str] | None, typer.Option(help="A value that means unknown. May be repeated.")
+        list[str] | None, option("A value that means unknown. May be repeated.")
     ] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp1252; UTF-8 by default.")] = None,
-    separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
-    header_row: Annotated[int | None, typer.Option(help="The row of names; 0 if none.")] = None,
-    force: ForceOption = False,
+    force: options.Force = False,
+    *,
+    file_format: "FileFormat",
 ) -> None:
     """Write a commented study file for your own table."""
-    from mgnam_bench.cli.options import naming_options, with_options
     from mgnam_bench.datasets.template import dataset_name, draft_study
     from mgnam_bench.files.reading import read_table
     from mgnam_bench.study.file import PROPOSED_METHODS, load_study
-    from mgnam_bench.study.spec import DatasetSpec, FileFormat
+    from mgnam_bench.study.spec import DatasetSpec
 
-    spec = with_options(
-        DatasetSpec(),
-        path=file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent),
-        target=target,
-        task=task,
-        positive=positive,
-        loss=loss,
-        exposure=exposure,
-        missing_values=missing_values,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-        header_row=header_row,
-    )
-    keys = ("task", "positive", "loss", "exposure", "missing_values", *FileFormat.model_fields)
-    with naming_options(*keys):
-        table = read_table(file, spec.file_format)
+    path = file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent)
+    stated = context.params | file_format.model_dump(exclude_unset=True) | {"path": path}
+    spec = with_options(DatasetSpec(), stated)
+    with naming_options("task", "positive", "loss", "exposure", "missing_values"):
+        table = read_table(file, file_format)
         draft = draft_study(dataset_name(file.name), table, spec, PROPOSED_METHODS)
     try:
         content = draft.text.encode()
@@ -113,8 +98,8 @@ def init(
 
 @app.command()
 def check(
-    study: Annotated[str, typer.Argument(help="A study file, or a built-in study's name.")],
-    offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    study: options.StudyArgument,
+    offline: options.Offline = False,
 ) -> None:
     """Validate a study and its data, with no training."""
     from mgnam_adapters.registry import Recipe

@@ -4,12 +4,13 @@ import math
 import textwrap
 from collections.abc import Iterator
 
+from mgnam.phrases import counted, printable
 from mgnam_bench.decisions.compare import IGNORED_SECONDS, Change, MethodChange, RunComparison
 from mgnam_bench.decisions.criteria import LABELS, at_cutoff
 from mgnam_bench.decisions.select import Judgement, Selection
+from mgnam_bench.report.layout import Table
 from mgnam_bench.report.markdown import escape, markdown_table
-from mgnam_bench.report.tables import Cell, Table
-from mgnam_bench.report.text import NO_VALUE, counted, number, printable
+from mgnam_bench.report.text import NO_VALUE, number
 
 
 def comparison_markdown(comparison: RunComparison) -> str:
@@ -43,8 +44,8 @@ def _comparison_blocks(comparison: RunComparison) -> Iterator[str]:
     metric = " or ".join(dict.fromkeys(LABELS[change.metric] for change in comparison.changes))
     header = ["Dataset", "Method", metric, "Change (95%)", "Lowest AIR", "Cutoff", "Approved"]
     header += ["Violations", "Fit s"]
-    rows = [list(map(Cell, _row(change))) for change in comparison.changes]
-    yield markdown_table(Table("", "", [*header, "Result"], "llrrrrrrrl", rows, []))
+    rows = map(_row, comparison.changes)
+    yield markdown_table(Table.of("", [*header, "Result"], "llrrrrrrrl", rows))
 
     limits = comparison.tolerances
     yield (

@@ -18,7 +18,7 @@ from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.model_folder.cards import cards_of
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.reasons import with_approvable_typical
-from mgnam_bench.model_folder.terms import sampled_terms
+from mgnam_bench.model_folder.terms import rows_for_terms, terms_of
 
 MOST_REFITS = 2  # a large table needs one
 
@@ -77,14 +77,12 @@ def with_figures(
         grades=manifest.grades,
         shift=manifest.portfolio_shift,
     )
-    terms, *refitted = (
-        sampled_terms(manifest, m, rows) for m in (model, *(r.model for r in refits))
-    )
+    drawn = rows.X.take(rows_for_terms(rows, model))
     validation = validate(
         manifest.objective,
         held_out if held_out and baseline.held_out else rows,
-        terms,
-        refitted,
+        terms_of(manifest, model, drawn),
+        [terms_of(manifest, own.model, drawn) for own in refits],
         cutoff=baseline.threshold,
         grades=manifest.grades,
         shift=manifest.portfolio_shift,

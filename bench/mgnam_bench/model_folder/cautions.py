@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.phrases import counted
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import ordinary
 from mgnam.schema.text import example
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.changes import TIMES, ColumnWatch, largest_expected, refusal
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.report.text import counted
 
 Problems = Iterator[tuple[str, np.ndarray]]  # each with the rows that have it
 

@@ -21,7 +21,7 @@ from mgnam_bench.model_folder import columns
 from mgnam_bench.model_folder.batch import Batch, Timing, read_batch
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.running import warn, working
-from mgnam_bench.model_folder.terms import sampled_terms
+from mgnam_bench.model_folder.terms import rows_for_terms, terms_of
 from mgnam_bench.study.sections import Section
 from mgnam_bench.study.spec import FileFormat
 
@@ -111,17 +111,18 @@ def _against_model(
     others = before.groups.drop(columns=batch.rows.groups.columns, errors="ignore")
     rows = replace(batch.rows, groups=batch.rows.groups.join(others))
     old_predictions, notes = old.link(before.scores), []
-    cutoffs = (
-        settings.old_threshold or _cutoff(old.manifest, old_predictions, rows, settings, favorable),
-        _cutoff(new.manifest, new.link(rows.scores), rows, settings, favorable),
-    )
-    if loss.classifies and None in cutoffs:
+    if (old_cutoff := settings.old_threshold) is None:
+        old_cutoff = _cutoff(old.manifest, old_predictions, rows, settings, favorable)
+    cutoff = _cutoff(new.manifest, new.link(rows.scores), rows, settings, favorable)
+    both = None if old_cutoff is None or cutoff is None else (old_cutoff, cutoff)
+    if loss.classifies and both is None:
         raise InputError("One of the models has no cutoff on record. Give --threshold.")
     terms = None
     if old.manifest.objective.link == loss.link:
         with working("Comparing terms"):
-            old_terms = sampled_terms(old.manifest, old.model, replace(rows, X=before.X))
-            terms = old_terms, sampled_terms(new.manifest, new.model, rows)
+            drawn = rows_for_terms(rows, old.model, new.model)
+            old_terms = terms_of(old.manifest, old.model, before.X.take(drawn))
+            terms = old_terms, terms_of(new.manifest, new.model, rows.X.take(drawn))
         old_scores = before.scores
     else:
         if not (old_predictions > 0).all() and loss.link == "log":
@@ -133,7 +134,6 @@ def _against_model(
         old_scores = loss.score(old_predictions)
     if fold(old.manifest.target) != fold(new.manifest.target):
         notes.append(f"Both are judged on {new.manifest.target!r}, the new model's target.")
-    both = None if cutoffs[0] is None or cutoffs[1] is None else (cutoffs[0], cutoffs[1])
     found = compare_models(loss, rows, old_scores, cutoffs=both, favorable=favorable, terms=terms)
     return replace(found, notes=tuple(notes))
 

@@ -11,10 +11,10 @@ from mgnam.errors import InputError
 from mgnam.files import Output, starts_with
 from mgnam.monitor.accuracy import metric_name
 from mgnam.monitor.difference import EVERYONE, Difference
-from mgnam_bench.model_folder.document_tables import plain, table
+from mgnam.phrases import counted
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.report.tables import Table
-from mgnam_bench.report.text import aligned, counted, number, percent, printable
+from mgnam_bench.report.layout import Table
+from mgnam_bench.report.text import number, percent, plain
 
 SHOWN_TERMS = 10
 _EARLIER = {
@@ -45,11 +45,9 @@ def write_diff(output: Output, found: Difference, manifest: Manifest, title: str
 
 
 def diff_lines(found: Difference, manifest: Manifest) -> Iterator[str]:
-    yield from map(printable, _summary(found, manifest))
-    for own in _tables(found, manifest).values():
-        rows = [[printable(cell.text) for cell in row] for row in own.rows]
-        yield f"\n{own.title}"
-        yield from aligned([own.header, *rows], own.align.count("l"))
+    yield from _summary(found, manifest)
+    for table in _tables(found, manifest).values():
+        yield from ("", table.title, *table.plain_lines())
 
 
 def _summary(found: Difference, manifest: Manifest) -> Iterator[str]:
@@ -78,7 +76,7 @@ def _tables(found: Difference, manifest: Manifest) -> dict[str, Table]:
     means = ["Old", "New", "Actual"]
     tables = {
         "models": _models(found, manifest),
-        "swaps": table(
+        "swaps": Table.of(
             "Who moves",
             ["Decision", "Rows", "Share", *means],
             "lrrrrr",
@@ -86,14 +84,14 @@ def _tables(found: Difference, manifest: Manifest) -> dict[str, Table]:
             "Old and New are mean predictions.",
             outcome,
         ),
-        "groups": table(
+        "groups": Table.of(
             "By group",
             ["Group", "Decision", "Rows", "Share", *means],
             "llrrrrr",
             ((f"{line.column}: {line.group}", *_swap(line)) for line in groups.itertuples()),
             "A share is of the group's own rows.",
         ),
-        "terms": table(
+        "terms": Table.of(
             "The terms that moved most",
             ["Term", "Moved by", "Old importance", "New importance"],
             "lrrr",
@@ -104,7 +102,7 @@ def _tables(found: Difference, manifest: Manifest) -> dict[str, Table]:
             "Each is a mean distance on the scale of the score: between the two terms, or of one "
             "from its own mean. A dash marks a term that a model lacks.",
         ),
-        "lift": table(
+        "lift": Table.of(
             "Double lift, from where the new model is lowest against the old",
             ["Tenth", "Rows", *means],
             "lrrrr",
@@ -124,7 +122,7 @@ def _models(found: Difference, manifest: Manifest) -> Table:
     if "accuracy" in models:
         shown[metric_name(manifest.objective)] = [number(value, 4) for value in models["accuracy"]]
     rows = zip(["Old", "New"], *shown.values(), strict=True)
-    return table("The two models", ["Model", *shown], "l" + "r" * len(shown), rows)
+    return Table.of("The two models", ["Model", *shown], "l", rows)
 
 
 def _swap(line: pd.Series) -> tuple[str, ...]:

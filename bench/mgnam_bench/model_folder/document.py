@@ -12,6 +12,7 @@ from mgnam.errors import InputError
 from mgnam.fairness.decisions import settle_favorable
 from mgnam.files import Output, starts_with
 from mgnam.monitor.accuracy import metric_name
+from mgnam.phrases import listed
 from mgnam.schema.text import quoted
 from mgnam.verify.counterexample import Counterexample
 from mgnam_bench.model_folder import document_tables as tables
@@ -21,7 +22,6 @@ from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.running import working
 from mgnam_bench.report.figures.sheet import house_style
 from mgnam_bench.report.page import templates
-from mgnam_bench.report.text import listed
 
 if TYPE_CHECKING:
     from mgnam_bench.model_folder.saved import SavedModel

@@ -1,7 +1,6 @@
 """The tables of a model's document. None names a level so rare that it may be a person."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from math import isnan
+from collections.abc import Iterable, Iterator
 
 from mgnam.constraints import KINDS, Constraints
 from mgnam.export.bands import plain_number
@@ -10,17 +9,15 @@ from mgnam.monitor.accuracy import metric_name
 from mgnam.monitor.baseline import Baseline
 from mgnam.monitor.rows import LEAST_ROWS
 from mgnam.monitor.validation import Segment, Validation
+from mgnam.phrases import counted, listed
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.text import quoted
 from mgnam_bench.model_folder.findings import cutoff_sentence
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.layout import Row, Table
 from mgnam_bench.report.sources import gap_table, proxy_table
-from mgnam_bench.report.tables import Table
-from mgnam_bench.report.text import NO_VALUE, counted, listed, number, percent
+from mgnam_bench.report.text import NO_VALUE, number, percent, plain
 from mgnam_bench.store.certificates import CertificateRecord
-
-Row = Sequence[str]
 
 WEAKEST_SEGMENTS = 5
 _HELD_OUT = {
@@ -29,11 +26,6 @@ _HELD_OUT = {
     "group": "whole groups",
     "fixed": "those of the study's test file",
 }
-
-
-def table(title: str, header: Row, align: str, rows: Iterable[Row], *notes: str) -> Table:
-    cells = [list(map(Cell, row)) for row in rows]
-    return Table("", title, list(header), align, cells, list(filter(None, notes)))
 
 
 def every_table(manifest: Manifest, favorable: int | None) -> dict[str, Table]:
@@ -56,15 +48,10 @@ def every_table(manifest: Manifest, favorable: int | None) -> dict[str, Table]:
 
 def _features(manifest: Manifest) -> Table:
     rows = (_feature(manifest, feature) for feature in manifest.table.features)
-    weight = manifest.table.weight
-    return table(
-        "Features",
-        ["Feature", "Values", "Codes", "Typical", "Missing"],
-        "lllrr",
-        rows,
-        "From the training rows. Typical is the median, or the commonest level.",
-        f"Rows are weighted by {weight.name}." if weight else "",
-    )
+    header, weight = ["Feature", "Values", "Codes", "Typical", "Missing"], manifest.table.weight
+    source = "From the training rows. Typical is the median, or the commonest level."
+    weighted = f"Rows are weighted by {weight.name}." if weight else ""
+    return Table.of("Features", header, "lll", rows, source, weighted)
 
 
 def _feature(manifest: Manifest, feature: ColumnSchema) -> Row:
@@ -95,7 +82,7 @@ def _feature(manifest: Manifest, feature: ColumnSchema) -> Row:
 
 
 def _constraints(manifest: Manifest) -> Table:
-    return table(
+    return Table.of(
         "Constraints",
         ["Kind", "Constraint", "Proof", "Checks", "Violations"],
         "lllrr",
@@ -165,10 +152,10 @@ def _accuracy(manifest: Manifest, baseline: Baseline) -> Table:
             "For the held-out figures, the same method was fitted again without those rows, which "
             f"were {_HELD_OUT[baseline.split]}."
         )
-    return table(
+    return Table.of(
         "Accuracy",
         [*header, "Mean prediction", "Mean outcome"],
-        "l" + "r" * (len(header) + 1),
+        "l",
         rows,
         "The training rows are those that the model learned from, so they flatter it.",
         held_out,
@@ -199,7 +186,7 @@ def _fairness(manifest: Manifest, baseline: Baseline, favorable: int | None) -> 
             "significant. The last column is the ratio of the four-fifths rule, against the group "
             "with the highest rate.",
         ]
-    return table("Fairness", header, "llrrrlr", rows, *notes)
+    return Table.of("Fairness", header, "llrrrlr", rows, *notes)
 
 
 def _terms(manifest: Manifest, figures: Validation) -> Table:
@@ -216,7 +203,7 @@ def _terms(manifest: Manifest, figures: Validation) -> Table:
         for term in used
     ]
     unused = len(figures.terms) - len(used)
-    return table(
+    return Table.of(
         "Importance and stability",
         ["Term", "Importance", "Share", "Moves by", "Kept in refits"],
         "lrrrr",
@@ -245,14 +232,14 @@ def _cutoffs(manifest: Manifest, figures: Validation, favorable: int | None, sou
     else:
         header = ["Cutoff", "Approval rate", "Bad rate of the approved", "Bad rate of the declined"]
         meaning = f"A row is bad {'unless' if favorable else 'if'} {positive}."
-    return table("By cutoff", header, "lrrr", rows, source, meaning)
+    return Table.of("By cutoff", header, "lrrr", rows, source, meaning)
 
 
 def _grades(manifest: Manifest, figures: Validation, source: str) -> Table:
     ends = [NO_VALUE, *map(plain, manifest.grades), NO_VALUE]
     rows = [(g.band, *ends[int(g.band) - 1 :][:2], *_outcome(g)) for g in figures.grades]
     header = ["Grade", "From", "Below", "Rows", "Expected", "Actual", "Actual / expected", "z"]
-    return table("By grade", header, "lrrrrrrr", rows, source)
+    return Table.of("By grade", header, "lrrrrrrr", rows, source)
 
 
 def _weakest(manifest: Manifest, figures: Validation, source: str) -> Table:
@@ -273,17 +260,10 @@ def _segments(manifest: Manifest, title: str, segments: Iterable[Segment], *note
     labels = manifest.labels
     rows = [(labels.get(s.feature, s.feature), s.band, *_outcome(s)) for s in segments]
     header = ["Feature", "Segment", "Rows", "Expected", "Actual", "Actual / expected", "z"]
-    return table(title, header, "llrrrrr", rows, *notes)
+    return Table.of(title, header, "llrrrrr", rows, *notes)
 
 
 def _outcome(found: Segment) -> Row:
     ratio = number(found.actual / found.expected, 2) if found.expected > 0 else NO_VALUE
     z = number(found.z, 1, "+") if found.rows >= LEAST_ROWS else NO_VALUE
     return f"{found.rows:,}", plain(found.expected, 3), plain(found.actual, 3), ratio, z
-
-
-def plain(value: float, digits: int = 6) -> str:
-    if isnan(value):
-        return NO_VALUE
-    is_long = 10.0 ** min(digits, 4) <= abs(value) < 1e15
-    return f"{value:z,.0f}" if is_long else f"{value:z,.{digits}g}"

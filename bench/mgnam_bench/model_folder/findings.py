@@ -11,25 +11,26 @@ import pandas as pd
 from mgnam.model.losses import logistic
 from mgnam.monitor.accuracy import metric_name
 from mgnam.monitor.baseline import Baseline
+from mgnam.phrases import counted
 from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.counterexample import Counterexample
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.report.text import aligned, counted, number, percent, printable
+from mgnam_bench.report.layout import Table
+from mgnam_bench.report.text import number, percent
 
 SHOWN_COUNTEREXAMPLES = 5
 _HEADER = ("kind", "constraint", "probe", "checks", "violations", "worst gap")
 _PROOF_HEADER = ("kind", "constraint", "proof", "worst gap")
-_TEXT_COLUMNS = 3
 _UNJUDGED = ("too few to judge", "undefined")
 
 
 def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
     """What was fitted, what its audit and proof found, and how to use it."""
     rows = counted(manifest.rows, "row")
-    yield printable(f"Fitted {manifest.method} on {rows} of {manifest.dataset}.")
+    yield f"Fitted {manifest.method} on {rows} of {manifest.dataset}."
     if manifest.tuned:
         chosen = (f"{name} = {value}" for name, value in sorted(manifest.tuned.items()))
-        yield printable(f"Tuning chose {', '.join(chosen)}.")
+        yield f"Tuning chose {', '.join(chosen)}."
     if accuracy := accuracy_sentence(manifest):
         yield f"Accuracy: {accuracy}"
     if proof := manifest.proof:
@@ -38,8 +39,8 @@ def fit_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
     examples = [Counterexample(**example.model_dump()) for example in manifest.counterexamples]
     yield from audit_lines(table, examples, manifest.rows_affected, every_line=False)
     if fairness := fairness_sentence(manifest, manifest.stated_favorable):
-        yield printable(f"Fairness: {fairness}")
-    yield printable(f"Saved. Next: mgnam predict {shlex.quote(str(folder))} FILE")
+        yield f"Fairness: {fairness}"
+    yield f"Saved. Next: mgnam predict {shlex.quote(str(folder))} FILE"
 
 
 def accuracy_sentence(manifest: Manifest) -> str:
@@ -96,7 +97,7 @@ def audit_lines(
         yield "Monotonicity was not checked: there are no constraints."
         return
     if len(shown := table if every_line else table[table["violations"] > 0]):
-        yield from aligned([_HEADER, *map(_row, shown.itertuples())], _TEXT_COLUMNS)
+        yield from Table.of("", _HEADER, "lll", map(_row, shown.itertuples())).plain_lines()
         yield from _example_lines(counterexamples)
     checks, violations = table["checks"].sum(), table["violations"].sum()
     if not checks:
@@ -113,21 +114,22 @@ def proof_lines(certificate: Certificate, shown: Sequence[Counterexample]) -> It
     """Each constraint's verdict, the counterexamples not `shown` already, and the domain."""
     yield ""
     if any(found.status != "unknown" or found.gap_bound for found in certificate.findings):
-        yield from aligned([_PROOF_HEADER, *map(_proof_row, certificate.findings)], _TEXT_COLUMNS)
+        rows = map(_proof_row, certificate.findings)
+        yield from Table.of("", _PROOF_HEADER, "lll", rows).plain_lines()
         yield from _example_lines([e for e in certificate.counterexamples if e not in shown])
     if certificate.status == "proved":
-        yield printable(str(certificate).splitlines()[0])
+        yield str(certificate).splitlines()[0]
     else:
         yield "Refuted." if certificate.status == "refuted" else "Neither proved nor refuted."
-    yield from map(printable, certificate.notes)
+    yield from certificate.notes
 
 
 def _example_lines(counterexamples: Sequence[Counterexample]) -> Iterator[str]:
     for example in counterexamples[:SHOWN_COUNTEREXAMPLES]:
         yield ""
-        yield printable(f"{example.kind.capitalize()}: {example}")
+        yield f"{example.kind.capitalize()}: {example}"
         if context := _context(example):
-            yield printable(f"  Both have {context}.")
+            yield f"  Both have {context}."
     yield ""
 
 
@@ -139,14 +141,14 @@ def _proof_row(found: Finding) -> tuple[str, ...]:
     else:
         gap = least if least == most else f"{least} to {most}" if most else f"{least} or more"
     names = found.feature if found.over is None else f"{found.feature} over {found.over}"
-    return found.kind, printable(names), found.status, gap
+    return found.kind, names, found.status, gap
 
 
 def _row(line: Any) -> tuple[str, ...]:
     constraint = line.feature if pd.isna(line.over) else f"{line.feature} over {line.over}"
     outcome = (f"{line.violations:,}", f"{line.worst_gap:.3g}") if line.checks else ("-", "-")
     checks = f"{line.checks:,}" if line.checks else "not checked"
-    return line.kind, printable(constraint), line.probe, checks, *outcome
+    return line.kind, constraint, line.probe, checks, *outcome
 
 
 def _context(example: Counterexample) -> str:

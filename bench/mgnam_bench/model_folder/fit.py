@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.phrases import listed
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.tuning import tune
@@ -24,7 +25,6 @@ from mgnam_bench.model_folder.folder import (
 from mgnam_bench.model_folder.record import Fitted, record
 from mgnam_bench.model_folder.running import plain_complaints, warn, working
 from mgnam_bench.model_folder.saved import SavedModel
-from mgnam_bench.report.text import listed
 from mgnam_bench.store.searches import Searches
 from mgnam_bench.study.file import Study, load_study
 

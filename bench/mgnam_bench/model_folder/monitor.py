@@ -14,10 +14,12 @@ from mgnam.errors import InputError
 from mgnam.fairness.decisions import Favorable, require_favorable, settle_favorable
 from mgnam.files import Output, starts_with
 from mgnam.monitor.checks import WHOLE, Check, Limits, Monitor
+from mgnam.phrases import counted, listed
 from mgnam_bench.model_folder.batch import Timing, read_batch
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.running import warn, working
-from mgnam_bench.report.text import aligned, counted, listed, number, printable
+from mgnam_bench.report.layout import Table
+from mgnam_bench.report.text import number
 from mgnam_bench.study.spec import FileFormat
 
 if TYPE_CHECKING:
@@ -102,7 +104,8 @@ def monitor_lines(checks: pd.DataFrame) -> Iterator[str]:
     """The whole file's checks, a line for each period, and the verdict."""
     is_whole = checks["period"] == WHOLE
     whole, periods = checks[is_whole], checks[~is_whole]
-    yield from aligned([("check", "value", "at fit", "limit", ""), *_whole_rows(whole)], 1)
+    header = ["check", "value", "at fit", "limit", ""]
+    yield from Table.of("", header, "l", _whole_rows(whole)).plain_lines()
     for line in whole[whole["cutoff"].notna()].head(1).itertuples():
         yield f"AIR is at the cutoff {line.cutoff:.4g}, which approves {line.approval_rate:.1%}."
     if len(grades := whole[whole["check"] == "grade"]):
@@ -110,11 +113,11 @@ def monitor_lines(checks: pd.DataFrame) -> Iterator[str]:
             (g.subject, f"{g.expected:.4g}", f"{g.value:.4g}", number(g.p_value), _mark(g))
             for g in grades.itertuples()
         ]
-        yield ""
-        yield from aligned([("grade", "expected", "actual", "p-value", ""), *lines], 1)
+        header = ["grade", "expected", "actual", "p-value", ""]
+        yield from ("", *Table.of("", header, "l", lines).plain_lines())
     if len(periods):
-        yield ""
-        yield from aligned(list(_period_rows(periods)), 1)
+        headings, *rows = _period_rows(periods)
+        yield from ("", *Table.of("", headings, "l", rows).plain_lines())
     yield ""
     yield from _verdict(checks)
 
@@ -133,19 +136,19 @@ def _verdict(checks: pd.DataFrame) -> Iterator[str]:
     for _, found in skipped.groupby(["check", "subject"], sort=False):
         first = next(found.itertuples())
         place = "" if first.period == WHOLE else f" in {counted(len(found), 'period')}"
-        yield f"Not checked{place}: {_named(first)}, as {printable(first.not_checked)}."
+        yield f"Not checked{place}: {_named(first)}, as {first.not_checked}."
     breaches = checks[checks["breach"]]
     if breaches.empty:
         rows = counted(checks["rows"].iloc[0], "row")
         yield f"No {'other ' * bool(len(skipped))}limit is passed by more than chance, in {rows}."
     for _, found in breaches.groupby(["check", "subject"], sort=False):
         first = next(found.itertuples())
-        why = f" It cannot be checked: {printable(first.not_checked)}." if first.not_checked else ""
+        why = f" It cannot be checked: {first.not_checked}." if first.not_checked else ""
         yield f"Breach: {_named(first)}, in {where(found)}.{why}"
 
 
 def _named(line: Any) -> str:
-    return printable(f"{line.check}: {line.subject}" if line.subject else line.check)
+    return f"{line.check}: {line.subject}" if line.subject else line.check
 
 
 def _mark(line: Any) -> str:

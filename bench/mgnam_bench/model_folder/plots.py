@@ -18,8 +18,8 @@ from mgnam.explain.panels import Scale, draw_panel, panels_of
 from mgnam.explain.plots import draw_interactions
 from mgnam.explain.style import BLUE, GREY, INK, PALE, tick
 from mgnam.monitor.baseline import Baseline
+from mgnam.phrases import listed
 from mgnam_bench.model_folder.terms import shapes_of
-from mgnam_bench.report.text import listed
 
 if TYPE_CHECKING:
     from mgnam_bench.model_folder.saved import SavedModel

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from mgnam.phrases import printable
 from mgnam_adapters.usercode import users_errors
-from mgnam_bench.report.text import printable
 
 logger = logging.getLogger(__name__)
 

@@ -58,6 +58,7 @@ def scorer_of(model: Model, X: pd.DataFrame, typical: TypicalRow) -> tuple[Score
 
 def terms_of(manifest: Manifest, model: Model, X: pd.DataFrame) -> Terms:
     """The model's own terms, or else what each feature or linked group adds to a typical value."""
+    X = X.reset_index(drop=True)
     if (terms := model.terms(X)) is not None:
         return terms
     scorer, columns = scorer_of(model, X, manifest.typical)
@@ -65,15 +66,15 @@ def terms_of(manifest: Manifest, model: Model, X: pd.DataFrame) -> Terms:
     return dict(zip(sets, scorer.excess(columns, sets), strict=True))
 
 
-def sampled_terms(manifest: Manifest, model: Model, rows: ScoredRows) -> Terms:
-    """On rows drawn by weight, which are the same for every model."""
+def rows_for_terms(rows: ScoredRows, *models: Model) -> np.ndarray:
+    """The positions of rows, drawn by weight, on which to compare these models' terms."""
     weights = rows.weights * rows.exposure
-    count = SAMPLE_ROWS if isinstance(model, AdditiveModel) else SLOW_SAMPLE_ROWS
+    are_quick = all(isinstance(model, AdditiveModel) for model in models)
+    count = SAMPLE_ROWS if are_quick else SLOW_SAMPLE_ROWS
     # Even steps through the shuffled rows take each as often as its weight earns.
     order = np.random.default_rng(0).permutation(len(weights))
     steps = np.linspace(0, weights.sum(), 2 * min(count, len(weights)), endpoint=False)[1::2]
-    drawn = order[np.searchsorted(np.cumsum(weights[order]), steps)]
-    return terms_of(manifest, model, rows.X.take(drawn).reset_index(drop=True))
+    return order[np.searchsorted(np.cumsum(weights[order]), steps)]
 
 
 def shapes_of(manifest: Manifest, model: Model, most: int | None = None) -> pd.DataFrame:

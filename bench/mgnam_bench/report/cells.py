@@ -1,17 +1,15 @@
 """What stands in one cell of a table."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal
 
 from mgnam_adapters.claims import Enforcement
 from mgnam_bench.report import text
+from mgnam_bench.report.layout import Cell, Mark
 from mgnam_bench.report.section import Section
-from mgnam_bench.report.text import NO_VALUE, number
+from mgnam_bench.report.text import number
 from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.statistics.standings import Disparity, Standing, Violations
-
-Mark = Literal["", "best", "tie", "alert", "faint", "chosen"]
 
 _MARKS: dict[str, Mark] = {"best": "best", "cannot tell": "tie"}
 _SHORT_CLAIMS: dict[str, str] = {
@@ -24,13 +22,6 @@ _SHORT_CLAIMS: dict[str, str] = {
     Enforcement.STRENGTHENED: "as strong",
 }
 _AIR_SIGNS = {"flagged": "!", "too few to judge": "?"}
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str = NO_VALUE
-    detail: str = ""  # follows the text, more quietly
-    mark: Mark = ""
 
 
 def method(standing: Standing) -> Cell:

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from mgnam.phrases import counted, listed
 from mgnam_bench.report import cells
 from mgnam_bench.report.section import MAX_GROUPS, Section
-from mgnam_bench.report.text import METRIC_LABELS, counted, listed, number
+from mgnam_bench.report.text import METRIC_LABELS, number
 from mgnam_bench.statistics.standings import Standing
 
 

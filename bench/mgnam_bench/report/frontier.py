@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from mgnam.csv_text import csv_text
-from mgnam_bench.report.cells import Cell, Mark, with_interval
-from mgnam_bench.report.tables import Table
+from mgnam_bench.report.cells import with_interval
+from mgnam_bench.report.layout import Cell, Mark, Table
 from mgnam_bench.report.text import number, percent
 from mgnam_bench.statistics.intervals import Estimate
 from mgnam_bench.store.searches import GroupFigures, Search, Searches, Tried

@@ -8,7 +8,7 @@ from itertools import product
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.layout import Cell
 from mgnam_bench.report.text import decimals_for, number
 from mgnam_bench.statistics.groves import Levels, violations
 

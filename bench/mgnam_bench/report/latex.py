@@ -7,9 +7,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mgnam_bench.report.cells import Cell
-from mgnam_bench.report.tables import Table
-from mgnam_bench.report.text import printable
+from mgnam.phrases import printable
+from mgnam_bench.report.layout import Cell, Table
 
 MAX_COLUMNS = 10
 _EMPHASIS = {"best": r"\textbf", "tie": r"\underline"}

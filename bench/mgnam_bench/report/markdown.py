@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from mgnam_bench.report.cells import Cell
+from mgnam.phrases import printable
 from mgnam_bench.report.findings import findings
+from mgnam_bench.report.layout import Cell, Table
 from mgnam_bench.report.overall import overall_tables, story
 from mgnam_bench.report.section import Section, problems, ranking_of, warnings
-from mgnam_bench.report.tables import Table, paper_tables
-from mgnam_bench.report.text import printable, sentence
+from mgnam_bench.report.tables import paper_tables
+from mgnam_bench.report.text import sentence
 from mgnam_bench.statistics.results import Results
 
 _EMPHASIS = {"best": "**", "tie": "*"}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from mgnam.phrases import counted, listed
 from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report import cells, text
-from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.layout import Cell, Mark, Row, Table
 from mgnam_bench.report.section import Section
-from mgnam_bench.report.tables import Table
-from mgnam_bench.report.text import METRIC_LABELS, counted, listed, number
+from mgnam_bench.report.text import METRIC_LABELS, number
 from mgnam_bench.statistics.intervals import Estimate, Sample
 from mgnam_bench.statistics.results import Results
 
@@ -59,25 +59,23 @@ def _leaderboard(
     name: str, title: str, board: pd.DataFrame, entrant: str | None, notes: list[str]
 ) -> Table:
     has_holes = board["missing_trials"].any()
-    rows = []
+    rows: list[Row] = []
     for row in board.itertuples():
         is_best = row.mean_rank == board["mean_rank"].min()
-        marks = ["*"] * bool(row.missing_trials) + ["(entrant)"] * (row.method == entrant)
+        mark: Mark = "best" if is_best else "" if row.behind_best else "tie"
+        signs = ["*"] * bool(row.missing_trials) + ["(entrant)"] * (row.method == entrant)
         rows.append(
             [
-                Cell(row.method, " ".join(marks), "alert" if row.method == entrant else ""),
+                Cell(row.method, " ".join(signs), "alert" if row.method == entrant else ""),
                 Cell(f"{row.elo:.0f}", f"[{row.elo_low:.0f}, {row.elo_high:.0f}]"),
-                Cell(
-                    number(row.mean_rank, 1),
-                    mark="best" if is_best else "" if row.behind_best else "tie",
-                ),
-                Cell(_percent(row.win_rate)),
-                Cell(text.seconds(row.fit_seconds)),
-                *[Cell(number(row.elo_where_run, 0).replace(",", ""))] * bool(has_holes),
+                Cell(number(row.mean_rank, 1), mark=mark),
+                _percent(row.win_rate),
+                text.seconds(row.fit_seconds),
+                *([number(row.elo_where_run, 0).replace(",", "")] if has_holes else []),
             ]
         )
-    header = ["Method", "Elo", "Rank", "Wins", "Fit s", *["If run"] * bool(has_holes)]
-    return Table(name, title, header, "ll".ljust(len(header), "r"), rows, notes)
+    header = ["Method", "Elo", "Rank", "Wins", "Fit s", *(["If run"] if has_holes else [])]
+    return Table.of(title, header, "ll", rows, *notes, name=name)
 
 
 def by_dataset(sections: list[Section], ranking: Ranking | None) -> Table:
@@ -99,9 +97,7 @@ def by_dataset(sections: list[Section], ranking: Ranking | None) -> Table:
     exceptions = "".join(f"; {label} for {listed(names)}" for label, names in named.items())
     notes = [f"Mean test {usual}{exceptions}. Verdicts are by a paired test, Holm-adjusted, at 5%."]
     header = ["Method", *(section.name for section in sections)]
-    return Table(
-        BY_DATASET, "Methods by datasets", header, "l".ljust(len(header), "r"), rows, notes
-    )
+    return Table.of("Methods by datasets", header, "l", rows, *notes, name=BY_DATASET)
 
 
 def prices(ranking: Ranking) -> Table:
@@ -131,7 +127,7 @@ def win_rates(ranking: Ranking) -> Table:
     ]
     header = ["Method", *(f"({place + 1})" for place in range(len(rates)))]
     note = "The percentage of datasets on which the row's method beats the column's."
-    return Table("win-rates", "Win rates", header, "l".ljust(len(header), "r"), rows, [note])
+    return Table.of("Win rates", header, "l", rows, note)
 
 
 def story(results: Results, ranking: Ranking) -> list[str]:

@@ -10,15 +10,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mgnam.constraints import Constraints
+from mgnam.phrases import counted, listed, printable
 from mgnam.verify.counterexample import Counterexample
 from mgnam_bench.report import overall, tables, text
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.gallery import Picture
 from mgnam_bench.report.findings import findings
 from mgnam_bench.report.grove_tables import GroveTable, grove_tables
+from mgnam_bench.report.layout import Table
 from mgnam_bench.report.section import Section, problems, ranking_of, warnings
 from mgnam_bench.report.sources import gap_table, proxy_table
-from mgnam_bench.report.tables import Table
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.store.folder import GAP_SHARES
 
@@ -57,8 +58,8 @@ class Chapter:
             proofs = (record.certificate for record in records if record.certificate)
             statuses = Counter(proof.status for proof in proofs)
             if statuses:
-                outcomes = text.listed(f"{status} in {n}" for status, n in sorted(statuses.items()))
-                methods[f"{outcomes} of {text.counted(len(records), 'fit')}"].append(method)
+                outcomes = listed(f"{status} in {n}" for status, n in sorted(statuses.items()))
+                methods[f"{outcomes} of {counted(len(records), 'fit')}"].append(method)
         return methods
 
     @property
@@ -116,9 +117,9 @@ def templates() -> Environment:
     )
     environment.filters |= {
         "base64": lambda content: base64.b64encode(content).decode(),
-        "counted": text.counted,
+        "counted": counted,
         "findings": findings,
-        "listed": text.listed,
+        "listed": listed,
         "sentence": text.sentence,
         "settings": _settings,
         "tables": tables.by_topic,
@@ -165,6 +166,4 @@ def _settings(values: dict[str, object]) -> str:
 
 def _printable(value: object) -> object:
     """Markup is a macro's finished output. Any other text may be a user's."""
-    return (
-        text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-    )
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -3,7 +3,7 @@
 import math
 
 from mgnam_bench.report import text
-from mgnam_bench.report.cells import Cell
+from mgnam_bench.report.layout import Cell
 from mgnam_bench.statistics.certificates import Proof
 from mgnam_bench.statistics.standings import Violations
 

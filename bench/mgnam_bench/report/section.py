@@ -10,8 +10,9 @@ from statistics import fmean
 from mgnam.constraints import KINDS, Kind
 from mgnam.fairness.groups import FOUR_FIFTHS
 from mgnam.model.metrics import HIGHER_IS_BETTER, Metrics, metrics_of
+from mgnam.phrases import counted, listed
 from mgnam_bench.decisions.ranking import Ranking, rank
-from mgnam_bench.report.text import counted, listed, sentence
+from mgnam_bench.report.text import sentence
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.statistics.standings import Disparity, Standing, standings
 from mgnam_bench.store.records import DatasetRecord, TrialEntry

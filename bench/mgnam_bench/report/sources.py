@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from mgnam_bench.report.cells import Cell
-from mgnam_bench.report.tables import Table
-from mgnam_bench.report.text import counted, number
+from mgnam.phrases import counted
+from mgnam_bench.report.layout import Cell, Table
+from mgnam_bench.report.text import number
 
 MOST_GROUPS = 6
 MOST_ROWS = 15

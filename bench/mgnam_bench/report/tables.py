@@ -1,33 +1,21 @@
-"""The tables of a report, as cells that the terminal, Markdown, LaTeX and the page each write."""
+"""The tables about one dataset."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 from mgnam.constraints import KINDS, Kind
 from mgnam.fairness.groups import FOUR_FIFTHS, MIN_GROUP_ROWS
+from mgnam.phrases import counted, listed
 from mgnam_bench.report import cells, proofs, text
-from mgnam_bench.report.cells import Cell, Mark
+from mgnam_bench.report.layout import Cell, Table
 from mgnam_bench.report.section import Section
-from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, listed, number
+from mgnam_bench.report.text import METRIC_LABELS, NO_VALUE, number
 from mgnam_bench.statistics.scoring import CALIBRATION_SLOPE
 from mgnam_bench.statistics.standings import Disparity, Standing
 
 ENOUGH_SPLITS = 5
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str  # of its file
-    title: str
-    header: list[str]
-    align: str  # "l" or "r" for each column
-    rows: list[list[Cell]]
-    notes: list[str]
-
-    def has(self, mark: Mark) -> bool:
-        return any(cell.mark == mark for row in self.rows for cell in row)
 
 
 def overview(section: Section) -> Table:
@@ -36,7 +24,7 @@ def overview(section: Section) -> Table:
     columns: dict[str, Callable[[Standing], Cell]] = {
         METRIC_LABELS[first]: lambda s: cells.mean(section, s, first),
         "Rank": lambda s: Cell(NO_VALUE if s.verdict == "untested" else s.verdict),
-        METRIC_LABELS[second]: lambda s: cells.mean(section, s, second),
+        METRIC_LABELS[second]: lambda s: replace(cells.mean(section, s, second), detail=""),
     }
     notes = [section.interval_note, *_tie_note(section)]
     if any(standing.lowest_air for standing in section.scored):
@@ -136,10 +124,9 @@ def audit_counts(section: Section) -> Table:
         if found.probed
     ]
     header = ["Method", "Kind", "Grid checks violated", "Test rows affected", "Worst gap"]
-    notes = ["Counts are summed over the splits. A gap is in units of the score, before the link."]
-    return Table(
-        f"{text.slug(section.name)}-audit", "Violations found", header, "llrrr", rows, notes
-    )
+    note = "Counts are summed over the splits. A gap is in units of the score, before the link."
+    name = f"{text.slug(section.name)}-audit"
+    return Table.of("Violations found", header, "ll", rows, note, name=name)
 
 
 def claims_and_proofs(section: Section) -> Table:
@@ -186,7 +173,7 @@ def fairness(section: Section, group: str) -> Table:
     left = len(columns.keys() - {"Marginal effect", "SMD", "Cutoff", "Approved"})
     sizes = next(iter(found.values()))
     notes = [
-        f"A test set holds about {text.counted(sizes.rows, 'row')} of this group and "
+        f"A test set holds about {counted(sizes.rows, 'row')} of this group and "
         f"{sizes.reference_rows:,.0f} of the reference."
     ]
     if sizes.unknown_rows:
@@ -248,9 +235,8 @@ def _by_method(
     ]
     if not all(standing.complete for standing in section.standings):
         notes = [*notes, "(k/n): only k of n repeats finished; comparisons use shared repeats."]
-    align = ("l" * (1 + left)).ljust(1 + len(columns), "r")
     file = f"{text.slug(section.name)}-{name}"
-    return Table(file, title, ["Method", *columns], align, rows, notes)
+    return Table.of(title, ["Method", *columns], "l" * (1 + left), rows, *notes, name=file)
 
 
 def _tie_note(section: Section) -> list[str]:

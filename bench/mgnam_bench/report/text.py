@@ -2,11 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
 
-from mgnam.phrases import counted as counted
-from mgnam.phrases import listed as listed
-from mgnam.phrases import printable as printable
+from mgnam.phrases import counted
 from mgnam_bench.store.files import sha256
 
 NO_VALUE = "-"
@@ -30,6 +27,14 @@ def number(value: float, decimals: int = 3, sign: str = "") -> str:
     return NO_VALUE if math.isnan(value) else f"{value:{sign}z,.{decimals}f}"
 
 
+def plain(value: float, digits: int = 6) -> str:
+    """To that many significant digits, but a large number whole and with no exponent."""
+    if math.isnan(value):
+        return NO_VALUE
+    is_long = 10.0 ** min(digits, 4) <= abs(value) < 1e15
+    return f"{value:z,.0f}" if is_long else f"{value:z,.{digits}g}"
+
+
 def decimals_for(value: float, digits: int) -> int:
     """How many decimals show that many significant digits of `value`."""
     if not value or not math.isfinite(value):
@@ -50,16 +55,6 @@ def percent(share: float) -> str:
 
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value)
-
-
-def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
-    """A table's lines, with text to the left and then numbers to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(
-            cell.ljust(width) if position < text_columns else cell.rjust(width)
-            for position, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
 
 
 def sentence(text: str) -> str:

@@ -11,8 +11,9 @@ import pandas as pd
 from mgnam.csv_text import csv_text
 from mgnam.errors import InputError, did_you_mean
 from mgnam.files import write_atomically
+from mgnam.phrases import listed
 from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, remove_outputs, write_report
-from mgnam_bench.report.text import listed, slug
+from mgnam_bench.report.text import slug
 from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.run.runner import complete

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from mgnam.errors import InputError
+from mgnam.phrases import counted
 from mgnam_adapters.contract import Library
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.decisions.select import SELECTION_FILE
 from mgnam_bench.report.build import OUTPUTS, RANKING_FILES, has_page, remove_outputs, write_report
-from mgnam_bench.report.text import counted
 from mgnam_bench.run.kept_models import MODEL_FILE
 from mgnam_bench.run.local import LocalExecutor, parallel_map
 from mgnam_bench.run.plan import Plan, plan_study

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from mgnam.phrases import listed
 from mgnam_bench.report.evidence import Evidence
 from mgnam_bench.report.figures.pens import Pens, draw, key
 from mgnam_bench.report.figures.sheet import Drawing, Sheet
 from mgnam_bench.report.section import Section
-from mgnam_bench.report.text import listed
 
 MAX_PANELS = 12
 

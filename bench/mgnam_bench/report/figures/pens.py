@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from mgnam.explain.style import BLUE, GREEN, INK, ORANGE, PALE, PURPLE, VERMILION
+from mgnam.phrases import counted
 from mgnam_bench.report.figures.sheet import Pen
 from mgnam_bench.report.section import Section
-from mgnam_bench.report.text import counted
 from mgnam_bench.store.records import MethodRecord
 
 # Each has its own dashes too, for print without colour.

@@ -25,8 +25,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D
 
 from mgnam.explain.style import GREY, INK, tick
+from mgnam.phrases import printable
 from mgnam_bench.report.figures.svg import compact
-from mgnam_bench.report.text import printable
 
 WIDTH = 7.0
 MARGIN = 0.1

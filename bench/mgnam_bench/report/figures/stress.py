@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mgnam.phrases import counted
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import INK, Drawing, Sheet
-from mgnam_bench.report.text import counted
 from mgnam_bench.statistics.stress import ALL_ROWS, LATER_ROWS, StressGains
 from mgnam_bench.store.records import BEYOND_RANGE, TRAINING_SHARES
 

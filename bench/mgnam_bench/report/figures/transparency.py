@@ -7,10 +7,11 @@ import numpy as np
 
 from mgnam.explain.style import GREY, INK
 from mgnam.model.metrics import HIGHER_IS_BETTER
+from mgnam.phrases import listed
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import LINE, Drawing, Pen, Sheet
 from mgnam_bench.report.section import Section
-from mgnam_bench.report.text import METRIC_LABELS, listed
+from mgnam_bench.report.text import METRIC_LABELS
 
 MEASURES = {
     "turns": "Turns",
