@@ -9,20 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
+from mgnam.explain.terms import Terms, term_names
+from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.forms import Plain
+from mgnam.importers.inputs import Outside
 from mgnam.importers.wrappers import Wrapper
+from mgnam.model.losses import TWEEDIE_POWER, Loss, loss_named
 from mgnam_adapters.claims import Claims, Transparency
-from mgnam_adapters.terms import Terms, term_named
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-
-    from mgnam.importers.forms import Plain
-    from mgnam.model.losses import Loss
+from mgnam_adapters.terms import term_named
 
 Task = Literal["classification", "regression"]
 EVERY_LOSS = ("log", "squared", "poisson", "gamma", "tweedie")
@@ -121,7 +122,7 @@ class Training:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     offset: np.ndarray | None = None
-    tweedie_power: float = 1.5
+    tweedie_power: float = TWEEDIE_POWER
     steering: np.ndarray | None = None
     flagged_share: float = 0.5
     fold: tuple[np.ndarray, np.ndarray] | None = None
@@ -135,8 +136,6 @@ class Training:
     @property
     def objective(self) -> Loss:
         """The loss itself, with its link, deviance and derivatives."""
-        from mgnam.model.losses import loss_named
-
         return loss_named(self.loss, self.tweedie_power)
 
     @property
@@ -174,8 +173,6 @@ class Model(Wrapper, ABC):
 
     def inner_model(self) -> Any:
         """What a proof reads: by default `plain`, checked against `score`."""
-        from mgnam.importers.inputs import Outside
-
         return Outside(self.score, self.plain)
 
     def plain(self) -> Plain:
@@ -184,8 +181,6 @@ class Model(Wrapper, ABC):
         Proofs and exports work on this form, after checking it against `score`. A model that has
         none raises `NoPlainForm` with the reason.
         """
-        from mgnam.importers.columns import NoPlainForm
-
         raise NoPlainForm("The model is not made of trees, tables or weights that can be read.")
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
@@ -214,10 +209,6 @@ class TermModel(Model):
     def terms(self, X: pd.DataFrame) -> Terms | None: ...
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        import pandas as pd
-
-        from mgnam.explain.terms import term_names
-
         if (terms := self.terms(X)) is None:
             return None
         names = term_names(list(terms))

@@ -11,11 +11,12 @@ from mgnam.constraints import Constraints
 from mgnam.explain.diminishing import diminishing_effects
 from mgnam.explain.scorer import Scorer
 from mgnam.explain.terms import term_names
+from mgnam.model.terms import Names
 from mgnam.schema.special import codes_by_feature, without_codes
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.grove_cells import grove_cells
 from mgnam_adapters.shared.importance import importance, sample_rows
-from mgnam_adapters.terms import JOINER, Term
+from mgnam_adapters.terms import JOINER
 
 MAX_CURVE_FEATURES = 12
 CURVE_POINTS = 20
@@ -95,7 +96,7 @@ def marginal_rates(training: Training) -> pd.DataFrame:
     return effects.rates[["feature", "level", "rows", "rate"]]
 
 
-def _curve_features(training: Training, ranked: Iterable[Term]) -> list[str]:
+def _curve_features(training: Training, ranked: Iterable[Names]) -> list[str]:
     """The numeric features to draw: the constrained ones, then the most important."""
     numeric = training.X.select_dtypes("number").dropna(axis="columns", how="all").columns
     order = dict.fromkeys([*training.constraints.signs, *itertools.chain(*ranked), *numeric])

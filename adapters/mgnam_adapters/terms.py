@@ -1,20 +1,16 @@
-"""A term is a part of a score, identified by the features that it depends on."""
-
-from __future__ import annotations
+"""Finding the features of a term, from its name or from the columns that were derived from them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import numpy as np
+import numpy as np
 
-Term = tuple[str, ...]
-Terms = dict[Term, "np.ndarray"]  # each term's value in every row
+from mgnam.explain.terms import Terms
+from mgnam.model.terms import Names
 
 JOINER = " + "
 
 
-def term_named(name: str, features: Collection[str]) -> Term:
+def term_named(name: str, features: Collection[str]) -> Names:
     """The features behind a name that is all we are given. A feature's own name may hold " + "."""
     pieces = name.split(JOINER)
     for cut in range(len(pieces), 0, -1):
@@ -26,11 +22,11 @@ def term_named(name: str, features: Collection[str]) -> Term:
 
 
 def in_origins(
-    terms: Iterable[tuple[Term, np.ndarray]], origins: Mapping[str, Sequence[str]]
+    terms: Iterable[tuple[Names, np.ndarray]], origins: Mapping[str, Sequence[str]]
 ) -> Terms:
     """Terms over derived columns, restated over the features that those came from."""
     merged: Terms = {}
-    first_seen: dict[frozenset[str], Term] = {}
+    first_seen: dict[frozenset[str], Names] = {}
     for columns, values in terms:
         features = tuple(dict.fromkeys(f for name in columns for f in origins.get(name, [name])))
         term = first_seen.setdefault(frozenset(features), features)

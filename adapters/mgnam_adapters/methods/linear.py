@@ -1,25 +1,20 @@
 """A linear model with a ridge: logistic regression, least squares or a log-link GLM."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
+from mgnam.explain.terms import Terms
+from mgnam.importers.columns import Clip, Feature
+from mgnam.importers.forms import Plain, Weights
 from mgnam.parameters import check_params, number, positive
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, TermModel, Training
+from mgnam_adapters.shared.encoding import Encoder
 from mgnam_adapters.shared.files import read_json, write_json
-from mgnam_adapters.terms import Terms
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from mgnam.importers.forms import Plain
-    from mgnam_adapters.shared.encoding import Encoder
 
 Caps = dict[str, list[float]]  # by feature: the lowest and highest value
 
@@ -37,8 +32,8 @@ class Linear(Adapter):
     transparency = "linear"
     losses = EVERY_LOSS
     takes_offset = True
-    defaults: ClassVar[Mapping[str, Any]] = {"C": 1.0, "fence": 3.0}
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    defaults = {"C": 1.0, "fence": 3.0}
+    search_space = {
         "C": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
         "fence": (0.0, 1.5, 3.0),
     }
@@ -49,7 +44,6 @@ class Linear(Adapter):
         super().__init__(**params)
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.shared.encoding import Encoder
         from mgnam_adapters.shared.glm import fit_glm
 
         caps = _caps(training, self.params["fence"]) if self.params["fence"] else {}
@@ -60,8 +54,6 @@ class Linear(Adapter):
         return LinearModel(caps, encoder, *solution)
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.shared.encoding import Encoder
-
         stored = read_json(folder / MODEL_FILE)
         encoder = Encoder.from_dict(stored["encoder"])
         coefficients = np.array(stored["coefficients"])
@@ -96,9 +88,6 @@ class LinearModel(TermModel):
         return len(self.coefficients) + 1
 
     def plain(self) -> Plain:
-        from mgnam.importers.columns import Clip, Feature
-        from mgnam.importers.forms import Plain, Weights
-
         centres, scales = np.array([(c.centre, c.scale) for c in self.encoder.columns]).T
         weights = Weights(self.coefficients / scales, centres)
         uncapped = Plain(tuple(self.encoder.plain_columns()), weights, self.intercept)

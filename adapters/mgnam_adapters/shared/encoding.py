@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
+from mgnam.explain.terms import Terms
 from mgnam.importers import columns as plain
 from mgnam.schema.levels import Levels
-from mgnam_adapters.terms import Terms
 
 # Rarer levels count as unseen, which bounds the matrix's width.
 MAX_INDICATED_LEVELS = 100

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mgnam.explain.terms import Terms
 from mgnam.explain.terms import importance as term_importance
+from mgnam.model.terms import Names
 from mgnam_adapters.contract import Library, Model, Training
-from mgnam_adapters.terms import Term, Terms
 
 SHAP = Library("shap", "shap", "explain")
 EXACT_ROWS = 400
@@ -22,7 +23,7 @@ MAX_SAMPLED_FEATURES = 100
 
 def importance(
     model: Model, training: Training, X_test: pd.DataFrame
-) -> tuple[dict[Term, float], str]:
+) -> tuple[dict[Names, float], str]:
     """Each term's size, largest first, and the source. Empty where neither source applies."""
     rows = sample_rows(X_test, EXACT_ROWS, training.seed)
     terms, source = model.terms(rows), "model"

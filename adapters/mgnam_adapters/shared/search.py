@@ -1,7 +1,5 @@
 """A random search that gives every method the same number of trials, on training rows only."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Taking the unit out of a target, so that a method's defaults and tolerances suit any table."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

@@ -12,17 +12,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
+from mgnam.explain.terms import Terms
+from mgnam.importers.forms import Plain
+from mgnam.importers.means import mean_of
 from mgnam.parameters import check_params, whole
 from mgnam_adapters.contract import Model, TermModel, Training
 from mgnam_adapters.shared.files import read_json, write_json
-from mgnam_adapters.terms import Terms, in_origins
+from mgnam_adapters.shared.folds import validation_folds
+from mgnam_adapters.terms import in_origins
 from mgnam_adapters.wrappers.around import Around
 
 if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-
-    from mgnam.importers.forms import Plain
     from mgnam_adapters.shared.search import Maker, Values
 
 BUDGET = "blended_candidates"  # the parameter that asks for a blend, of so many candidates
@@ -41,7 +44,6 @@ class Blended(Around):
         vars(self).update(search_space={}, takes_fold=False, takes_special_values=True)
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.shared.folds import validation_folds
         from mgnam_adapters.shared.search import candidates, fit_on_fold, held_out_loss
 
         if not (judged := validation_folds(training)):
@@ -116,8 +118,6 @@ class BlendedModel(TermModel):
         return None if None in sizes else sum(filter(None, sizes))
 
     def plain(self) -> Plain:
-        from mgnam.importers.means import mean_of
-
         forms = [member.model.plain() for member in self.members]
         return mean_of(forms, [member.weight for member in self.members])
 

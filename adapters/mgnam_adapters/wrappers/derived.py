@@ -1,19 +1,17 @@
 """A model that was fitted on columns derived from the user's features."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
+import numpy as np
+import pandas as pd
+
+from mgnam.explain.terms import Terms
 from mgnam_adapters.contract import Model, TermModel
-from mgnam_adapters.shared.files import write_json
-from mgnam_adapters.terms import Terms, in_origins
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
+from mgnam_adapters.shared.files import read_json, write_json
+from mgnam_adapters.terms import in_origins
 
 INNER_FOLDER = "inner"
 
@@ -37,7 +35,13 @@ PlanType = TypeVar("PlanType", bound=Plan)
 class DerivedModel(TermModel, Generic[PlanType]):
     plan: PlanType
     inner: Model
+    plan_type: ClassVar[Any]  # whose `from_dict` reads `plan_file`
     plan_file: ClassVar[str]
+
+    @classmethod
+    def load(cls, folder: Path, load_inner: Callable[[Path], Model]) -> Self:
+        plan = cls.plan_type.from_dict(read_json(folder / cls.plan_file))
+        return cls(plan, load_inner(folder / INNER_FOLDER))
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         return self.inner.score(self.plan.apply(X))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,10 +12,7 @@ from mgnam.importers.columns import Blank, Column, Feature, Flag
 from mgnam.importers.forms import Plain
 from mgnam.schema.special import Codes, codes_by_feature, is_special, without_codes
 from mgnam_adapters.contract import Adapter, Model, Training
-from mgnam_adapters.shared.files import read_json
-from mgnam_adapters.wrappers.derived import INNER_FOLDER, DerivedModel
-
-CODES_FILE = "special-values.json"
+from mgnam_adapters.wrappers.derived import DerivedModel
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class CodePlan:
 
 
 class ModelOnCodes(DerivedModel[CodePlan]):
-    plan_file = CODES_FILE
+    plan_type, plan_file = CodePlan, "special-values.json"
 
     @property
     def certificate(self) -> dict[str, Any] | None:
@@ -78,11 +74,6 @@ def fit_on_codes(adapter: Adapter, training: Training) -> Model:
     constraints = _ordinary_bounds(training.constraints, plan.codes, X)
     ordinary = replace(training, X=X, constraints=constraints, special_values={})
     return ModelOnCodes(plan, adapter.fit(ordinary))
-
-
-def load_on_codes(adapter: Adapter, folder: Path) -> Model:
-    plan = CodePlan.from_dict(read_json(folder / CODES_FILE))
-    return ModelOnCodes(plan, adapter.load(folder / INNER_FOLDER))
 
 
 def _ordinary_bounds(constraints: Constraints, codes: Codes, X: pd.DataFrame) -> Constraints:

@@ -1,24 +1,18 @@
 """Pairwise guarantees for any monotone method, by fitting it on dominance sums."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+import pandas as pd
+
+from mgnam.importers.columns import sum_columns
+from mgnam.importers.forms import Plain
+from mgnam.sums import SumPlan
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Model, Training
-from mgnam_adapters.shared.files import read_json
 from mgnam_adapters.wrappers.around import Around
-from mgnam_adapters.wrappers.derived import INNER_FOLDER, DerivedModel
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from mgnam.importers.forms import Plain
-    from mgnam.sums import SumPlan  # noqa: F401
-
-SUMS_FILE = "sums.json"
+from mgnam_adapters.wrappers.derived import DerivedModel
 
 
 def pairwise(monotone: type[Adapter]) -> type[Adapter]:
@@ -53,34 +47,22 @@ class OnSums(Around):
             weak = built if self.transparency == "linear" else Enforcement.STRENGTHENED
             self.claims = Claims(individual=built, weak=weak, strong=built)
 
-    def warm_up(self) -> None:
-        import mgnam.sums.plan  # noqa: F401
-
-        self.inner.warm_up()
-
     def fit(self, training: Training) -> Model:
-        from mgnam.sums import SumPlan
-
         is_linear = self.transparency == "linear"
         plan = SumPlan.learn(training.X, training.constraints, continuous=is_linear)
         summed = replace(training, X=plan.apply(training.X), constraints=plan.constraints)
         return ModelOnSums(plan, self.inner.fit(summed))
 
     def load(self, folder: Path) -> Model:
-        from mgnam.sums import SumPlan
-
-        plan = SumPlan.from_dict(read_json(folder / SUMS_FILE))
-        return ModelOnSums(plan, self.inner.load(folder / INNER_FOLDER))
+        return ModelOnSums.load(folder, self.inner.load)
 
 
-class ModelOnSums(DerivedModel["SumPlan"]):
+class ModelOnSums(DerivedModel[SumPlan]):
     """A group's sums mix its features, so together they make one term."""
 
-    plan_file = SUMS_FILE
+    plan_type, plan_file = SumPlan, "sums.json"
 
     def plain(self) -> Plain:
-        from mgnam.importers.columns import sum_columns
-
         return self.inner.plain().after(sum_columns(self.plan))
 
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:

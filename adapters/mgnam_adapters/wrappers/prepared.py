@@ -6,7 +6,9 @@ from typing import Any
 
 from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 from mgnam_adapters.wrappers.around import Around
-from mgnam_adapters.wrappers.shifted import SHIFT_FILE, Shifted
+from mgnam_adapters.wrappers.on_codes import ModelOnCodes, fit_on_codes
+from mgnam_adapters.wrappers.shifted import Shifted
+from mgnam_adapters.wrappers.steered import fit_steered
 
 
 class Prepared(Around):
@@ -41,21 +43,16 @@ class Prepared(Around):
                 f"{self.label} takes no offset. The MGNAMs, the linear models and the boosters do."
             )
         if training.steering is not None:
-            from mgnam_adapters.wrappers.steered import fit_steered
-
             return fit_steered(self, training, training.steering)
         if loss.link == "log":
             loss.check(training.y)
         if self.inner.takes_special_values or not training.special_values:
             return self.inner.fit(training)
-        from mgnam_adapters.wrappers.on_codes import fit_on_codes
-
         return fit_on_codes(self.inner, training)
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.wrappers.on_codes import CODES_FILE, load_on_codes
-
-        if (folder / SHIFT_FILE).exists():
+        if (folder / Shifted.plan_file).exists():
             return Shifted.load(folder, self.load)
-        has_codes = (folder / CODES_FILE).exists()
-        return load_on_codes(self.inner, folder) if has_codes else self.inner.load(folder)
+        if (folder / ModelOnCodes.plan_file).exists():
+            return ModelOnCodes.load(folder, self.inner.load)
+        return self.inner.load(folder)

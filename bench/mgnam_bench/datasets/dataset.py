@@ -60,7 +60,6 @@ class Dataset:
     portfolio_rate: float | None = None
     balance: bool = True
 
-    labels: dict[str, str] = field(default_factory=dict)  # wording for people, by column
     reasons: ReasonSettings = field(default_factory=ReasonSettings)
     banding: Banding = field(default_factory=Banding)  # of a scorecard or a rating table
     rationale: dict[str, str] = field(default_factory=dict)  # for constraints, by feature

@@ -24,7 +24,7 @@ from mgnam_bench.files import cells
 from mgnam_bench.files.dates import time_ranks
 from mgnam_bench.files.limits import MAX_LEVELS, require_within
 from mgnam_bench.files.schema import ColumnSchema, TableSchema
-from mgnam_bench.files.table import Table
+from mgnam_bench.files.table import Table, refuse_rows
 from mgnam_bench.study.spec import DatasetSpec
 
 
@@ -41,16 +41,12 @@ def prepare_dataset(
 
     y, classes = read_target(table, roles.target, spec, roles.missing[roles.target])
     if not (labelled := ~np.isnan(y)).all():
-        warnings = [
-            *warnings,
+        warnings.append(
             f"{(~labelled).sum():,} of {len(y):,} rows have no {roles.target!r} and are left out, "
-            f"the first being row {table.cells.index[~labelled][0]}.",
-        ]
-        table, y, in_test = (
-            replace(table, cells=table.cells[labelled]),
-            y[labelled],
-            in_test[labelled],
+            f"the first being row {table.cells.index[~labelled][0]}."
         )
+        table = replace(table, cells=table.cells[labelled])
+        y, in_test = y[labelled], in_test[labelled]
 
     X = pd.DataFrame({name: _feature(table, name, roles) for name in roles.features}, copy=False)
     special = _special_values(X, spec, roles)
@@ -86,7 +82,6 @@ def prepare_dataset(
         grades=tuple(spec.grades),
         portfolio_rate=spec.portfolio_rate,
         balance=spec.balance,
-        labels=roles.labels,
         reasons=spec.reasons,
         banding=spec.scorecard,
         rationale=roles.rationale,
@@ -175,12 +170,14 @@ def _multiplier(
     if column is None:
         return None
     values = column.read(table.cells[column.name], table.decimal)
-    if len(bad := values[~(values >= 0 if allow_zero else values > 0)]):
-        problem = "missing" if bad.isna().iloc[0] else "negative" if bad.iloc[0] else "zero"
-        remedy = (
-            "Use 0 or more." if allow_zero else "Correct or remove rows where it is not above 0."
-        )
-        raise InputError(f"The {role} {column.name!r} is {problem} in row {bad.index[0]}. {remedy}")
+    remedy = "Use 0 or more." if allow_zero else "Correct or remove rows where it is not above 0."
+    faults = {
+        "missing": values.isna(),
+        "negative": values < 0,
+        "zero": (values == 0) & (not allow_zero),
+    }
+    for fault, is_bad in faults.items():
+        refuse_rows(is_bad, f"The {role} {column.name!r} is {fault}", remedy)
     return values.to_numpy()
 
 
@@ -191,11 +188,8 @@ def _split(
         return ("random", None) if in_test is None else ("fixed", in_test)
     column = table.cells[roles.split]
     labels = to_labels(column, table.decimal, roles.missing[roles.split])
-    if len(unknown := labels[labels.isna()]):
-        raise InputError(
-            f"Rows are split by {roles.split!r}, which is missing in {len(unknown):,} of them, "
-            f"the first being row {unknown.index[0]}. Fill it in, or delete those rows."
-        )
+    problem = f"Rows are split by {roles.split!r}, which is missing"
+    refuse_rows(labels.isna(), problem, "Fill it in, or delete those rows.")
     if spec.split_by_time is not None:
         return "time", time_ranks(column, table.decimal, spec.date_order)
     return "group", pd.factorize(labels)[0]

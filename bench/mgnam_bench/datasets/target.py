@@ -11,7 +11,7 @@ from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, to_numbers
 from mgnam.schema.text import Cell, example, fold, quoted
 from mgnam_bench.files import cells
 from mgnam_bench.files.limits import MAX_LEVELS
-from mgnam_bench.files.table import Table
+from mgnam_bench.files.table import Table, refuse_rows
 from mgnam_bench.study.spec import DatasetSpec
 
 
@@ -63,11 +63,7 @@ def read_offset(table: Table, column: ColumnSchema | None, loss: Loss) -> np.nda
     name = table.find(column.name, "The `offset`")
     table.require_values([name])
     values = column.read(table.cells[name], table.decimal)
-    if len(lacking := values[values.isna()]):
-        raise InputError(
-            f"The offset {name!r} is missing in row {lacking.index[0]} ({len(lacking):,} in all). "
-            "Every score needs it: use 0 for none."
-        )
+    refuse_rows(values.isna(), f"The offset {name!r} is missing", "Use 0 for none.")
     loss.check_offset(values.to_numpy(), f"The offset {name!r}")
     return values.to_numpy()
 

@@ -10,6 +10,7 @@ import pandas as pd
 from mgnam.errors import InputError
 from mgnam.schema.numbers import NOT_AVAILABLE, holds_numbers, to_numbers
 from mgnam.schema.text import Mark, example, is_text
+from mgnam_bench.files.table import refuse_rows
 from mgnam_bench.study.spec import DateOrder
 
 _THREE_NUMBERS = r"^(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b,?(.*)$"
@@ -145,7 +146,7 @@ def _parse(text: pd.Series, order: DateOrder) -> pd.Series:
 
 
 def _ranks(moments: pd.Series) -> np.ndarray:
-    if moments.isna().any():
-        row = moments.index[moments.isna()][0]
-        raise InputError(f"Rows are split by {moments.name!r}, which is missing in row {row}.")
+    refuse_rows(
+        moments.isna(), f"Rows are split by {moments.name!r}, which is missing", "Fill it in."
+    )
     return pd.factorize(moments, sort=True)[0]

@@ -26,10 +26,13 @@ _TOTALS = ("total", "totals", "grand total", "sum", "total:")
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows of a new table. Both frames are indexed by the file's row numbers."""
+    """Consecutive rows of a new table. Both are indexed by the file's row numbers."""
 
-    cells: pd.DataFrame  # every column as the file has it, but with decimal points
+    table: Table  # every column as the file has it, but with decimal points
     X: pd.DataFrame  # the features; levels that training never saw follow the known ones
+
+    def cells_of(self, feature: str) -> pd.Series:
+        return self.table.cells[self.table.find(feature, "The model")]
 
 
 def read_table(path: Path, file_format: FileFormat) -> Table:
@@ -67,7 +70,8 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
             for name, feature in zip(names, schema.features, strict=True)
         }
         shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
-        yield Chunk(parquet.with_exact_decimals(shown, stored), pd.DataFrame(X, copy=False))
+        shown = parquet.with_exact_decimals(shown, stored)
+        yield Chunk(Table(shown, path.name), pd.DataFrame(X, copy=False))
     levels = {fold(level) for feature in schema.features for level in feature.levels or ()}
     _refuse_totals(path, frame, labels=levels)
 

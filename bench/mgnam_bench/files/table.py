@@ -40,6 +40,13 @@ class Table:
     def find_all(self, names: Iterable[str], setting: str) -> list[str]:
         return [self.find(name, setting) for name in names]
 
+    def optional(self, name: str) -> pd.Series | None:
+        """The cells of a column that the table may lack."""
+        if (found := self._names.get(fold(name))) is None:
+            return None
+        self.require_values([found])
+        return self.cells[found]
+
     def require_values(self, names: Iterable[str]) -> None:
         for column in (self.cells[name] for name in names):
             may_have_gaps = column.dtype == "str" and may_hold(column, "(")
@@ -53,3 +60,9 @@ class Table:
     @cached_property
     def _names(self) -> dict[str, str]:
         return {fold(name): name for name in self.cells.columns}
+
+
+def refuse_rows(is_bad: pd.Series, problem: str, remedy: str) -> None:
+    """`is_bad` is indexed by the file's row numbers, of which the message names the first."""
+    if len(rows := is_bad.index[is_bad]):
+        raise InputError(f"{problem} in row {rows[0]} ({len(rows):,} in all). {remedy}")

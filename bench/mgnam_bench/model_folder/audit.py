@@ -24,7 +24,7 @@ from mgnam_adapters.usercode import is_file_reference, read_source, run_source
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.files.schema import TableSchema
 from mgnam_bench.files.table import Table
-from mgnam_bench.model_folder.columns import as_in_training
+from mgnam_bench.model_folder.columns import read_frame
 from mgnam_bench.model_folder.fit import study_dataset
 from mgnam_bench.model_folder.folder import load_model
 from mgnam_bench.model_folder.foreign import as_numbers, for_its_class, with_levels
@@ -159,10 +159,10 @@ def _folder(path: Path, table: Dataset, trust: bool) -> _Subject:
     schema, study = TableSchema(features=features), Table(table.X, "the study's features")
 
     def score(rows: pd.DataFrame) -> Any:
-        return saved.model.score(as_in_training(Table(rows, study.source), schema))
+        return saved.model.score(read_frame(rows, schema).X)
 
     names = {feature.name: study.find(feature.name, "The model") for feature in features}
-    X = table.X.assign(**as_in_training(study, schema).rename(columns=names))
+    X = table.X.assign(**read_frame(table.X, schema).X.rename(columns=names))
     model: Any = saved.model
     if not (own_model(model) and all(ours == theirs for ours, theirs in names.items())):
         model = Outside(score, lambda: saved.model.plain().renamed(names))

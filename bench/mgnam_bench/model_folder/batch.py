@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,16 +17,13 @@ from mgnam.monitor.checks import Check
 from mgnam.monitor.rows import ScoredRows
 from mgnam.phrases import counted
 from mgnam.schema.columns import ColumnSchema
-from mgnam.schema.frames import as_pandas
 from mgnam.schema.numbers import NOT_AVAILABLE
-from mgnam.schema.text import example, fold, label
+from mgnam.schema.text import example, label
 from mgnam.verify.certificate import OutsideDomainWarning
-from mgnam_adapters.shared.scores import finite_scores
-from mgnam_bench.datasets.target import read_offset
 from mgnam_bench.files import dates
-from mgnam_bench.files.reading import Chunk, read_chunks
+from mgnam_bench.files.reading import read_chunks
 from mgnam_bench.files.schema import TableSchema
-from mgnam_bench.files.table import Table
+from mgnam_bench.files.table import Table, refuse_rows
 from mgnam_bench.model_folder import columns
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.manifest import Manifest
@@ -39,6 +36,7 @@ if TYPE_CHECKING:
 
 Period = Literal["day", "week", "month", "quarter", "year", "all"]
 MOST_PERIODS = 400
+_FILL_IN = "Fill it in, or use 0 for a row that does not count."
 _SPELLINGS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 
 
@@ -73,22 +71,27 @@ def read_batch(
     time = schema.time if timing.time is None else ColumnSchema(name=timing.time)
     own = (schema.target, schema.weight, schema.exposure, schema.offset, time, *schema.groups)
     roles = [role for role in (*own, *also) if role is not None]
-    name = Path(source).name if isinstance(source, str | Path) else "the table"
-    cautions = Cautions(manifest, from_file=isinstance(source, str | Path))
+    is_file = isinstance(source, str | Path)
+    cautions = Cautions(manifest, from_file=is_file)
+    chunks = (
+        read_chunks(Path(source), schema)
+        if is_file
+        else [columns.read_frame(source, schema, roles)]
+    )
     features, scores, others = [], [], []
     with plain_complaints(manifest.use), working("Scoring"):
         warnings.simplefilter("ignore", OutsideDomainWarning)
-        for chunk in _chunks(source, schema, roles):
-            table = Table(chunk.cells, name)
+        for chunk in chunks:
+            if chunk.X.empty:
+                raise InputError("The table has no rows.")
             if timing.time is not None:
-                table.find(timing.time, "--time")
-            cautions.add(chunk.X, table)
+                chunk.table.find(timing.time, "--time")
+            cautions.add(chunk)
             features.append(chunk.X)
-            offset = read_offset(table, schema.offset, manifest.objective)
-            scores.append(finite_scores(saved.model, chunk.X.reset_index(drop=True), offset))
-            found = (columns.optional(table, role) for role in roles)
+            scores.append(columns.chunk_scores(manifest, saved.model, chunk))
+            found = (chunk.table.optional(role.name) for role in roles)
             others.append(pd.DataFrame({c.name: c for c in found if c is not None}, chunk.X.index))
-    table = Table(pd.concat(others), name)
+    table = Table(pd.concat(others), chunk.table.source)
     notes = [*cautions.messages, *(f"{n!r} {change}." for n, change in cautions.changes.items())]
     y, exposure, why_no_outcomes = _outcomes(table, manifest, notes)
     rows = ScoredRows(
@@ -108,22 +111,9 @@ def read_batch(
 
 def read_groups(table: Table, schema: TableSchema) -> pd.DataFrame:
     """Those of the study's groups, and of their crossings, that the table has."""
-    found = ((role, columns.optional(table, role)) for role in schema.groups)
+    found = ((role, table.optional(role.name)) for role in schema.groups)
     groups = {r.name: r.read(cells).astype("str").array for r, cells in found if cells is not None}
     return crossed_groups(pd.DataFrame(groups, range(len(table.cells))), schema.intersections)
-
-
-def _chunks(source: Any, schema: TableSchema, roles: list[ColumnSchema]) -> Iterator[Chunk]:
-    if isinstance(source, str | Path):
-        yield from read_chunks(Path(source), schema)
-        return
-    frame = as_pandas(source)
-    X = columns.read_features(columns.frame_table(frame, schema), schema)
-    if X.empty:
-        raise InputError("The table has no rows.")
-    present = {fold(str(name)) for name in frame.columns}
-    wanted = {fold(c.name): c for c in (*roles, *schema.features) if fold(c.name) in present}
-    yield Chunk(columns.frame_table(frame, TableSchema(features=list(wanted.values()))).cells, X)
 
 
 def _weights(table: Table, role: ColumnSchema | None, notes: list[str]) -> np.ndarray:
@@ -132,18 +122,10 @@ def _weights(table: Table, role: ColumnSchema | None, notes: list[str]) -> np.nd
         if role is not None:
             notes.append(f"{table.source} has no weight {role.name!r}, so each row counts once.")
         return np.ones(len(table.cells))
-    _refuse_gaps(table, np.isnan(weights), f"The weight {role.name!r}")
+    refuse_rows(weights.isna(), f"The weight {role.name!r} is missing", _FILL_IN)
     if not weights.any():
         raise InputError(f"The weight {role.name!r} is 0 in every row.")
-    return weights
-
-
-def _refuse_gaps(table: Table, is_gap: np.ndarray, subject: str) -> None:
-    if is_gap.any():
-        raise InputError(
-            f"{subject} is missing in row {table.cells.index[is_gap][0]} ({is_gap.sum():,} in "
-            "all). Fill it in, or use 0 for a row that does not count."
-        )
+    return weights.to_numpy()
 
 
 def _outcomes(
@@ -152,7 +134,7 @@ def _outcomes(
     """Each row's outcome for a unit of exposure, its exposure, and why there may be no outcome."""
     schema, count = manifest.table, len(table.cells)
     unknown, ones = np.full(count, np.nan), np.ones(count)
-    if schema.target is None or (cells := columns.optional(table, schema.target)) is None:
+    if schema.target is None or (cells := table.optional(schema.target.name)) is None:
         return unknown, ones, f"{table.source} has no column {manifest.target!r}"
     y, why = _targets(cells, schema.target, manifest), f"{manifest.target!r} is not known yet"
     if 0 < (known := np.count_nonzero(~np.isnan(y))) < count:
@@ -161,7 +143,8 @@ def _outcomes(
         return y, ones, why
     if (exposure := columns.read_amounts(table, schema.exposure)) is None:
         return unknown, ones, f"{table.source} has no column {schema.exposure.name!r}"
-    _refuse_gaps(table, np.isnan(exposure) & ~np.isnan(y), f"The exposure {schema.exposure.name!r}")
+    is_lacking = exposure.isna() & ~np.isnan(y)
+    refuse_rows(is_lacking, f"The exposure {schema.exposure.name!r} is missing", _FILL_IN)
     return y / np.where(exposure > 0, exposure, np.nan), np.nan_to_num(exposure), why
 
 
@@ -189,7 +172,7 @@ def _with_periods(
         check = Check("periods", role.name, breach=is_unusable, not_checked=reason)
         return replace(batch, problems=[*batch.problems, check])
 
-    if (cells := columns.optional(batch.table, role)) is None:
+    if (cells := batch.table.optional(role.name)) is None:
         return without(f"{batch.table.source} has no such column", is_unusable=False)
     if cells.isna().all():
         return without("the column is empty", is_unusable=True)

@@ -14,7 +14,7 @@ from mgnam.phrases import counted
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import ordinary
 from mgnam.schema.text import example
-from mgnam_bench.files.table import Table
+from mgnam_bench.files.reading import Chunk
 from mgnam_bench.model_folder.changes import TIMES, ColumnWatch, largest_expected, refusal
 from mgnam_bench.model_folder.manifest import Manifest
 
@@ -37,10 +37,9 @@ class Cautions:
             for feature in manifest.table.features
         }
 
-    def add(self, X: pd.DataFrame, table: Table) -> None:
-        """`table` has the cells that the features `X` were read from."""
+    def add(self, chunk: Chunk) -> None:
         for feature in self._manifest.table.features:
-            column, cells = X[feature.name], table.cells[table.find(feature.name, "The model")]
+            column, cells = chunk.X[feature.name], chunk.cells_of(feature.name)
             self._watches[feature.name].add(column, cells)
             for problem, found in self._find(feature, column):
                 if not found.any():

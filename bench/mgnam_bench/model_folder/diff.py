@@ -17,7 +17,6 @@ from mgnam.monitor.rows import ScoredRows
 from mgnam.phrases import counted
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.text import fold
-from mgnam_bench.model_folder import columns
 from mgnam_bench.model_folder.batch import Batch, Timing, read_batch
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.running import warn, working
@@ -145,7 +144,7 @@ def _against_column(
     settings: DiffSettings,
     favorable: Favorable | None,
 ) -> Difference:
-    if (cells := columns.optional(batch.table, role)) is None:
+    if (cells := batch.table.optional(role.name)) is None:
         raise InputError(
             f"{role.name!r} is neither a model folder nor a column of {batch.table.source}."
         )

@@ -14,7 +14,7 @@ from mgnam.monitor.difference import EVERYONE, Difference
 from mgnam.phrases import counted
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.report.layout import Table
-from mgnam_bench.report.text import number, percent, plain
+from mgnam_bench.report.text import number, percent, plain, significant
 
 SHOWN_TERMS = 10
 _EARLIER = {
@@ -130,4 +130,4 @@ def _swap(line: pd.Series) -> tuple[str, ...]:
 
 
 def _means(line: pd.Series) -> list[str]:
-    return [plain(value, 3) for value in (line.old, line.new, line.actual)]
+    return [significant(value) for value in (line.old, line.new, line.actual)]

@@ -16,7 +16,7 @@ from mgnam_bench.model_folder.findings import cutoff_sentence
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.report.layout import Row, Table
 from mgnam_bench.report.sources import gap_table, proxy_table
-from mgnam_bench.report.text import NO_VALUE, number, percent, plain
+from mgnam_bench.report.text import NO_VALUE, number, percent, plain, significant
 from mgnam_bench.store.certificates import CertificateRecord
 
 WEAKEST_SEGMENTS = 5
@@ -195,7 +195,7 @@ def _terms(manifest: Manifest, figures: Validation) -> Table:
     rows = [
         (
             " + ".join(labels.get(name, name) for name in term.features),
-            plain(term.importance, 3),
+            significant(term.importance),
             percent(term.importance / total),
             percent(term.movement / term.importance),
             f"{term.refits} of {figures.refits}" if figures.refits else NO_VALUE,
@@ -266,4 +266,4 @@ def _segments(manifest: Manifest, title: str, segments: Iterable[Segment], *note
 def _outcome(found: Segment) -> Row:
     ratio = number(found.actual / found.expected, 2) if found.expected > 0 else NO_VALUE
     z = number(found.z, 1, "+") if found.rows >= LEAST_ROWS else NO_VALUE
-    return f"{found.rows:,}", plain(found.expected, 3), plain(found.actual, 3), ratio, z
+    return f"{found.rows:,}", significant(found.expected), significant(found.actual), ratio, z

@@ -15,7 +15,7 @@ from mgnam.schema.numbers import MAX_VALUE
 from mgnam_adapters.contract import Model
 from mgnam_adapters.methods.networks import NetworkModel
 from mgnam_adapters.shared.scores import finite_scores
-from mgnam_bench.model_folder.columns import frame_table, read_features
+from mgnam_bench.model_folder.columns import read_frame
 from mgnam_bench.model_folder.manifest import Manifest
 
 
@@ -36,7 +36,7 @@ def exportable(manifest: Manifest, model: Model, files: tuple[Path, ...] = ()) -
         predicts=manifest.predicts,
         outcome=manifest.target + ("" if manifest.positive is None else f" = {manifest.positive}"),
         form=partial(form_of, model),
-        score=lambda X: finite_scores(model, read_features(frame_table(X, table), table)),
+        score=lambda X: finite_scores(model, read_frame(X, table).X),
         loss=manifest.objective,
         constraints=Constraints(**manifest.constraints),
         columns=[

@@ -20,12 +20,10 @@ from mgnam.files import Output
 from mgnam.model.grades import grade
 from mgnam.schema.text import fold
 from mgnam.verify.certificate import OutsideDomainWarning
-from mgnam_adapters.shared.scores import finite_scores
-from mgnam_bench.datasets.target import read_offset
 from mgnam_bench.files.reading import Chunk, read_chunks
-from mgnam_bench.files.table import UNNAMED, Table
+from mgnam_bench.files.table import UNNAMED
 from mgnam_bench.model_folder.cautions import Cautions
-from mgnam_bench.model_folder.columns import read_amounts, with_format
+from mgnam_bench.model_folder.columns import chunk_scores, read_amounts, with_format
 from mgnam_bench.model_folder.folder import load_model, model_files
 from mgnam_bench.model_folder.reasons import reason_columns
 from mgnam_bench.model_folder.running import plain_complaints, warn
@@ -64,7 +62,7 @@ def predict_file(
     # What a method prints must not end up among the predictions.
     with output.stream() if output else _printed_whole() as stream, redirect_stdout(sys.stderr):
         saved = load_model(folder, trust=trust).accept_changes(*accept_changes)
-        schema = with_format(saved.manifest.table, file_format or FileFormat())
+        schema = with_format(saved.manifest.table, file_format)
         rules = saved.manifest.reason_rules(favorable, cutoff) if reasons else None
         return _write_scored(saved, read_chunks(file, schema), rules, reasons, stream)
 
@@ -82,11 +80,14 @@ def _write_scored(
         # Cautions count these rows, where the model would warn anew for each chunk.
         warnings.simplefilter("ignore", OutsideDomainWarning)
         for chunk in chunks:
-            table = Table(chunk.cells, "the table")
-            cautions.add(chunk.X, table)
-            shown = shown or _shown_names(chunk.cells, has_grades=bool(saved.manifest.grades))
-            scored = _scored(saved, chunk.X.reset_index(drop=True), table, rules, reasons)
-            cells = chunk.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
+            cautions.add(chunk)
+            shown = shown or _shown_names(chunk.table.cells, has_grades=bool(saved.manifest.grades))
+            scored = _predictions(saved, chunk)
+            if rules is not None:
+                scored = scored.join(
+                    reason_columns(saved.manifest, saved.model, chunk, rules, reasons)
+                )
+            cells = chunk.table.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
             stream.write(csv_bytes(cells.join(scored), header=not rows))
             rows += len(scored)
     cautions.refuse_changes(saved.accepted)
@@ -95,21 +96,14 @@ def _write_scored(
     return rows
 
 
-def _scored(
-    saved: SavedModel, X: pd.DataFrame, table: Table, rules: ReasonRules | None, reasons: int
-) -> pd.DataFrame:
-    offset = read_offset(table, saved.manifest.table.offset, saved.manifest.objective)
-    scored = pd.DataFrame({"prediction": saved.link(finite_scores(saved.model, X, offset))})
-    if (exposure := read_amounts(table, saved.manifest.table.exposure)) is not None:
-        scored["prediction_total"] = scored["prediction"] * exposure
+def _predictions(saved: SavedModel, chunk: Chunk) -> pd.DataFrame:
+    predictions = saved.link(chunk_scores(saved.manifest, saved.model, chunk))
+    columns = {"prediction": predictions}
+    if (exposure := read_amounts(chunk.table, saved.manifest.table.exposure)) is not None:
+        columns["prediction_total"] = predictions * exposure.to_numpy()
     if cuts := saved.manifest.grades:
-        scored["grade"] = grade(scored["prediction"].to_numpy(), cuts)
-    if rules is None:
-        return scored
-    predictions = scored["prediction"].to_numpy()
-    return scored.join(
-        reason_columns(saved.manifest, saved.model, X, table, rules, reasons, predictions)
-    )
+        columns["grade"] = grade(predictions, cuts)
+    return pd.DataFrame(columns)
 
 
 def _shown_names(cells: pd.DataFrame, *, has_grades: bool) -> dict[str, str]:

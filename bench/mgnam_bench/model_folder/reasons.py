@@ -12,7 +12,8 @@ from mgnam.schema.special import without_codes
 from mgnam_adapters.contract import Model
 from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.datasets.dataset import Dataset
-from mgnam_bench.files.table import Table
+from mgnam_bench.files.reading import Chunk
+from mgnam_bench.model_folder.columns import chunk_scores
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.terms import scorer_of
 
@@ -21,19 +22,13 @@ MOST_UNEXPLAINED = 0.005  # of the declined rows
 
 
 def reason_columns(
-    manifest: Manifest,
-    model: Model,
-    X: pd.DataFrame,
-    table: Table,
-    rules: ReasonRules,
-    count: int,
-    predictions: np.ndarray | None,
+    manifest: Manifest, model: Model, chunk: Chunk, rules: ReasonRules, count: int
 ) -> pd.DataFrame:
-    """`table` has the same rows as `X`, as the applicant's record spells them."""
-    cells = {name: table.cells[table.find(name, "The model")] for name in X}
-    scorer, columns = scorer_of(model, X, manifest.typical)
-    decided = None if rules.cutoff is None else predictions
-    return reason_frame(scorer, columns, pd.DataFrame(cells, copy=False), rules, count, decided)
+    X, predictions = chunk.X.reset_index(drop=True), None
+    if rules.cutoff is not None:
+        predictions = manifest.objective.mean(chunk_scores(manifest, model, chunk))
+    cells = pd.DataFrame({name: chunk.cells_of(name) for name in X}, copy=False)
+    return reason_frame(*scorer_of(model, X, manifest.typical), cells, rules, count, predictions)
 
 
 def with_approvable_typical(manifest: Manifest, model: Model, dataset: Dataset) -> Manifest:

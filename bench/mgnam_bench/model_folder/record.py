@@ -13,7 +13,7 @@ from mgnam.verify.audit.auditing import audit
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.methods.networks import NetworkModel
 from mgnam_adapters.shared.scores import finite_scores
-from mgnam_adapters.wrappers.shifted import Shifted
+from mgnam_adapters.wrappers.shifted import Shift, Shifted
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.model_folder import terms
 from mgnam_bench.model_folder.baseline import refit, with_figures
@@ -97,7 +97,7 @@ def _balanced(model: Model, training: Training, dataset: Dataset) -> Model:
 def _shifted(model: Model, by: float) -> Model:
     if abs(by) < LEAST_SHIFT:
         return model
-    return model.shifted(by) if isinstance(model, NetworkModel) else Shifted(model, by)
+    return model.shifted(by) if isinstance(model, NetworkModel) else Shifted(Shift(by), model)
 
 
 def _portfolio_shift(model: Model, training: Training, dataset: Dataset) -> float:

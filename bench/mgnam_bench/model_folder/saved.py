@@ -15,12 +15,10 @@ from mgnam.explain.reason_rules import require_count
 from mgnam.export.options import Options
 from mgnam.importers.wrappers import Wrapper
 from mgnam_adapters.contract import Model
-from mgnam_adapters.shared.scores import finite_scores
-from mgnam_bench.datasets.target import read_offset
-from mgnam_bench.files.schema import TableSchema
+from mgnam_bench.files.reading import Chunk
 from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.cautions import Cautions
-from mgnam_bench.model_folder.columns import frame_table, read_features
+from mgnam_bench.model_folder.columns import chunk_scores, read_frame
 from mgnam_bench.model_folder.export import exportable, stored_card
 from mgnam_bench.model_folder.manifest import Manifest
 from mgnam_bench.model_folder.one_row import QuickScorer
@@ -60,7 +58,7 @@ class SavedModel(Wrapper):
             A pandas or Polars frame. Columns are found by name, and missing-value codes apply.
             If the study had an `offset`, that column is needed too, and is added.
         """
-        return finite_scores(self.model, self._read(X)[0], self._offset(X))
+        return chunk_scores(self.manifest, self.model, self._read(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The probability of the positive label, or a regression's mean for a unit of exposure.
@@ -70,7 +68,7 @@ class SavedModel(Wrapper):
         X
             As for `score`.
         """
-        return self.link(finite_scores(self.model, self._read(X)[0], self._offset(X)))
+        return self.link(chunk_scores(self.manifest, self.model, self._read(X)))
 
     def predict_one(self, row: Mapping[str, Any]) -> float:
         """What `predict` gives for one row, and for most methods in microseconds.
@@ -102,13 +100,8 @@ class SavedModel(Wrapper):
         """
         require_count(count, "`count`")
         X = _one_row(X) if isinstance(X, Mapping) else X
-        rules, predictions = self.manifest.reason_rules(favorable, cutoff), None
-        features, table = self._read(X)
-        if rules.cutoff is not None:
-            predictions = self.link(finite_scores(self.model, features, self._offset(X)))
-        found = reason_columns(
-            self.manifest, self.model, features, table, rules, count, predictions
-        )
+        rules = self.manifest.reason_rules(favorable, cutoff)
+        found = reason_columns(self.manifest, self.model, self._read(X), rules, count)
         return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
 
     def document(
@@ -195,7 +188,7 @@ class SavedModel(Wrapper):
         X
             As for `score`.
         """
-        return self._read(X)[0]
+        return self._read(X).X
 
     def accept_changes(self, *features: str) -> "SavedModel":
         """The same model, scoring these features even in another unit or with other levels.
@@ -234,21 +227,14 @@ class SavedModel(Wrapper):
     def _quick(self) -> QuickScorer:
         return QuickScorer(self.manifest, self.model)
 
-    def _offset(self, X: Any) -> np.ndarray | None:
-        if (column := self.manifest.table.offset) is None:
-            return None
-        table = frame_table(X, TableSchema(features=[column]))
-        return read_offset(table, column, self.manifest.objective)
-
-    def _read(self, X: Any) -> tuple[pd.DataFrame, Table]:
-        table = frame_table(X, self.manifest.table)
-        features = read_features(table, self.manifest.table)
+    def _read(self, X: Any) -> Chunk:
+        chunk = read_frame(X, self.manifest.table)
         cautions = Cautions(self.manifest, from_file=False)
-        cautions.add(features, table)
+        cautions.add(chunk)
         cautions.refuse_changes(self.accepted)
         for message in cautions.messages:
             warnings.warn(message, stacklevel=3)
-        return features, table
+        return chunk
 
 
 def _one_row(row: Mapping[str, Any]) -> pd.DataFrame:

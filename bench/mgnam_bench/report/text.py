@@ -35,6 +35,11 @@ def plain(value: float, digits: int = 6) -> str:
     return f"{value:z,.0f}" if is_long else f"{value:z,.{digits}g}"
 
 
+def significant(value: float) -> str:
+    """Three digits, with their trailing zeros, so that a column lines up."""
+    return number(value, decimals_for(value, 3))
+
+
 def decimals_for(value: float, digits: int) -> int:
     """How many decimals show that many significant digits of `value`."""
     if not value or not math.isfinite(value):

@@ -214,7 +214,7 @@ def test_special_values_stay_in_the_rows_and_out_of_the_bounds(load):
     assert dataset.X["rate"].tolist() == [0.05, -9, 0.07, 0.08, 0.09]
     assert dataset.constraints.bounds == {"late": (0, 3), "rate": (0.05, 0.09)}
     assert dataset.training(slice(None), seed=0).special_values["late"] == (96, 98)
-    assert dataset.labels == {"late": "Late payments"}
+    assert {f.name: f.label for f in dataset.schema.features}["late"] == "Late payments"
     assert ["'day' holds none of its `special_values`" in w for w in dataset.warnings] == [True]
 
 

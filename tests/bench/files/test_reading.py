@@ -259,7 +259,7 @@ def test_new_rows_are_read_in_chunks_as_the_training_table_was(load, tmp_path, m
     assert X["rate"].tolist() == [0.5, 1.234, 1]
     assert X["region"].tolist() == ["North", "Mars", "NA"]
     assert list(chunks[1].X["region"].cat.categories) == ["NA", "North", "São Paulo", "Mars"]
-    assert chunks[0].cells["id"].tolist() == ["007"]
+    assert chunks[0].table.cells["id"].tolist() == ["007"]
 
 
 def test_new_rows_that_lack_a_feature_are_refused(load, tmp_path):
@@ -346,7 +346,7 @@ def test_parquet_cells_lose_no_digit(load, tmp_path):
     pyarrow.parquet.write_table(pa.table(stored), new := tmp_path / "new.parquet")
     (chunk,) = read_chunks(new, load("x;y\n1,5;0\n2;1\n", decimal=",").schema)
     assert chunk.X["x"].tolist() == [1.25, 0.1]
-    assert csv_text(chunk.cells, header=False).splitlines() == [
+    assert csv_text(chunk.table.cells, header=False).splitlines() == [
         f"1.250,{long},{2**64 - 1},12345678901234567.89,{key},ff00",
         "0.100,,,,,",
     ]

@@ -87,3 +87,10 @@ def test_the_command_prints_and_replaces_only_its_own_page(cli, refusal, book, n
 def test_bad_input_is_refused(refusal, book, draw, old, options, message):
     draw(600, 4).to_csv("new.csv", index=False)
     assert message in refusal("diff", old, book("logistic-pairwise"), "new.csv", *options)
+
+
+@pytest.mark.slow
+def test_the_terms_of_an_mgnam_and_of_another_kind_of_model_compare(book, new, draw):
+    old, rows = load_model(book("mgnam-adaptive")), draw(1000, 1)
+    terms = new.diff(old, rows).terms.set_index("term")
+    assert terms["old"]["income"] > terms["moved"]["income"] > 0

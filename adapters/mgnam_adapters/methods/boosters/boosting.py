@@ -6,27 +6,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from mgnam.errors import InputError, did_you_mean
+from mgnam.explain.terms import Terms
+from mgnam.folds import Fold
+from mgnam.importers.columns import Column
+from mgnam.importers.forms import Plain
 from mgnam.model.losses import LOSSES
 from mgnam.parameters import Allowed, check_params, positive, whole
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Model, TermModel, Training, Unsupported
+from mgnam_adapters.shared.encoding import Encoder
 from mgnam_adapters.shared.files import read_json, write_json
+from mgnam_adapters.shared.folds import validation_folds
 from mgnam_adapters.shared.targets import OutputScale, average_score, offset_absorbed, within_reach
-from mgnam_adapters.terms import Terms
 from mgnam_adapters.wrappers.blended import BlendedModel, Member
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from mgnam.folds import Fold
-    from mgnam.importers.columns import Column
-    from mgnam.importers.forms import Plain
-    from mgnam_adapters.shared.encoding import Encoder
 
 SETTINGS_FILE = "booster.json"
 ROUNDS_WITHOUT_STOPPING = 100  # XGBoost's and LightGBM's own default
@@ -131,12 +129,6 @@ class Booster(Adapter):
         if self.monotone and self._keeps_constraints():
             self.claims = Claims(individual=Enforcement.CONSTRUCTION)
 
-    def warm_up(self) -> None:
-        import mgnam_adapters.shared.encoding
-        import mgnam_adapters.shared.folds  # noqa: F401
-
-        super().warm_up()
-
     def fit(self, training: Training) -> Model:
         if len(training.y) >= self.params["small_table_rows"] or self.params != self.defaults:
             return self._fit_one(training)
@@ -149,8 +141,6 @@ class Booster(Adapter):
         return BlendedModel(members) if len(members) > 1 else models[0]
 
     def _fit_one(self, training: Training) -> Model:
-        from mgnam_adapters.shared.encoding import Encoder
-
         encoder, objective = Encoder.fit(training.X), self._objective(training)
         log_link = training.loss == "squared" and objective in self._log_link_objectives
         if log_link and training.offset is not None:
@@ -164,8 +154,6 @@ class Booster(Adapter):
         return BoostedModel(encoder, self._grow(problem, training), log_link, unit)
 
     def _grow(self, problem: Problem, training: Training) -> Trees:
-        from mgnam_adapters.shared.folds import validation_folds
-
         rounds, patience = self.params["n_estimators"], self.params["early_stopping_rounds"]
         if not patience:
             fitted = problem.take(training.fold[0]) if training.fold else problem
@@ -177,8 +165,6 @@ class Booster(Adapter):
         return self.trees.grow(problem, self.trees.best_rounds(problem, folds, rounds, patience))
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.shared.encoding import Encoder
-
         if blend := BlendedModel.stored_in(folder, lambda _: self):
             return blend
         stored = read_json(folder / SETTINGS_FILE)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from mgnam.errors import InputError
+from mgnam.folds import Fold
+from mgnam.importers.catboost import plain_catboost
+from mgnam.importers.columns import Column, Flag, Level
 from mgnam.importers.complaints import catboost_errors
+from mgnam.importers.forms import Plain
 from mgnam.model.losses import TWEEDIE_POWER
 from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library, Training, Unsupported
@@ -20,9 +24,6 @@ from mgnam_adapters.shared.files import read_json, write_json
 if TYPE_CHECKING:
     import catboost
 
-    from mgnam.folds import Fold
-    from mgnam.importers.columns import Column
-    from mgnam.importers.forms import Plain
 
 MODEL_FILE = "catboost.cbm"
 INPUTS_FILE = "catboost-inputs.json"
@@ -97,9 +98,6 @@ class CatBoostTrees(Trees):
         return self.booster.predict(self._rows(matrix), "RawFormulaVal", thread_count=1)
 
     def plain(self, columns: list[Column]) -> Plain:
-        from mgnam.importers.catboost import plain_catboost
-        from mgnam.importers.columns import Flag, Level
-
         texts = {
             at: [*map(str, range(len(column.numbers))), str(NO_LEVEL)]
             for at, column in enumerate(columns)
@@ -129,14 +127,14 @@ class CatBoost(Booster):
     libraries = (Library("catboost", "catboost", "rivals"),)
     trees = CatBoostTrees
     known = PARAMETERS
-    objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
+    objectives = {
         "log": ("Logloss",),
         "squared": ("RMSE",),
         "poisson": ("Poisson",),
         "gamma": ("Tweedie:variance_power=1.999",),  # it has no gamma loss, and refuses 2
         "tweedie": (f"Tweedie:variance_power={TWEEDIE_POWER}",),
     }
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
         "small_table_rows": 2500,
@@ -146,7 +144,7 @@ class CatBoost(Booster):
         "one_hot_max_size": 10,
     }
     small_table_styles = ({"max_depth": 4, "random_strength": 3.0, "max_bin": 64},)
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "learning_rate": (0.03, 0.06, 0.1),
         "max_depth": (2, 4, 6, 8),
         "reg_lambda": (1.0, 3.0, 10.0, 30.0),
@@ -167,7 +165,7 @@ class CatBoost(Booster):
 
 class MonotoneCatBoost(CatBoost):
     monotone = True
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         **CatBoost.defaults,
         "max_ctr_complexity": 1,
         "model_shrink_rate": 0.0,
@@ -205,7 +203,6 @@ def _pool(
     matrix: np.ndarray, categories: list[int], marked: list[int], **labels: Any
 ) -> catboost.Pool:
     import catboost
-    import pandas as pd
 
     columns = dict(enumerate([*within_float32(matrix).T, *np.isnan(matrix[:, marked]).T]))
     columns |= {at: np.nan_to_num(matrix[:, at], nan=NO_LEVEL).astype(int) for at in categories}

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mgnam.errors import InputError
+from mgnam.folds import Fold
+from mgnam.importers.columns import Column
 from mgnam.importers.complaints import lightgbm_errors
+from mgnam.importers.forms import Plain
+from mgnam.importers.lightgbm import plain_lightgbm
 from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library, Model, Training, Unsupported
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees
@@ -18,9 +22,6 @@ from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, T
 if TYPE_CHECKING:
     import lightgbm
 
-    from mgnam.folds import Fold
-    from mgnam.importers.columns import Column
-    from mgnam.importers.forms import Plain
 
 MODEL_FILE = "lightgbm.txt"
 # Left alone, LightGBM times two ways of summing and takes the faster, so results could vary.
@@ -119,8 +120,6 @@ class LightGBMTrees(Trees):
         return self._predict(matrix, raw_score=True)
 
     def plain(self, columns: list[Column]) -> Plain:
-        from mgnam.importers.lightgbm import plain_lightgbm
-
         return plain_lightgbm(self.booster, columns)
 
     def tree_values(self, matrix: np.ndarray) -> np.ndarray | None:
@@ -141,14 +140,14 @@ class LightGBM(Booster):
     libraries = (Library("lightgbm", "lightgbm"),)
     trees = LightGBMTrees
     known = PARAMETERS
-    objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
+    objectives = {
         "log": ("binary",),
         "squared": ("regression", "l2", "huber", "fair", *LEAF_RESETTING_OBJECTIVES),
         "poisson": ("poisson",),
         "gamma": ("gamma",),
         "tweedie": ("tweedie",),
     }
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
         "small_table_rows": 2500,
@@ -175,7 +174,7 @@ class LightGBM(Booster):
             "cat_smooth": 30.0,
         },
     )
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "learning_rate": (0.03, 0.05, 0.1),
         "num_leaves": (3, 4, 8, 15, 31, 48),
         "min_child_samples": (5, 20, 100),

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mgnam.folds import Fold
+from mgnam.importers.columns import Column
 from mgnam.importers.complaints import xgboost_errors
+from mgnam.importers.forms import Plain
+from mgnam.importers.xgboost import plain_xgboost
 from mgnam.parameters import Allowed, number, positive, whole
 from mgnam_adapters.contract import Library
 from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, Trees, within_float32
@@ -18,9 +21,6 @@ from mgnam_adapters.methods.boosters.boosting import ROUNDS, Booster, Problem, T
 if TYPE_CHECKING:
     import xgboost
 
-    from mgnam.folds import Fold
-    from mgnam.importers.columns import Column
-    from mgnam.importers.forms import Plain
 
 MODEL_FILE = "xgboost.json"
 # In XGBoost 3.2 these reset each leaf to a quantile once a tree is grown, whatever its constraints.
@@ -110,8 +110,6 @@ class XGBoostTrees(Trees):
         return self.booster.predict(self._rows(matrix), output_margin=True)
 
     def plain(self, columns: list[Column]) -> Plain:
-        from mgnam.importers.xgboost import plain_xgboost
-
         return plain_xgboost(self.booster, columns)
 
     def tree_values(self, matrix: np.ndarray) -> np.ndarray:
@@ -130,14 +128,14 @@ class XGBoost(Booster):
     libraries = (Library("xgboost", "xgboost"),)
     trees = XGBoostTrees
     known = PARAMETERS
-    objectives: ClassVar[Mapping[str, tuple[str, ...]]] = {
+    objectives = {
         "log": ("binary:logistic",),
         "squared": ("reg:squarederror", "reg:pseudohubererror", *LEAF_RESETTING_OBJECTIVES),
         "poisson": ("count:poisson",),
         "gamma": ("reg:gamma",),
         "tweedie": ("reg:tweedie",),
     }
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "n_estimators": 2000,
         "early_stopping_rounds": 30,
         "small_table_rows": 2500,
@@ -159,7 +157,7 @@ class XGBoost(Booster):
             "reg_lambda": 10.0,
         },
     )
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "learning_rate": (0.03, 0.05, 0.1),
         "max_depth": (2, 3, 4, 6, 8),
         "min_child_weight": (1.0, 5.0, 20.0),

@@ -1,12 +1,13 @@
 """InterpretML's explainable boosting machine (EBM), with monotone constraints at fit time."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from mgnam.parameters import Allowed, check_params, number, whole
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training
+from mgnam_adapters.methods.ebm.model import EBMModel
+from mgnam_adapters.shared.targets import within_reach
 
 BAGGED_ROWS = 250_000
 # The library's parameters that leave the guarantee whole.
@@ -39,13 +40,13 @@ class MonotoneEBM(Adapter):
     claims = Claims(individual=Enforcement.CONSTRUCTION)
     losses = EVERY_LOSS
     # The library's defaults, with steps several times as long and as many times fewer rounds.
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "learning_rate": 0.1,
         "smoothing_rounds": 20,
         "interaction_smoothing_rounds": 10,
         "early_stopping_rounds": 20,
     }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "interactions": (0, 5, 15),
         "max_leaves": (2, 3),
         "max_bins": (64, 256, 1024),
@@ -60,8 +61,6 @@ class MonotoneEBM(Adapter):
 
     def fit(self, training: Training) -> Model:
         from mgnam_adapters.methods.ebm.fitting import fit_library_model
-        from mgnam_adapters.methods.ebm.model import EBMModel
-        from mgnam_adapters.shared.targets import within_reach
 
         # Bags average away the noise of a small table, and only add time on a large one.
         bags = min(max(BAGGED_ROWS // len(training.y), 2), 14)
@@ -69,6 +68,4 @@ class MonotoneEBM(Adapter):
         return EBMModel.of(*fit_library_model(plain, {"outer_bags": bags, **self.params}), unit)
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.methods.ebm.model import EBMModel
-
         return EBMModel.load(folder)

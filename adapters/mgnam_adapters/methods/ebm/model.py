@@ -13,13 +13,14 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
 from mgnam.explain.shapes import frame_shapes
+from mgnam.explain.terms import Terms
 from mgnam.importers.columns import Column, Feature, Level
 from mgnam.importers.ebm import plain_tables
 from mgnam.importers.forms import Plain
+from mgnam.model.terms import Names
 from mgnam_adapters.contract import TermModel
 from mgnam_adapters.shared.encoding import Encoder
 from mgnam_adapters.shared.targets import OutputScale
-from mgnam_adapters.terms import Term, Terms
 
 DESCRIPTION_FILE = "ebm.json"
 TABLES_FILE = "ebm.safetensors"
@@ -108,7 +109,7 @@ class EBMModel(TermModel):
     def internals(self, X: pd.DataFrame) -> dict[str, pd.DataFrame]:
         return {"shapes": frame_shapes(self.score, self.terms, X)}
 
-    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[Term, np.ndarray]]:
+    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[Names, np.ndarray]]:
         encoder = self.description.encoder
         codes = encoder.codes(X)
         for axes, table in zip(self.description.terms, self.tables, strict=True):

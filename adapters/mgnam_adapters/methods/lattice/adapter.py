@@ -1,14 +1,14 @@
 """TensorFlow Lattice: its premade model, with pairs enforced in raw units, as stock, or not."""
 
 import importlib
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from mgnam.parameters import Allowed, number, positive, whole
+from mgnam.parameters import number, positive, whole
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Library, Model, Training
-from mgnam_adapters.methods.lattice.limits import MAX_RANK, Dominance
+from mgnam_adapters.methods.lattice.ensemble import EnsembleModel
+from mgnam_adapters.methods.lattice.layout import MAX_RANK, Dominance, plan_layout
 from mgnam_adapters.shared.descent import DescentAdapter
 
 LIBRARIES = (
@@ -25,7 +25,7 @@ class MonotoneLattice(DescentAdapter):
     libraries = LIBRARIES
     claims = Claims(individual=Enforcement.PROJECTION)
     transparency = "structured"
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "keypoints": 20,
         "lattice_rank": 4,
         "rounds": 2,
@@ -36,14 +36,14 @@ class MonotoneLattice(DescentAdapter):
         "epochs": 25,
         "steps": 300,
     }
-    known: ClassVar[Mapping[str, Allowed]] = {
+    known = {
         "keypoints": whole(2),
         "lattice_rank": whole(1, MAX_RANK),
         "rounds": whole(1),
         "smoothing": number(0),
         "calibrator_rate": positive(),
     }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "keypoints": (10, 20, 40),
         "lattice_rank": (2, 4, 6),
         "smoothing": (1.0, 10.0, 100.0, 1000.0),
@@ -57,8 +57,6 @@ class MonotoneLattice(DescentAdapter):
         importlib.import_module("mgnam_adapters.methods.lattice.model")
 
     def fit(self, training: Training) -> Model:
-        from mgnam_adapters.methods.lattice.layout import plan_layout
-
         # A refusal comes before TensorFlow's slow import.
         layout = plan_layout(training, self.dominance, self.params)
 
@@ -92,12 +90,12 @@ class DominanceLattice(MonotoneLattice):
         weak=Enforcement.STRENGTHENED,
         strong=Enforcement.APPROXIMATE,
     )
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         **MonotoneLattice.defaults,
         "vertices": 8,
         "projections": 1,
     }
-    known: ClassVar[Mapping[str, Allowed]] = {
+    known = {
         **MonotoneLattice.known,
         "vertices": whole(2),
         "projections": whole(1),
@@ -109,7 +107,7 @@ class LatticeEnsemble(DescentAdapter):
 
     libraries = LIBRARIES
     claims = Claims(individual=Enforcement.PROJECTION)
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "lattices": 48,
         "lattice_rank": 3,
         "calibrators": 2,
@@ -123,7 +121,7 @@ class LatticeEnsemble(DescentAdapter):
         "epochs": 150,
         "steps": 800,
     }
-    known: ClassVar[Mapping[str, Allowed]] = {
+    known = {
         "lattices": whole(2),
         "lattice_rank": whole(1, MAX_RANK),
         "calibrators": whole(1),
@@ -133,7 +131,7 @@ class LatticeEnsemble(DescentAdapter):
         "shrinkage": number(0),
         "calibrator_rate": positive(),
     }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "lattices": (16, 48, 128),
         "lattice_rank": (2, 3, 4),
         "smoothing": (0.1, 1.0, 10.0, 100.0),
@@ -151,6 +149,4 @@ class LatticeEnsemble(DescentAdapter):
         return fit_ensemble(training, self.params)
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.methods.lattice.ensemble import EnsembleModel
-
         return EnsembleModel.load(folder)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,13 @@ from pydantic import BaseModel
 from mgnam.constraints import Group
 from mgnam.importers.columns import Column, Curve, Feature, Fill, Level
 from mgnam_adapters.contract import Training, Unsupported
-from mgnam_adapters.methods.lattice.limits import MAX_RANK, Dominance
 from mgnam_adapters.shared.encoding import Encoder
 
+# Where pairs are enforced: on raw values, after each feature's calibrator, or nowhere.
+Dominance = Literal["raw", "calibrated", "none"]
+
 MISSING = -1
+MAX_RANK = 10  # a lattice doubles with each feature
 MAX_VERTICES = 2**MAX_RANK
 
 

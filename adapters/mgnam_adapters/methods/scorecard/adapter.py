@@ -1,12 +1,12 @@
 """The scorecard that credit modellers build: optimal bins, weights of evidence, a linear model."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from mgnam.parameters import Allowed, check_params, positive, whole
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import EVERY_LOSS, Adapter, Library, Model, Training
+from mgnam_adapters.methods.scorecard.model import ScorecardModel
 
 PARAMETERS: dict[str, Allowed] = {
     "C": positive(),
@@ -25,14 +25,14 @@ class Scorecard(Adapter):
     transparency = "additive"
     losses = EVERY_LOSS
     takes_special_values = True
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "C": 1.0,
         "max_n_prebins": 20,
         "min_prebin_size": 0.01,
         "min_bin_rows": 20,
         "monotonic_trend": "auto_heuristic",
     }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space = {
         "C": (0.03, 0.1, 0.3, 1.0, 10.0),
         "max_n_prebins": (10, 20, 30),
         "min_prebin_size": (0.002, 0.01, 0.05),
@@ -45,11 +45,8 @@ class Scorecard(Adapter):
 
     def fit(self, training: Training) -> Model:
         from mgnam_adapters.methods.scorecard.fitting import fit_card
-        from mgnam_adapters.methods.scorecard.model import ScorecardModel
 
         return ScorecardModel(fit_card(training, self.params))
 
     def load(self, folder: Path) -> Model:
-        from mgnam_adapters.methods.scorecard.model import ScorecardModel
-
         return ScorecardModel.load(folder)

@@ -13,10 +13,10 @@ from pydantic import BaseModel
 
 from mgnam.compat.scorecards import card_of_format_1
 from mgnam.explain.shapes import frame_shapes
+from mgnam.explain.terms import Terms
 from mgnam.export.scorecard import Card
 from mgnam.importers.forms import Plain
 from mgnam_adapters.contract import TermModel
-from mgnam_adapters.terms import Terms
 
 MODEL_FILE = "scorecard.json"
 
