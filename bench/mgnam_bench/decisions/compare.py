@@ -100,7 +100,7 @@ def _statuses(results: Results, up_to: Results) -> dict[tuple[str, str], dict[in
     statuses: dict[tuple[str, str], dict[int, str]] = {}
     planned = {name: len(record.splits) for name, record in up_to.lock.datasets.items()}
     for trial in results.lock.trials:
-        if trial.repeat >= planned.get(trial.dataset, up_to.lock.most_repeats):
+        if trial.repeat >= planned.get(trial.dataset, max(planned.values(), default=math.inf)):
             continue
         explained = trial.status != "ok" and trial.reason
         status = f"{trial.status}: {trial.reason.splitlines()[0]}" if explained else trial.status

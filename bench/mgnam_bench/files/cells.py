@@ -67,12 +67,15 @@ def decimal_mark(cells: pd.DataFrame, *, point_is_usual: bool) -> Mark | None:
     return None
 
 
-def with_decimal_points(column: pd.Series) -> pd.Series:
-    """A column of numbers such as 1.234,5 or 12,5%, as 1234.5 and 12.5%. Any other is kept."""
+def with_decimal_points(column: pd.Series, *, is_used: bool = True) -> pd.Series:
+    """A column of numbers such as 1.234,5 or 12,5%, as 1234.5 and 12.5%. Any other is kept.
+
+    One that a model uses may also have words for a missing value, such as "n.a.".
+    """
     if not is_text(column) or not (marked := column.str.contains("[.,]")).any():
         return column
     is_number = are_numbers(undressed(column[marked]), ",")
-    if not (is_number.all() or (is_number.any() and holds_numbers(column, ","))):
+    if not (is_number.all() or (is_used and is_number.any() and holds_numbers(column, ","))):
         return column
     numbers = column[marked][is_number].str.replace("[ '.]", "", regex=True).str.replace(",", ".")
     return column.mask(column.index.isin(numbers.index), numbers)

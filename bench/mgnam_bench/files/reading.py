@@ -58,7 +58,11 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
     """A table of any length, read as the one that `schema` came from was."""
     file_format = OUR_FORMAT if text.holds_our_predictions(path) else schema.file_format
     chunks, point_is_usual = _open(path, file_format, limited=False)
-    decimal = file_format.decimal
+    decimal, used = file_format.decimal, {fold(c.name) for c in (*schema.features, *schema.roles)}
+
+    def with_points(column: pd.Series) -> pd.Series:
+        return cells.with_decimal_points(column, is_used=fold(column.name) in used)
+
     for _, stored in chunks:
         frame = parquet.with_plain_numbers(stored)
         table = Table(frame, path.name)
@@ -69,7 +73,7 @@ def read_chunks(path: Path, schema: TableSchema) -> Generator[Chunk, None, None]
             feature.name: feature.read(frame[name], decimal or ".")
             for name, feature in zip(names, schema.features, strict=True)
         }
-        shown = frame.apply(cells.with_decimal_points) if decimal == "," else frame
+        shown = frame.apply(with_points) if decimal == "," else frame
         shown = parquet.with_exact_decimals(shown, stored)
         yield Chunk(Table(shown, path.name), pd.DataFrame(X, copy=False))
     levels = {fold(level) for feature in schema.features for level in feature.levels or ()}

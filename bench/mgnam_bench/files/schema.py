@@ -23,3 +23,9 @@ class TableSchema(BaseModel):
     date_order: DateOrder | None = None
     groups: list[ColumnSchema] = []
     intersections: list[list[str]] = []  # of the columns of `groups`
+
+    @property
+    def roles(self) -> list[ColumnSchema]:
+        """The columns beside the features."""
+        own = (self.target, self.weight, self.exposure, self.offset, self.time, *self.groups)
+        return [column for column in own if column is not None]

@@ -68,9 +68,9 @@ def read_batch(
 ) -> Batch:
     """`source` is a file or a frame. The columns in `also` are kept too, where it has them."""
     manifest, schema = saved.manifest, columns.with_format(saved.manifest.table, file_format)
-    time = schema.time if timing.time is None else ColumnSchema(name=timing.time)
-    own = (schema.target, schema.weight, schema.exposure, schema.offset, time, *schema.groups)
-    roles = [role for role in (*own, *also) if role is not None]
+    if timing.time is not None:
+        schema = schema.model_copy(update={"time": ColumnSchema(name=timing.time)})
+    roles, time = [*schema.roles, *also], schema.time
     is_file = isinstance(source, str | Path)
     cautions = Cautions(manifest, from_file=is_file)
     chunks = (

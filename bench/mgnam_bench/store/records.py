@@ -151,10 +151,6 @@ class StudyLock(BaseModel):
     trials: list[TrialEntry]
     entrant: str | None = None  # the method that `mgnam enter` added
 
-    @property
-    def most_repeats(self) -> int:
-        return max(len(dataset.splits) for dataset in self.datasets.values())
-
     warnings: list[str] = []
 
 
