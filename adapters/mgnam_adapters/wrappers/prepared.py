@@ -8,7 +8,6 @@ from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 from mgnam_adapters.wrappers.around import Around
 from mgnam_adapters.wrappers.on_codes import ModelOnCodes, fit_on_codes
 from mgnam_adapters.wrappers.shifted import Shifted
-from mgnam_adapters.wrappers.steered import fit_steered
 
 
 class Prepared(Around):
@@ -43,7 +42,9 @@ class Prepared(Around):
                 f"{self.label} takes no offset. The MGNAMs, the linear models and the boosters do."
             )
         if training.steering is not None:
-            return fit_steered(self, training, training.steering)
+            from mgnam_adapters.wrappers.steered import steered  # it loads scikit-learn
+
+            training = steered(training, training.steering, self.takes_offset)
         if loss.link == "log":
             loss.check(training.y)
         if self.inner.takes_special_values or not training.special_values:

@@ -70,7 +70,7 @@ class HeldOut:
             cutoffs[own] = rule.cutoff(self.probabilities[own], self.y[own], self.weights[own])
         return self.at_cutoff(cutoffs, groups)
 
-    def omissions(self, group: str) -> list[list[str]]:
+    def omissions(self, group: str, needed: set[str]) -> list[list[str]]:
         """The features that, each on its own, account for most of a group's gap in score."""
         X, [compared] = self.dataset.X.iloc[self.rows], self.comparisons([group]).values()
         adverse = pd.Series(-self.scores if self.dataset.favorable else self.scores)
@@ -80,7 +80,7 @@ class HeldOut:
             gaps[name] = explained[compared.own].mean() - explained[compared.reference].mean()
         ranked = sorted((name for name in gaps if gaps[name] > 0), key=lambda name: -gaps[name])
         sets = (with_lesser_features(name, self.dataset.constraints) for name in ranked)
-        return [features for features in sets if len(features) < X.shape[1]][:OMISSIONS]
+        return [s for s in sets if len(s) < X.shape[1] and needed.isdisjoint(s)][:OMISSIONS]
 
 
 class TestSets:

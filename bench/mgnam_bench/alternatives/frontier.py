@@ -22,7 +22,7 @@ from mgnam_bench.store.searches import Search, Tested, Tried
 
 def search_dataset(validation: Stage, test: Stage, margin: float) -> Search:
     [(name, dataset)], groups = validation.plan.datasets.items(), judged_groups(test.plan)
-    [method] = test.plan.lock.methods
+    [(method, settings)] = test.plan.lock.methods.items()
 
     def held_out(variants: Sequence[Variant]) -> list[HeldOut | None]:
         return [
@@ -38,17 +38,19 @@ def search_dataset(validation: Stage, test: Stage, margin: float) -> Search:
     if (as_it_stands := held_out([Variant()])[0]) is None:
         raise InputError(f"The method as it stands gave no result. {validation.failures[0]}")
     rule = _common_rule(as_it_stands, groups)
+    validation.plan, test.plan = under_rule(validation.plan, rule), under_rule(test.plan, rule)
     explorer = Explorer(validate, as_it_stands.under(rule, groups), margin)
     if np.isnan(explorer.base.lowest_air.value):
         raise InputError(
             f"On {name!r}, the validation rows leave the AIR of {explorer.base.worst_group} "
             "undefined. Give a higher `--approval-rate`, or more rows."
         )
-    explorer.explore(as_it_stands.omissions(explorer.base.worst_group))
+    # A method would refuse to go without a feature that its `shapes` or the like name.
+    needed = {feature for feature in dataset.X if repr(feature) in repr(settings.params)}
+    explorer.explore(as_it_stands.omissions(explorer.base.worst_group, needed))
 
     start = Point(Variant(), explorer.base)
-    points = [start, *sorted(explorer.points, key=lambda point: point.found.lowest_air.value)]
-    test.plan = under_rule(test.plan, rule)
+    points = [start, *sorted(explorer.points, key=lambda point: point.lowest_air)]
     entries = test.run([point.variant for point in points if explorer.is_comparable(point)])
     if any(entry.status != "ok" for entry in entries[0]):
         raise InputError(f"The method as it stands gave no result. {test.failures[0]}")
@@ -62,7 +64,7 @@ def search_dataset(validation: Stage, test: Stage, margin: float) -> Search:
             name=point.variant.name(method),
             variant=point.variant,
             validation_accuracy=point.found.auc.value,
-            validation_lowest_air=point.found.lowest_air.value,
+            validation_lowest_air=point.lowest_air,
             verdict="as it stands"
             if point is start
             else "recommended"

@@ -12,13 +12,14 @@ from mgnam_bench.datasets.variants import Variant
 from mgnam_bench.decisions.select import LEAST_AIR_GAIN
 
 STEPS_TO_PARITY = 8
+MOST_STEPS = 10
 SMALLEST_STEP = 0.03  # in AIR
-USUAL_RESPONSE = 0.15  # the AIR that a log-odds of steering gains, until it is measured
-LEAST_RESPONSE = 0.02
-LONGEST_STRIDE = 1.0  # in log-odds
-STRONGEST_STEERING = 5.0
-LOSS_EXPLORED = 0.0125  # in AUC, or 2.5 margins if that is more
-AIM = 0.9  # of the margin, for one last candidate
+USUAL_RESPONSE = 0.08  # the AIR that a log-odds of steering gains, until it is measured
+LEAST_RESPONSE = 0.005
+LONGEST_STRIDE = 2.0  # in log-odds, or half of the steering so far if that is more
+LOSS_EXPLORED = 0.01  # in AUC, or two margins if that is more
+# As shares of a limit on the loss: if no step comes near enough, one more candidate is aimed.
+NEAR_ENOUGH, AIM = 0.8, 0.9
 APPROVAL_TOLERANCE = 0.02
 
 CANDIDATE = "fairer, and within the margin"
@@ -30,6 +31,10 @@ Validate = Callable[[Sequence[Variant]], list[Tradeoff | None]]  # None where a 
 class Point:
     variant: Variant
     found: Tradeoff
+
+    @property
+    def lowest_air(self) -> float:
+        return self.found.lowest_air.value
 
 
 @dataclass
@@ -55,9 +60,7 @@ class Explorer:
     def fairest(self, points: Sequence[Point]) -> Point | None:
         """AIR above 1 earns nothing, and then the more accurate wins."""
         eligible = [point for point in points if self.verdict(point) == CANDIDATE]
-        return max(
-            eligible, key=lambda p: (min(p.found.lowest_air.value, 1), -self.loss(p)), default=None
-        )
+        return max(eligible, key=lambda p: (min(p.lowest_air, 1), -self.loss(p)), default=None)
 
     def verdict(self, point: Point) -> str:
         if not self.is_comparable(point):
@@ -82,21 +85,22 @@ class Explorer:
 
     def _steer(self, start: Point) -> None:
         """Raise a floor under every group's AIR in steps, until that costs too much."""
-        lowest = start.found.lowest_air.value
-        step, path = max((1 - lowest) / STEPS_TO_PARITY, SMALLEST_STEP), [start]
-        for floor in np.minimum(np.arange(lowest + step, 1 + step * 0.99, step), 1):
-            if self.loss(path[-1]) > max(2.5 * self.margin, LOSS_EXPLORED):
+        step, path = max((1 - start.lowest_air) / STEPS_TO_PARITY, SMALLEST_STEP), [start]
+        most_loss = max(2 * self.margin, LOSS_EXPLORED)
+        for _ in range(MOST_STEPS):
+            now = path[-1]
+            if now.lowest_air > 1 - LEAST_AIR_GAIN or self.loss(now) > most_loss:
                 break
-            if path[-1].found.lowest_air.value < floor - step / 4:
-                path += self._try([_toward(floor, start, path[-1])])
-        beyond = next((at for at, point in enumerate(path) if self.loss(point) > self.margin), 0)
-        if beyond and self.loss(path[beyond - 1]) < 0.8 * AIM * self.margin:
-            self._try([self._at_the_margin(path[beyond - 1], path[beyond])])
+            path += self._try([_toward(min(now.lowest_air + step, 1), start, now)])
+        for limit in (self.margin, most_loss):
+            beyond = next((at for at, point in enumerate(path) if self.loss(point) > limit), 0)
+            if beyond and self.loss(path[beyond - 1]) < NEAR_ENOUGH * limit:
+                self._try([self._losing(AIM * limit, path[beyond - 1], path[beyond])])
 
-    def _at_the_margin(self, within: Point, beyond: Point) -> Variant:
+    def _losing(self, loss: float, within: Point, beyond: Point) -> Variant:
         """The loss grows about as the square of the steering, so interpolate its root."""
         roots = np.sqrt(np.maximum([self.loss(within), self.loss(beyond)], 0))
-        share = np.interp(np.sqrt(AIM * self.margin), roots, [0, 1])
+        share = np.interp(np.sqrt(loss), roots, [0, 1])
         near, far = within.variant.steering, beyond.variant.steering
         mixed = {g: (1 - share) * near.get(g, 0) + share * far.get(g, 0) for g in near | far}
         return _steered(within.variant, mixed)
@@ -118,10 +122,9 @@ def _toward(floor: float, start: Point, now: Point) -> Variant:
         strength, response = now.variant.steering.get(group, 0), USUAL_RESPONSE
         if strength:
             response = max((air.value - start.found.air[group].value) / strength, LEAST_RESPONSE)
-        stride = np.nan_to_num(
-            np.clip((floor - air.value) / response, -LONGEST_STRIDE, LONGEST_STRIDE)
-        )
-        steering[group] = min(strength + stride, STRONGEST_STEERING)
+        longest = max(LONGEST_STRIDE, strength / 2)
+        stride = np.clip((floor - air.value) / response, -longest, longest)
+        steering[group] = strength + np.nan_to_num(stride)
     return _steered(start.variant, steering)
 
 

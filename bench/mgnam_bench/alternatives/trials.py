@@ -14,6 +14,7 @@ from mgnam_bench.run.plan import Plan, outcomes_of, split_record
 from mgnam_bench.run.runner import Executor, complete
 from mgnam_bench.run.splits import Split
 from mgnam_bench.run.trial import Trial
+from mgnam_bench.store.files import sha256
 from mgnam_bench.store.folder import ResultFolder, outcomes_name, parquet_bytes
 from mgnam_bench.store.provenance import digest
 from mgnam_bench.store.records import TrialEntry
@@ -58,8 +59,9 @@ class Stage:
 
     def _varied(self, trial: Trial, variant: Variant) -> Trial:
         record = self.plan.lock.datasets[trial.entry.dataset]
-        # Steering reads the groups and the direction, which an ordinary key leaves out.
-        how = [variant.model_dump(), record.outcomes, record.favorable, trial.split.bits.hex()]
+        how = [variant.model_dump(), sha256(trial.split.bits)]
+        if variant.steering:  # it reads what an ordinary key leaves out
+            how += [record.outcomes, record.references, record.favorable, record.approval_rate]
         key = digest([trial.entry.key, how])
         names = {
             "method": variant.name(trial.entry.method),

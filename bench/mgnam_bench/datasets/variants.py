@@ -64,12 +64,14 @@ def _without(dataset: Dataset, features: list[str]) -> Dataset:
         bounds={name: ends for name, ends in was.bounds.items() if name not in gone},
     )
     columns = [column for column in dataset.schema.features if column.name not in gone]
+    edges = {name: own for name, own in dataset.banding.edges.items() if name not in gone}
     return replace(
         dataset,
         X=dataset.X.drop(columns=features),
         constraints=constraints,
         special_values={n: codes for n, codes in dataset.special_values.items() if n not in gone},
         reasons=dataset.reasons.among(columns),
+        banding=dataset.banding.model_copy(update={"edges": edges}),
         rationale={name: why for name, why in dataset.rationale.items() if name not in gone},
         schema=dataset.schema.model_copy(update={"features": columns}),
     )

@@ -64,7 +64,7 @@ def conclusion(search: Search) -> Iterator[str]:
         f"AUC from {base.accuracy:.4f} to {own.accuracy:.4f}, with {own.approval_rate:.1%} "
         f"approved at cutoff {own.cutoff:.3g}. Its constraints are {own.status}."
     )
-    yield f"It is trained {tried.variant}. {search.reason}"
+    yield f"Its training: {tried.variant}. {search.reason}"
     if -own.accuracy_change[0] > search.margin:
         yield f"On test rows it loses more than the margin: {-own.accuracy_change[0]:.4f} AUC."
     if not own.air_change[1] > 0:

@@ -233,7 +233,7 @@ def _readability(
     dataset: Dataset,
 ) -> dict[str, float]:
     measures: dict[str, float] = {}
-    if trial.entry.repeat > 0:
+    if trial.entry.repeat > 0 or trial.variant != Variant():
         return measures
     from mgnam_adapters.readability import instability, shape_measures
 
