@@ -66,7 +66,7 @@ def find_alternatives(
         As for `run_study`.
     """
     loaded = load_study(study, datasets=datasets, methods=[method], repeats=repeats)
-    [spec], out = loaded.methods, Path(out)
+    spec, out = loaded.method_to_fit(method), Path(out)
     margin = loaded.select.margin if margin is None else margin
     if not 0 <= margin <= 1:
         raise InputError(f"`margin` is an amount of AUC, from 0 to 1: {margin}.")

@@ -121,21 +121,22 @@ def check(
 def _check_datasets(study: "Study", *, offline: bool = False) -> None:
     from mgnam_bench.datasets.checks import check_dataset
     from mgnam_bench.datasets.dataset import DatasetUnavailable
-    from mgnam_bench.datasets.load import load_dataset
+    from mgnam_bench.datasets.load import load_from, require_score_columns
     from mgnam_bench.run.splits import draw_split, repeat_seed
 
-    unavailable = []
-    for name, spec in study.datasets.items():
+    loaded, unavailable = [], []
+    for name in study.datasets:
         try:
-            dataset = load_dataset(name, spec, study.folder, offline=offline)
+            loaded.append(dataset := load_from(study, name, offline=offline))
         except DatasetUnavailable as error:
             unavailable.append(f"Dataset {name!r} cannot be had: {error}")
             continue
         warnings = check_dataset(dataset, study.test_size)
         draw_split(dataset, study.test_size, repeat_seed(study.seed, repeat=0))
         print(_describe(dataset), *(f"  Warning: {warning}" for warning in warnings), sep="\n")
-    if len(unavailable) == len(study.datasets):
+    if not loaded:
         raise InputError(" ".join(unavailable))
+    require_score_columns(study, loaded)
     for message in unavailable:
         print(f"Warning: {message}")
 

@@ -1,8 +1,8 @@
 """A checked table, ready to split and train on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,7 @@ class Dataset:
     steering: np.ndarray | None = None  # as in `Training`
     tweedie_power: float = TWEEDIE_POWER
     special_values: Codes = field(default_factory=dict)  # `X` holds the codes as they are
+    existing_scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # by a method's `column`
 
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)  # text; missing where unknown
     references: dict[str, str] = field(default_factory=dict)  # by column of `groups`
@@ -52,6 +53,7 @@ class Dataset:
     decision_rule: DecisionRule = field(default_factory=DecisionRule)
 
     split_kind: SplitKind = "random"
+    split_by: str | None = None  # the column, or "twins"
     # Per row: its group's number, its time's rank (equal times share one), or 1 in the test file.
     split_values: np.ndarray | None = None
 
@@ -130,6 +132,11 @@ class Dataset:
     @property
     def objective(self) -> Loss:
         return loss_named(self.loss, self.tweedie_power)
+
+    def on_existing_score(self, column: str) -> Self:
+        """That score is all that is known of a model, so none of its constraints can be checked."""
+        X = self.existing_scores[[column]]
+        return replace(self, X=X, constraints=Constraints(), special_values={}, offset=None)
 
     def offset_in(self, rows: np.ndarray | slice) -> np.ndarray | None:
         return None if self.offset is None else self.offset[rows]

@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,17 +20,26 @@ from mgnam_bench.files.grid import column_names
 from mgnam_bench.files.limits import require_shape
 from mgnam_bench.files.reading import read_table
 from mgnam_bench.files.table import Table
+from mgnam_bench.study.file import Study
 from mgnam_bench.study.spec import DatasetSpec, Source
 
 
-def load_dataset(name: str, spec: DatasetSpec, folder: Path, *, offline: bool = False) -> Dataset:
-    """The dataset that `spec` describes. Its paths start from `folder`."""
+def load_dataset(
+    name: str, spec: DatasetSpec, folder: Path, *, offline: bool = False, scores: Sequence[str] = ()
+) -> Dataset:
+    """The dataset that `spec` describes. Its paths start from `folder`.
+
+    `scores` are the columns that hold existing scores, where the table has them.
+    """
     try:
-        dataset = _load(name, complete(name, spec, Path(folder)), offline or _offline_by_default())
+        settings = complete(name, spec, Path(folder))
+        table, test_table, unchecked = _read(name, settings, offline)
+        dataset = prepare_dataset(name, table, settings, test_table, scores)
     except DatasetUnavailable:
         raise
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
+    dataset = replace(dataset, warnings=(*unchecked, *dataset.warnings))
     changed = sorted(spec.model_fields_set - {"use"})
     if changed and declared_in(name, spec) in BUILT_IN_DATASETS:
         note = f"This study changes the built-in's settings: {', '.join(changed)}."
@@ -38,19 +47,26 @@ def load_dataset(name: str, spec: DatasetSpec, folder: Path, *, offline: bool = 
     return dataset
 
 
+def load_from(study: Study, name: str, *, offline: bool = False) -> Dataset:
+    spec = study.datasets[name]
+    return load_dataset(name, spec, study.folder, offline=offline, scores=study.score_columns)
+
+
+def require_score_columns(study: Study, datasets: Sequence[Dataset]) -> None:
+    """A dataset that lacks one skips that method, but some dataset must have it."""
+    for column in (method.column for method in study.methods if method.column):
+        if not any(column in dataset.existing_scores for dataset in datasets):
+            hint = did_you_mean(column, (name for dataset in datasets for name in dataset.X))
+            raise InputError(f"A method's `column` is {column!r}, which no dataset has.{hint}")
+
+
 def built_in_tables(name: str, *, offline: bool = False) -> list[pd.DataFrame]:
     """A built-in's rows before any column has a role, then its publisher's test rows if any."""
     if name not in BUILT_IN_DATASETS:
         hint = did_you_mean(name, BUILT_IN_DATASETS) or " `mgnam list` shows them."
         raise InputError(f"{name!r} is not a built-in dataset.{hint}")
-    table, test_table, _ = _read(name, declaration(name), offline or _offline_by_default())
+    table, test_table, _ = _read(name, declaration(name), offline)
     return [table.cells] if test_table is None else [table.cells, test_table.cells]
-
-
-def _load(name: str, spec: DatasetSpec, offline: bool) -> Dataset:
-    table, test_table, unchecked = _read(name, spec, offline)
-    dataset = prepare_dataset(name, table, spec, test_table)
-    return replace(dataset, warnings=(*unchecked, *dataset.warnings))
 
 
 def _read(name: str, spec: DatasetSpec, offline: bool) -> tuple[Table, Table | None, list[str]]:
@@ -60,6 +76,7 @@ def _read(name: str, spec: DatasetSpec, offline: bool) -> tuple[Table, Table | N
         assert spec.path is not None
         table = read_table(spec.path, spec.file_format)
     else:
+        offline = offline or _offline_by_default()
         found = [sources.find(spec.source, file, offline=offline) for file in spec.source.files]
         unchecked = list(_unchecked(spec.source, found))
         training, test = (

@@ -1,6 +1,6 @@
 """From a table's cells and a study's settings to a dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,12 @@ from mgnam.schema.numbers import holds_numbers, to_numbers, unit
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
 from mgnam.schema.text import example, fold, is_text, label, quoted
 from mgnam_bench.datasets.dataset import Dataset, SplitKind
+from mgnam_bench.datasets.existing_scores import read_existing_score
 from mgnam_bench.datasets.groups import band_names, read_groups
 from mgnam_bench.datasets.identifiers import require_no_units
 from mgnam_bench.datasets.roles import Roles, assign_roles
 from mgnam_bench.datasets.target import loss_of, read_offset, read_target
-from mgnam_bench.datasets.twins import twin_groups
+from mgnam_bench.datasets.twins import found_twins, twin_groups
 from mgnam_bench.files import cells
 from mgnam_bench.files.dates import time_ranks
 from mgnam_bench.files.limits import MAX_LEVELS, require_within
@@ -29,9 +30,13 @@ from mgnam_bench.study.spec import DatasetSpec
 
 
 def prepare_dataset(
-    name: str, table: Table, spec: DatasetSpec, test_table: Table | None = None
+    name: str,
+    table: Table,
+    spec: DatasetSpec,
+    test_table: Table | None = None,
+    scores: Sequence[str] = (),
 ) -> Dataset:
-    roles = assign_roles(table, spec)
+    roles = assign_roles(table, spec, scores)
     table.require_values(roles.columns)
     warnings = [*table.warnings, *roles.warnings]
     in_test = np.zeros(len(table.cells), dtype=np.int64)
@@ -54,12 +59,15 @@ def prepare_dataset(
     schema = _schema(table, X, special, classes, spec, roles)
     groups, references = read_groups(table, schema, roles.references)
     split_kind, split_values = _split(table, roles, spec, None if test_table is None else in_test)
-    if spec.split_by_twins:
-        split_kind, split_values = "group", twin_groups(X)
-    decides = loss_of(spec).classifies and spec.fairness.decision_rule.states_cutoff
+    loss = loss_of(spec)
+    decides = loss.classifies and spec.fairness.decision_rule.states_cutoff
     spec.reasons.check(schema.features, decides)
     _check_calibration(spec, roles)
-    return Dataset(
+    existing = {
+        key: read_existing_score(table, own, [*roles.missing[own], *roles.special[own]], loss)
+        for key, own in roles.scores.items()
+    }
+    dataset = Dataset(
         name=name,
         task=spec.task,
         X=X.reset_index(drop=True),
@@ -68,16 +76,18 @@ def prepare_dataset(
         target=roles.target,
         positive=None if classes is None else classes[1],
         weights=_multiplier(table, schema.weight, "weight", allow_zero=True),
-        loss=loss_of(spec).name,
+        loss=loss.name,
         exposure=_multiplier(table, schema.exposure, "exposure", allow_zero=False),
-        offset=read_offset(table, schema.offset, loss_of(spec)),
+        offset=read_offset(table, schema.offset, loss),
         tweedie_power=spec.tweedie_power,
         special_values=special,
+        existing_scores=pd.DataFrame(existing),
         groups=groups,
         references=references,
         may_use=tuple(table.find_all(spec.fairness.may_use, "`fairness.may_use`")),
         decision_rule=spec.fairness.decision_rule,
         split_kind=split_kind,
+        split_by=roles.split,
         split_values=split_values,
         grades=tuple(spec.grades),
         portfolio_rate=spec.portfolio_rate,
@@ -88,6 +98,24 @@ def prepare_dataset(
         notes=tuple(spec.notes),
         warnings=tuple(warnings),
         schema=schema,
+    )
+    return _with_twins_together(dataset, spec.split_by_twins)
+
+
+def _with_twins_together(dataset: Dataset, stated: bool | None) -> Dataset:
+    """Unless the study says either way, a split that would be random goes by any twins."""
+    if stated is False or dataset.split_kind != "random":
+        return dataset
+    groups = twin_groups(dataset.X) if stated else found_twins(dataset.X, dataset.rates)
+    if groups is None:
+        return dataset
+    warning = (
+        "Many rows have a near copy with much the same target, so each set of such twins stays on "
+        "one side of a split. If a column says which belong together, name it in `split_by_group`."
+    )
+    warnings = dataset.warnings if stated else (*dataset.warnings, warning)
+    return replace(
+        dataset, split_kind="group", split_by="twins", split_values=groups, warnings=warnings
     )
 
 

@@ -1,7 +1,7 @@
 """Which column does what: a study's settings, matched to a table's own names."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TypeVar
@@ -23,6 +23,7 @@ class Roles:
     exposure: str | None
     offset: str | None
     split: str | None
+    scores: dict[str, str]  # existing ones: the table's name for each of the study's
     references: dict[str, Cell | None]  # by group column; None for the largest group
     bands: dict[str, list[float]]
     features: list[str]
@@ -44,13 +45,14 @@ class Roles:
             self.exposure,
             self.offset,
             self.split,
+            *self.scores.values(),
             *self.references,
             *self.features,
         )
         return [name for name in dict.fromkeys(used) if name is not None]
 
 
-def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
+def assign_roles(table: Table, spec: DatasetSpec, score_columns: Sequence[str] = ()) -> Roles:
     def find(key: str) -> str | None:
         name = getattr(spec, key)
         return None if name is None else table.find(name, f"`{key}`")
@@ -62,10 +64,12 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     bands = _by_column(table, spec.fairness.bands, "fairness.bands")
     named = _by_column(table, spec.fairness.groups, "fairness.groups")
     references = {name: named.get(name) for name in (*named, *bands)}
-    if target in (with_roles := (weight, exposure, offset, split, *references)):
+    held = ((name, table.optional(name)) for name in score_columns)
+    scores = {name: str(cells.name) for name, cells in held if cells is not None}
+    if target in (with_roles := (weight, exposure, offset, split, *references, *scores.values())):
         raise InputError(
-            f"The target {target!r} cannot also be a weight, an exposure, an offset, a group or a "
-            "split."
+            f"The target {target!r} cannot also be a weight, an exposure, an offset, a group, a "
+            "split or an existing score."
         )
     if exposure is not None and exposure == weight:
         raise InputError(f"`exposure` weights each row by {exposure!r} already. Remove `weight`.")
@@ -78,7 +82,9 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
     warnings = []
     if spec.features is None:
         listed = list(table.cells.columns)
-        has_role = "is a weight, exposure, group or split column, and no `features` list names it"
+        has_role = (
+            "is a weight, exposure, group, split or score column, and no `features` list names it"
+        )
         reasons |= {n: has_role for n in with_roles if n and n not in reasons}
         left_out = _left_out(table, spec, [n for n in listed if n not in reasons], missing)
         warnings = [f"Column {name!r} {why}." for name, why in left_out.items()]
@@ -107,6 +113,7 @@ def assign_roles(table: Table, spec: DatasetSpec) -> Roles:
         exposure=exposure,
         offset=offset,
         split=split,
+        scores=scores,
         references=references,
         bands={name: sorted(set(cuts)) for name, cuts in bands.items()},
         features=features,

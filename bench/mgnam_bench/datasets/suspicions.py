@@ -13,7 +13,6 @@ from mgnam.schema.text import quoted
 from mgnam_bench.datasets import association
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.identifiers import holds_amounts
-from mgnam_bench.datasets.twins import share_of_twins
 from mgnam_bench.files.cells import words
 
 SMALL_GROUP = 30  # test rows
@@ -34,12 +33,6 @@ def about(dataset: Dataset, test_size: float) -> Iterator[str]:
     y = dataset.rates[rows]
     yield from _leaks(dataset.X.iloc[rows], y, dataset)
     controls = association.Controls(ordinary.iloc[rows], y)
-    if dataset.split_kind == "random" and (share := share_of_twins(dataset.X, dataset.rates)):
-        yield (
-            f"About {share:.0%} of the rows have a near copy with much the same target, so a "
-            "random split rewards memorizing. Keep them together with `split_by_twins = true`, or "
-            "with `split_by_group` if a column says which belong together."
-        )
     yield from _opposed_directions(controls, dataset)
     yield from _doubtful_pairs(controls, dataset)
     yield from _rows_out_of_bounds(ordinary, dataset)

@@ -38,10 +38,21 @@ def share_of_twins(X: pd.DataFrame, y: np.ndarray) -> float:
     return float(has_twin.mean()) if with_twin < with_others / 4 else 0
 
 
+def found_twins(X: pd.DataFrame, y: np.ndarray) -> np.ndarray | None:
+    """`twin_groups`, if there are twins. A chain through most of the rows shows a dense table."""
+    if not share_of_twins(X, y):
+        return None
+    groups = twin_groups(X)
+    return groups if np.bincount(groups).max() <= len(groups) / 2 else None
+
+
 def twin_groups(X: pd.DataFrame) -> np.ndarray:
     """A number for each row, shared by all that a chain of twins joins."""
-    advice = "Give twins one value in a column, and name that in `split_by_group`."
-    require_within(MOST_ROWS, len(X), "A table with `split_by_twins`", "rows", advice)
+    advice = (
+        "Give twins one value in a column, and name that in `split_by_group`; or, to let them fall "
+        "on both sides of a split, set `split_by_twins = false`."
+    )
+    require_within(MOST_ROWS, len(X), "A table with near copies, or twins,", "rows", advice)
     points, pattern = np.unique(_points(X), axis=0, return_inverse=True)
     if len(points) <= NEIGHBOUR:
         return pattern

@@ -27,7 +27,12 @@ from mgnam_bench.files.table import Table
 from mgnam_bench.model_folder.columns import read_frame
 from mgnam_bench.model_folder.fit import study_dataset
 from mgnam_bench.model_folder.folder import load_model
-from mgnam_bench.model_folder.foreign import as_numbers, for_its_class, with_levels
+from mgnam_bench.model_folder.foreign import (
+    as_numbers,
+    for_its_class,
+    require_likely_order,
+    with_levels,
+)
 from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.study.file import load_study
 
@@ -187,10 +192,11 @@ def _booster(path: Path, table: Dataset) -> _Subject:
     categories = table.X.select_dtypes("category")
     if not (first := read_file(path, table.X.astype(dict.fromkeys(categories, "str")))):
         raise InputError(f"{path} is not a model that can be audited: that is {ACCEPTED}.")
-    if not first.named:
-        warn(f"{path} names no features. They are taken as {quoted(first.features, most=50)}.")
     X, constraints = with_levels(table.X, table.constraints, first.levels)
     X = X.assign(**{n: as_numbers(X[n]) for n in first.features if n not in first.levels})
     booster = read_file(path, X)
     assert booster
+    if not first.named:
+        require_likely_order(booster, X)
+        warn(f"{path} names no features. They are taken as {quoted(first.features, most=50)}.")
     return _Subject(booster, booster.score, X, for_its_class(constraints, table, booster.score(X)))

@@ -15,7 +15,7 @@ from mgnam_adapters.registry import Recipe
 from mgnam_adapters.tuning import tune
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset
-from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.datasets.load import load_from
 from mgnam_bench.model_folder.candidates import as_candidate
 from mgnam_bench.model_folder.folder import (
     require_libraries,
@@ -63,7 +63,7 @@ def fit_model(
     name, method = method, searches.method if searches else method
     inputs = [*loaded.inputs, loaded.folder / loaded.method(method).use.rpartition(":")[0]]
     require_replaceable(out, inputs, force=force)
-    spec = loaded.method(method)
+    spec = loaded.method_to_fit(method)
     recipe = _recipe(loaded, method)
     require_libraries(recipe.create(), method)
     table = study_dataset(loaded, dataset, offline)
@@ -91,7 +91,7 @@ def study_dataset(study: Study, name: str | None, offline: bool) -> Dataset:
     if name not in names:
         hint = did_you_mean(name, names) or f" It has {listed(names)}."
         raise InputError(f"The study has no dataset {name!r}.{hint}")
-    return load_dataset(name, study.datasets[name], study.folder, offline=offline)
+    return load_from(study, name, offline=offline)
 
 
 def _recipe(study: Study, method: str) -> Recipe:

@@ -1,6 +1,7 @@
 """A study's table in the terms of a model from elsewhere: its levels, and its class."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,16 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam.importers.inputs import Levels, is_number, meaning
+from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.forms import Trees
+from mgnam.importers.inputs import Levels, Outside, is_number, meaning
+from mgnam.schema.numbers import MAX_VALUE
 from mgnam.schema.text import fold, label, quoted
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.model_folder.running import warn
 
 CLEAR_EVIDENCE = 2.0  # standard errors
+_ROUNDING = 1e-6  # of float32
 
 
 def with_levels(
@@ -75,6 +80,29 @@ def _respelled(column: pd.Series, levels: list[Any]) -> pd.Series:
 def as_numbers(column: pd.Series) -> pd.Series:
     """Levels that are numbers, such as a branch's code, reach a booster as those numbers."""
     return column if is_number(column) else column.map(meaning, "ignore").astype(np.float64)
+
+
+def require_likely_order(booster: Outside, X: pd.DataFrame) -> None:
+    """A model with no names takes the table's columns in order. Its cuts must then fall in them."""
+    with suppress(NoPlainForm):
+        plain = booster.plain()
+        if not isinstance(trees := plain.body, Trees):
+            return
+        is_cut = np.abs(trees.threshold) < MAX_VALUE  # the rest only set missing values apart
+        is_cut[list(trees.members)] = False
+        for position, column in enumerate(plain.columns):
+            cuts, values = (
+                trees.threshold[is_cut & (trees.column == position)],
+                pd.Series(column.values(X)),
+            )
+            slack = _ROUNDING * values.abs().max()
+            is_outside = (cuts < values.min() - slack) | (cuts > values.max() + slack)
+            if is_outside.sum() > len(cuts) / 2:
+                raise InputError(
+                    f"The model names no features, and its feature {position + 1} is not the "
+                    f"table's: it cuts that at {np.median(cuts[is_outside]):g}, and the table has "
+                    f"{values.min():g} to {values.max():g}. List `features` in the model's order."
+                )
 
 
 def for_its_class(

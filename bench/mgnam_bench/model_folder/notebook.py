@@ -66,7 +66,8 @@ def save_model(
     dataset = _as_the_models(dataset, model, spec)
     fitted = _fitted(copy.deepcopy(model), family)
     study = Study(datasets={dataset.name: spec}, seed=_seed(model), threads=model.threads)
-    doubts = [*check_dataset(dataset, study.test_size), *_level_doubts(fitted, dataset, rows)]
+    _require_training_rows(fitted, dataset, rows)
+    doubts = check_dataset(dataset, study.test_size)
     for doubt in doubts:
         warn(doubt)
     with plain_complaints(fitted.method.use) as complaints:
@@ -176,8 +177,8 @@ def _seed(model: Any) -> int:
     return int(model.random_state) if isinstance(model.random_state, int | np.integer) else 0
 
 
-def _level_doubts(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> list[str]:
-    """Refuses keys that change a score, and doubts a level that weights or exposure would mend."""
+def _require_training_rows(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> None:
+    """The keys must change no score, and must name any weights or exposure of the fit."""
     scores, own = fitted.model.score(dataset.X), fitted.model.score(rows[list(dataset.X)])
     if len(scores) != len(own) or not np.allclose(scores, own, rtol=1e-9, atol=1e-9):
         raise InputError(
@@ -188,10 +189,9 @@ def _level_doubts(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> list[
     scores = scores if dataset.offset is None else scores + dataset.offset
     outcomes, cells = Outcomes(dataset.rates, scores, weights), np.zeros(len(scores), int)
     found = actual_against_expected(dataset.objective, outcomes, cells).iloc[0]
-    if abs(found["z"]) < FAR_OFF:
-        return []
-    return [
-        f"The model predicts {found['expected']:.4g} on average for its training rows, whose mean "
-        f"is {found['actual']:.4g}. If it was fitted with weights or an exposure, name that column "
-        "of X with `weight=` or `exposure=`."
-    ]
+    if abs(found["z"]) >= FAR_OFF:
+        raise InputError(
+            f"The model predicts {found['expected']:.4g} on average for these rows, whose mean is "
+            f"{found['actual']:.4g}. Give the rows that it was fitted on. If that was with weights "
+            "or an exposure, add them to X and name the column with `weight=` or `exposure=`."
+        )

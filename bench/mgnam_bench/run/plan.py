@@ -15,7 +15,7 @@ from mgnam.schema.special import without_codes
 from mgnam_adapters.registry import MONOTONE_TWINS, Recipe
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
-from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.datasets.load import load_from, require_score_columns
 from mgnam_bench.run.code import code_digest, prover_digest
 from mgnam_bench.run.sizes import capped, repeats_for
 from mgnam_bench.run.splits import Split, draw_split, repeat_seed
@@ -129,11 +129,11 @@ def _method(spec: MethodSpec, folder: Path, strict: bool) -> _Method:
         raise InputError(f"The method {spec.name!r} cannot run. {reason}")
     own = (library.distribution for library in adapter.libraries)
     record = MethodRecord(
-        use=spec.use,
+        use=f"the column {spec.column}" if spec.column else spec.use,
         params=spec.params,
         claims={kind: str(getattr(adapter.claims, kind)) for kind in KINDS},
         guarantees={kind: adapter.claims.guarantee(kind) for kind in KINDS},
-        transparency=adapter.transparency,
+        transparency="opaque" if spec.column else adapter.transparency,
         libraries=provenance.versions({*provenance.COMMON_LIBRARIES, *own}),
         code=code_digest(recipe),
     )
@@ -144,9 +144,7 @@ def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table
     tables, skipped = {}, {}
     for name, spec in study.datasets.items():
         try:
-            tables[name] = _table(
-                study, spec, load_dataset(name, spec, study.folder, offline=offline)
-            )
+            tables[name] = _table(study, spec, load_from(study, name, offline=offline))
         except DatasetUnavailable as error:
             if strict:
                 raise
@@ -154,6 +152,7 @@ def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table
     if not tables:
         advice = "`mgnam run demo` needs no download."
         raise InputError("\n".join(["No dataset could be had.", *skipped.values(), advice]))
+    require_score_columns(study, [table.dataset for table in tables.values()])
     for name, table in tables.items():
         for warning in table.record.warnings:
             logger.warning(f"Warning, {name}: {warning}")
@@ -178,7 +177,7 @@ def _table(study: Study, spec: DatasetSpec, dataset: Dataset) -> _Table:
         target=dataset.target,
         positive=dataset.positive,
         weighted_by=[c.name for c in (dataset.schema.weight, dataset.schema.exposure) if c],
-        split_by="twins" if spec.split_by_twins else spec.split_by_group or spec.split_by_time,
+        split_by=dataset.split_by,
         constraints=dataset.constraints.to_dict(),
         bounds_cover_data=_bounds_cover_data(dataset),
         references=dataset.references,
@@ -225,18 +224,23 @@ def split_record(dataset: Dataset, split: Split) -> SplitRecord:
 
 
 def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int) -> Trial:
+    column, skip_reason = study.method(name).column, method.skip_reason
     settings: dict[str, Any] = {
         "seed": repeat_seed(study.seed, repeat),
         "threads": study.threads,
         "tuning_trials": study.tuning_trials(study.method(name)),
         "audit": study.audit,
-        "explain": study.explain and repeat == 0,
+        "explain": study.explain and repeat == 0 and not column,
         "stress": name in study.stress,
     }
     data, names = table.record, (table.dataset.name, name, repeat)
     given: tuple[object, ...] = (table.digest, data.split_kind, data.splits[repeat].fingerprint)
     if settings["explain"]:  # it traces the gaps between groups
         given += (data.outcomes, data.references)
+    if column and column in table.dataset.existing_scores:
+        given += (provenance.fingerprint(table.dataset.on_existing_score(column)),)
+    elif column:
+        skip_reason = f"The table has no column {column!r}."
     # Our version names all of our source. The method's `code` stands for the part that it runs.
     how = method.record.model_dump(exclude={"libraries": {"mgnam"}})
     key = provenance.digest([names, given, how, settings])
@@ -247,12 +251,13 @@ def _trial(study: Study, table: _Table, name: str, method: _Method, repeat: int)
         repeat=repeat,
         key=key,
         folder=f"{readable}_{key[:12]}",
-        status="skipped" if method.skip_reason else "missing",
-        reason=method.skip_reason,
+        status="skipped" if skip_reason else "missing",
+        reason=skip_reason,
     )
     libraries = tuple(method.record.libraries)
     split = table.splits[repeat]
     settings |= {
+        "column": column,
         "proof": study.proof,
         "proof_key": provenance.digest([prover_digest(), study.proof]),
     }

@@ -52,6 +52,7 @@ class Trial:
     proof: ProofSpec
     explain: bool
     stress: bool = False
+    column: str | None = None  # of an existing score, which the method only calibrates
     variant: Variant = field(default_factory=Variant)
     proof_key: str = ""  # of the prover and its settings, on which the fit does not depend
     fitted: "Outcome | None" = None  # of an earlier run, where only the proof is out of date
@@ -80,6 +81,7 @@ def run_trial(trial: Trial, dataset: Dataset) -> Outcome:
     try:
         with warnings.catch_warnings(record=True) as caught:
             dataset = trial.variant.of(dataset)
+            dataset = dataset.on_existing_score(trial.column) if trial.column else dataset
             outcome = _proved_again(trial, dataset) or _measure(trial, dataset)
         outcome.record.warnings = list(
             dict.fromkeys(outcome.record.warnings + _worth_telling(caught))
@@ -233,7 +235,7 @@ def _readability(
     dataset: Dataset,
 ) -> dict[str, float]:
     measures: dict[str, float] = {}
-    if trial.entry.repeat > 0 or trial.variant != Variant():
+    if trial.entry.repeat > 0 or trial.column or trial.variant != Variant():
         return measures
     from mgnam_adapters.readability import instability, shape_measures
 

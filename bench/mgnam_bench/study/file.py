@@ -29,6 +29,8 @@ DEFAULT_METHODS = (
 )
 # For a new study. One that lists no methods keeps running those that it always has.
 PROPOSED_METHODS = (*DEFAULT_METHODS, "mgnam-adaptive")
+# An existing score gets a line onto the study's scale, which leaves the order of its rows alone.
+_CALIBRATION = {"use": "logistic", "params": {"C": 1e9, "fence": 0.0}, "regime": "default"}
 
 
 class MethodSpec(Section):
@@ -36,12 +38,17 @@ class MethodSpec(Section):
     use: str
     params: dict[str, Any] = {}
     regime: Literal["default", "tuned", "blended"] | None = None  # None: tuned if the study tunes
+    column: str | None = None  # that holds an existing score, which then stands as the method
 
     @model_validator(mode="before")
     @classmethod
     def _name_and_use_stand_for_each_other(cls, entry: Any) -> Any:
         if isinstance(entry, str):
             entry = {"use": entry}
+        if isinstance(entry, dict) and entry.get("column") is not None:
+            for key in (key for key, own in _CALIBRATION.items() if entry.get(key, own) != own):
+                raise ValueError(f"A `column` is judged as it stands, so it has no `{key}`.")
+            return {"name": entry["column"]} | _CALIBRATION | entry
         if isinstance(entry, dict) and (given := entry.get("use", entry.get("name"))):
             return {"name": given, "use": given} | entry
         return entry
@@ -92,6 +99,7 @@ class Study(Section):
     select: SelectSpec = SelectSpec()
 
     _path: Path = PrivateAttr(default=Path("study.toml"))
+    _every_method: list[MethodSpec] = PrivateAttr(default=[])  # of the file, even if some are run
 
     @field_validator("methods")
     @classmethod
@@ -152,10 +160,20 @@ class Study(Section):
         """What the study's paths are relative to."""
         return self._path.parent
 
+    @property
+    def score_columns(self) -> list[str]:
+        """Those that stand as methods. They are no features, whichever methods are run."""
+        return [method.column for method in self._every_method or self.methods if method.column]
+
     def method(self, name: str) -> MethodSpec:
         """The study's entry of that name, or else the method that the name itself denotes."""
         listed = (method for method in self.methods if method.name == name)
         return next(listed, MethodSpec(name=name, use=name))
+
+    def method_to_fit(self, name: str) -> MethodSpec:
+        if (method := self.method(name)).column:
+            raise InputError(f"{name!r} is a score that the table holds, and no model to fit.")
+        return method
 
 
 def load_study(
@@ -173,11 +191,12 @@ def load_study(
     if repeats is not None:
         table["repeats"] = repeats
     study = Study.checked(table, source)
+    every_method = study.methods
     if methods is not None:
         table["methods"] = [study.method(name) for name in methods]
         table["stress"] = [name for name in study.stress if name in methods]
         study = Study.checked(table, source)
-    study._path = path.resolve()
+    study._path, study._every_method = path.resolve(), every_method
     return study
 
 

@@ -148,7 +148,7 @@ class DatasetSpec(FileFormat):
 
     split_by_group: str | None = None
     split_by_time: str | None = None
-    split_by_twins: bool = False
+    split_by_twins: bool | None = None  # None: wherever twins are found
     test_path: Path | None = None
     date_order: DateOrder | None = None
 

@@ -23,7 +23,7 @@ def test_close_neighbours_with_a_smooth_target_are_no_twins(columns):
     assert share_of_twins(X, X.sum(axis=1).to_numpy()) == 0
 
 
-def test_jittered_rows_are_found_and_init_keeps_them_together(cli, tmp_path, monkeypatch):
+def test_jittered_rows_stay_together_unless_the_study_says_otherwise(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = table(8)
     origin = np.tile(np.arange(400), 3)
@@ -32,10 +32,10 @@ def test_jittered_rows_are_found_and_init_keeps_them_together(cli, tmp_path, mon
     assert cli("init", "loans.csv", "--target", "y").returncode == 0
 
     spec = load_study("study.toml").datasets["loans"]
-    dataset = load_dataset("loans", spec, Path())
-    is_test = draw_split(dataset, 0.25, seed=0).is_test
-    assert not set(origin[is_test]) & set(origin[~is_test])
-    assert not any("near copy" in warning for warning in check_dataset(dataset, 0.25))
-
-    random = load_dataset("loans", spec.model_copy(update={"split_by_twins": False}), Path())
-    assert any("split_by_twins = true" in warning for warning in check_dataset(random, 0.25))
+    assert spec.split_by_twins
+    for stated in (True, None, False):
+        dataset = load_dataset("loans", spec.model_copy(update={"split_by_twins": stated}), Path())
+        is_test = draw_split(dataset, 0.25, seed=0).is_test
+        assert bool(set(origin[is_test]) & set(origin[~is_test])) == (stated is False)
+        is_told = any("near copy" in warning for warning in check_dataset(dataset, 0.25))
+        assert is_told == (stated is None)

@@ -97,6 +97,10 @@ def test_a_booster_without_names_takes_the_studys_features_in_order(
     done = cli("audit", "model.json", study)
     assert done.returncode == 0
     assert "taken as 'late_90', 'late_30', 'income'" in done.stderr
+    turned = f'target = "status"\npositive = "Bad"\nfeatures = {NUMBERS[::-1]}'
+    assert "feature 3 is not the table's" in refusal(
+        "audit", "model.json", write_study(tmp_path, dataset=turned)
+    )
 
 
 @pytest.mark.parametrize("file", ["linear.json", "windows.txt"])

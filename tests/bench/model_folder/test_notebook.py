@@ -51,8 +51,8 @@ def test_a_loaded_estimator_with_arrays_and_an_exposure_serves():
     X, years = random.random((400, 2)), random.uniform(2, 4, 400)
     claims = random.poisson(years * np.exp(X[:, 0]))
     MGNAMRegressor(loss="poisson", structure="adaptive").fit(X, claims, exposure=years).save("f")
-    [doubt] = save_model(mgnam.load("f"), X, claims, "m").manifest.doubts
-    assert "`exposure=`" in doubt
+    with pytest.raises(InputError, match="`exposure=`"):
+        save_model(mgnam.load("f"), X, claims, "m")
     named = pd.DataFrame(X, columns=["x0", "x1"]).assign(years=years)
     saved = save_model(mgnam.load("f"), named, claims, "m", exposure="years")
     assert saved.manifest.doubts == []
