@@ -14,8 +14,9 @@ from pydantic import ValidationError
 from mgnam.errors import InputError
 from mgnam.explain.reason_rules import ReasonRules
 from mgnam.explain.scorer import to_frame
+from mgnam.explain.terms import Terms
 from mgnam.export.card_evidence import Holdout, Sample, make_card
-from mgnam.export.card_fitting import DETAILS, CardFitter
+from mgnam.export.card_fitting import DETAILS, CardFitter, Original
 from mgnam.export.exportable import Exportable
 from mgnam.export.options import Banding, Target
 from mgnam.export.scorecard import Scorecard
@@ -95,8 +96,14 @@ class CardMaker:
         linked = self.estimator.term_features_
         fitter = CardFitter(model.constraints, model.codes, banding, DETAILS[kind], linked)
         tests = [] if self.held_out is None else [self._sample(self.held_out)]
-        holdouts = [Holdout(model.score, rows, unseen) for unseen in tests]
-        return make_card(fitter, model.loss, model.score, rows, holdouts)
+        original = Original(model.score, self._terms)
+        holdouts = [Holdout(original, rows, unseen) for unseen in tests]
+        return make_card(fitter, model.loss, original, rows, holdouts)
+
+    def _terms(self, X: pd.DataFrame) -> Terms:
+        fitted = self.estimator._fitted()
+        columns = read(X, fitted.features)
+        return {part: fitted.contribution(part, columns) for part in fitted.parts}
 
     def _sample(self, given: Sequence[Any]) -> Sample:
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):

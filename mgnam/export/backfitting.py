@@ -1,30 +1,14 @@
 """Weighted least squares for a sum of tables, some of which must be monotone."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mgnam.export.bands import Bands
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 SWEEPS = 500
 LEAST_PROGRESS = 1e-4  # of a sweep, as a share of the squared error that is left
 NO_MASS = 1e-300
-
-
-def indicators(
-    cells: Sequence[np.ndarray], sizes: Sequence[int], weights: np.ndarray
-) -> "csr_array":
-    """A column for each cell of each table. A row holds the root of its weight in its own."""
-    from scipy.sparse import csr_array
-
-    starts = np.cumsum([0, *sizes])
-    places = (np.transpose(cells) + starts[:-1]).ravel(), np.arange(len(weights) + 1) * len(sizes)
-    return csr_array((np.sqrt(weights).repeat(len(sizes)), *places), (len(weights), starts[-1]))
 
 
 def backfit(
@@ -34,30 +18,30 @@ def backfit(
     y: np.ndarray,
     shares: np.ndarray,
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Each table's effects and weights by cell. One table at a time, on the normal equations.
+    """Each table's effects and weights by cell. One table at a time, on what the others leave.
 
     A table that is free of any sign may be given by its number of cells.
     """
     sizes = [own if isinstance(own, int) else len(own.names) for own in bands]
-    blocks = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
-    design = indicators(cells, sizes, shares)
-    gram, moments = (design.T @ design).tocsr(), design.T @ (np.sqrt(shares) * y)
-    mass, effects = np.maximum(gram.diagonal(), NO_MASS), np.zeros(len(moments))
-    tables = list(zip(blocks, (gram[block] for block in blocks), bands, signs, strict=True))
-    error = shares @ y**2
+    masses = [
+        np.maximum(np.bincount(own, shares, size), NO_MASS)
+        for own, size in zip(cells, sizes, strict=True)
+    ]
+    effects, residuals, error = list(map(np.zeros, sizes)), y.copy(), shares @ y**2
     for _ in range(SWEEPS):
-        for block, rows, own, sign in tables:
-            best = effects[block] + (moments[block] - rows @ effects) / mass[block]
-            effects[block] = (
-                best if isinstance(own, int) else monotone(best, mass[block], own, sign)
-            )
-        before, error = error, np.sum((design @ effects - np.sqrt(shares) * y) ** 2)
+        for at, (own, mass) in enumerate(zip(bands, masses, strict=True)):
+            best = effects[at] + np.bincount(cells[at], shares * residuals, len(mass)) / mass
+            if isinstance(own, Bands):
+                best = monotone(best, mass, own, signs[at])
+            residuals -= (best - effects[at]).take(cells[at])
+            effects[at] = best
+        before, error = error, shares @ residuals**2
         if before - error <= LEAST_PROGRESS * error:
             break
-    for block, own, reached in zip(blocks, bands, cells, strict=True):
+    for table, own, reached in zip(effects, bands, cells, strict=True):
         if isinstance(own, Bands):
-            _fill_unreached(effects[block], own, reached)
-    return [effects[block] for block in blocks], [mass[block] for block in blocks]
+            _fill_unreached(table, own, reached)
+    return effects, masses
 
 
 def monotone(effects: np.ndarray, mass: np.ndarray, bands: Bands, sign: int) -> np.ndarray:

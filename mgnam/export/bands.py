@@ -58,17 +58,15 @@ class Bands:
 
     def cells(self, column: pd.Series) -> np.ndarray:
         """Each row's position among `names`."""
-        if self.levels is None:
-            values = column.to_numpy(float, na_value=np.nan)
-            for code in self.codes:  # which float32 may hold only rounded
-                values = np.where(is_special(column.to_numpy(), [code]), code, values)
-            ranged, keys = np.searchsorted(self.edges, values, "right"), pd.Index(self.codes, float)
-        else:
-            values = column.astype("str").array
-            ranged, keys = np.zeros(len(column), int), pd.Index(self.levels, "str")
-        keyed = keys.get_indexer(values)
-        cells = np.where(keyed < 0, ranged, self.ranges + keyed)
-        return np.where(column.isna(), self.ranges + len(keys), cells)
+        if self.levels is not None:
+            keyed = pd.Index(self.levels, "str").get_indexer(column.astype("str").array)
+            return np.where(column.isna(), len(self.levels), keyed) + 1
+        values = column.to_numpy(float, na_value=np.nan)
+        cells = np.searchsorted(self.edges, values, "right")
+        for at, code in enumerate(self.codes):  # which float32 may hold only rounded
+            cells[is_special(column.to_numpy(), [code])] = self.ranges + at
+        cells[np.isnan(values)] = self.ranges + len(self.codes)
+        return cells
 
 
 def plain_number(value: float) -> str:

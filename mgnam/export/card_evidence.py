@@ -1,24 +1,25 @@
 """A card with what stands behind it: the rows in each band, their errors, and its cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from mgnam.export.backfitting import indicators
-from mgnam.export.card_fitting import CardFitter, with_ranks
+from mgnam.export.card_fitting import CardFitter, Original, with_ranks
 from mgnam.export.options import Options
 from mgnam.export.points import point_step
 from mgnam.export.scorecard import Card, Characteristic, Pair, Scorecard, Tally
 from mgnam.model.losses import Loss
 from mgnam.model.metrics import metrics_of
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 FITTED_ROWS = 100_000
 MOST_CELLS_WITH_ERRORS = 3_000
 LARGEST_ERROR = 10.0  # beyond it, a cell cannot be told from the others
-
-Score = Callable[[pd.DataFrame], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,25 +43,25 @@ class Sample:
 class Holdout:
     """A model that was fitted on the rows `seen`, and rows that it never saw."""
 
-    score: Score
+    model: Original
     seen: Sample
     unseen: Sample
 
 
 def make_card(
-    fitter: CardFitter, loss: Loss, score: Score, rows: Sample, holdouts: Sequence[Holdout] = ()
+    fitter: CardFitter, loss: Loss, model: Original, rows: Sample, holdouts: Sequence[Holdout] = ()
 ) -> Scorecard:
-    """The card of the model that gives `score`. Without `holdouts`, its cost is that on `rows`."""
-    card = _fitted(fitter, loss, score, rows)
+    """The model's card. Without `holdouts`, its cost is that on `rows`."""
+    card = _fitted(fitter, loss, model, rows)
     tests = [
-        (_fitted(fitter, loss, h.score, h.seen) if h.seen is not rows else card, h.score, h.unseen)
+        (_fitted(fitter, loss, h.model, h.seen) if h.seen is not rows else card, h.model, h.unseen)
         for h in holdouts
-    ] or [(card, score, rows)]
+    ] or [(card, model, rows)]
     results = []
-    for tried, own_score, sample in tests:
+    for tried, original, sample in tests:
         sample = sample.at_most(FITTED_ROWS)
         banded = _as_written(fitter, loss, tried, sample.X)
-        scores = (own_score(sample.X) + sample.offset, banded + sample.offset)
+        scores = (original.score(sample.X) + sample.offset, banded + sample.offset)
         results.append(np.array([sample.y, sample.weights, *scores]))
     y, weights, model_scores, card_scores = np.hstack(results)
     metrics = metrics_of(loss)
@@ -78,12 +79,12 @@ def make_card(
     )
 
 
-def _fitted(fitter: CardFitter, loss: Loss, score: Score, rows: Sample) -> Card:
+def _fitted(fitter: CardFitter, loss: Loss, model: Original, rows: Sample) -> Card:
     rows = rows.at_most(FITTED_ROWS)
     # An error in the score matters as much as it changes the loss.
-    information = loss.information(score(rows.X) + rows.offset)
+    information = loss.information(model.score(rows.X) + rows.offset)
     emphasis = rows.weights * np.maximum(information, information.mean() / 1000)
-    return fitter.fit(rows.X, score, rows.weights, emphasis)
+    return fitter.fit(rows.X, model, rows.weights, emphasis)
 
 
 def _as_written(fitter: CardFitter, loss: Loss, card: Card, X: pd.DataFrame) -> np.ndarray:
@@ -146,7 +147,7 @@ def _errors(
     sizes = [1, *map(len, masses[:one_way])]
     joint = np.full(len(estimated), np.inf)
     if estimated.sum() <= MOST_CELLS_WITH_ERRORS:
-        design = indicators([np.zeros(len(means), int), *cells[:one_way]], sizes, information)
+        design = _indicators([np.zeros(len(means), int), *cells[:one_way]], sizes, information)
         fisher = (design.T @ design).tocsr()[estimated][:, estimated].toarray()
         joint[estimated] = np.linalg.inv(fisher + 1e-12 * np.diag(fisher.diagonal())).diagonal()
     variances[:one_way] = np.split(joint, np.cumsum(sizes)[:-1])[1:]
@@ -156,3 +157,14 @@ def _errors(
     for own, tally in zip(variances, tallies, strict=True):
         own[tally.base] = 0
     return [np.sqrt(dispersion * own) for own in variances]
+
+
+def _indicators(
+    cells: Sequence[np.ndarray], sizes: Sequence[int], weights: np.ndarray
+) -> "csr_array":
+    """A column for each cell of each table. A row holds the root of its weight in its own."""
+    from scipy.sparse import csr_array
+
+    starts = np.cumsum([0, *sizes])
+    places = (np.transpose(cells) + starts[:-1]).ravel(), np.arange(len(weights) + 1) * len(sizes)
+    return csr_array((np.sqrt(weights).repeat(len(sizes)), *places), (len(weights), starts[-1]))

@@ -13,16 +13,29 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError, did_you_mean
+from mgnam.explain.terms import Terms
 from mgnam.export import two_way
 from mgnam.export.backfitting import backfit
 from mgnam.export.bands import Bands
 from mgnam.export.options import Banding
 from mgnam.export.scorecard import Card, Characteristic, Pair
+from mgnam.folds import connected
 from mgnam.model.terms import Names
 from mgnam.schema.special import Codes, without_codes
 from mgnam.sums.plan import SumPlan
 
 FINE_QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 66)[1:-1])) / 2  # denser in the tails
+ROWS_FOR_A_BAND = 10  # with fewer, one feature's bands would learn another's effect by heart
+
+Portion = tuple[list[int], np.ndarray]  # some characteristics, and their part of the score
+
+
+@dataclass(frozen=True)
+class Original:
+    """The model that a card follows."""
+
+    score: Callable[[pd.DataFrame], np.ndarray]
+    terms: Callable[[pd.DataFrame], Terms | None]
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ class CardFitter:
     def fit(
         self,
         X: pd.DataFrame,
-        score: Callable[[pd.DataFrame], np.ndarray],
+        model: Original,
         weights: np.ndarray,
         emphasis: np.ndarray,
     ) -> Card:
@@ -63,10 +76,13 @@ class CardFitter:
         rows = with_ranks(X, self.constraints)
         parts, signs = map(list, zip(*self._drafts(rows, weights), strict=True))
         self._require_edges_used(parts)
-        shares, scores = emphasis / emphasis.sum(), score(X)
+        shares, scores = emphasis / emphasis.sum(), model.score(X)
         base = float(shares @ scores)
         cells = [part.cells(rows, self.codes) for part in parts]
-        effects, masses = backfit(cells, [p.bands for p in parts], signs, scores - base, shares)
+        is_wide = len(X) < ROWS_FOR_A_BAND * self.detail.most_bands * X.shape[1]
+        terms = model.terms(X) if is_wide else None
+        portions = _portions(parts, terms, scores - base, shares)
+        effects, masses = _backfit_each(portions, cells, parts, signs, shares)
         negligible = self.detail.negligible * shares @ (scores - base) ** 2
         for at, part in enumerate(parts):
             if part.name() not in self.banding.edges:
@@ -77,11 +93,13 @@ class CardFitter:
         candidates = two_way.candidates(parts, self.linked) if self.detail.most_pairs else []
         if self.detail.most_pairs:
             extra = two_way.shuffled_rows(X, self.codes, self.constraints.signs)
-            shares = np.append(shares, np.full(len(extra), two_way.SHUFFLED_SHARE / len(extra)))
             rows = pd.concat([rows, with_ranks(extra, self.constraints)], ignore_index=True)
-            scores = np.append(scores, score(extra))
+            scores = np.append(scores, model.score(extra))
+            terms = _with_rows(terms, model.terms(extra)) if terms else None
+            portions = _portions(parts, terms, scores - base, np.pad(shares, (0, len(extra))))
+            shares = np.append(shares, np.full(len(extra), two_way.SHUFFLED_SHARE / len(extra)))
         cells, bands = [part.cells(rows, self.codes) for part in parts], [p.bands for p in parts]
-        effects, _ = backfit(cells, bands, signs, scores - base, shares)
+        effects, _ = _backfit_each(portions, cells, parts, signs, shares)
         tables = two_way.fit_pairs(
             candidates, cells, bands, signs, effects, scores - base, shares, self.detail.most_pairs
         )
@@ -137,25 +155,70 @@ class CardFitter:
         """Join the neighbours whose joining loses least, while it is needed or it is free."""
         least = self.detail.min_share if self.banding.min_share is None else self.banding.min_share
         edges = list(bands.edges)
-        effects, mass, sizes = (own[: bands.ranges] for own in (effects, mass, sizes))
+        means, masses, shares = (own[: bands.ranges].tolist() for own in (effects, mass, sizes))
+
+        def loss(at: int) -> float:
+            return (means[at + 1] - means[at]) ** 2 / (1 / masses[at] + 1 / masses[at + 1])
+
+        losses = list(map(loss, range(len(edges))))
         while edges:
-            losses = np.diff(effects) ** 2 / (1 / mass[1:] + 1 / mass[:-1])
-            if len(edges) < self.detail.most_bands and losses.min() > negligible:
-                has_small = np.minimum(sizes[1:], sizes[:-1]) < least - 1e-12
-                if not has_small.any():
+            at = losses.index(min(losses))
+            if len(edges) < self.detail.most_bands and losses[at] > negligible:
+                small = [k for k in range(len(edges)) if min(shares[k : k + 2]) < least - 1e-12]
+                if not small:
                     break
-                losses = np.where(has_small, losses, np.inf)
-            at = int(losses.argmin())
-            pair = slice(at, at + 2)
-            joined = (
-                np.average(effects[pair], weights=mass[pair]),
-                mass[pair].sum(),
-                sizes[pair].sum(),
-            )
-            effects, mass, sizes = (np.delete(own, at) for own in (effects, mass, sizes))
-            effects[at], mass[at], sizes[at] = joined
-            del edges[at]
+                at = min(small, key=losses.__getitem__)
+            total = means[at] * masses[at] + means.pop(at + 1) * masses[at + 1]
+            masses[at] += masses.pop(at + 1)
+            shares[at] += shares.pop(at + 1)
+            means[at] = total / masses[at]
+            del edges[at], losses[at]
+            for beside in range(max(at - 1, 0), min(at + 1, len(edges))):
+                losses[beside] = loss(beside)
         return replace(bands, edges=tuple(edges))
+
+
+def _portions(
+    parts: Sequence[Characteristic], terms: Terms | None, scores: np.ndarray, shares: np.ndarray
+) -> list[Portion]:
+    """Each set of characteristics that terms or sums link, with the total of its own terms.
+
+    Without terms that add up to the centred `scores`, all characteristics follow those together.
+    """
+    together = [(list(range(len(parts))), scores)]
+    place = {part.feature: at for at, part in enumerate(parts)}
+    centred = {names: values - shares @ values for names, values in (terms or {}).items()}
+    if not centred or not all(names and place.keys() >= set(names) for names in centred):
+        return together
+    if not np.allclose(sum(centred.values()), scores, atol=1e-6 * np.ptp(scores)):
+        return together
+    links = [(at, place[name]) for at, part in enumerate(parts) for name in part.terms]
+    links += [(place[names[0]], place[name]) for names in centred for name in names]
+    sets = connected(len(parts), *np.transpose(links))
+    totals = np.zeros((sets.max() + 1, len(scores)))
+    for names, values in centred.items():
+        totals[sets[place[names[0]]]] += values
+    return [(np.flatnonzero(sets == at).tolist(), total) for at, total in enumerate(totals)]
+
+
+def _with_rows(terms: Terms, more: Terms | None) -> Terms | None:
+    return more and {names: np.append(values, more[names]) for names, values in terms.items()}
+
+
+def _backfit_each(
+    portions: Sequence[Portion],
+    cells: Sequence[np.ndarray],
+    parts: Sequence[Characteristic],
+    signs: Sequence[int],
+    shares: np.ndarray,
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    effects, masses = [np.empty(0)] * len(parts), [np.empty(0)] * len(parts)
+    for members, y in portions:
+        own_cells, bands = [cells[at] for at in members], [parts[at].bands for at in members]
+        fitted = backfit(own_cells, bands, [signs[at] for at in members], y, shares)
+        for at, effect, mass in zip(members, *fitted, strict=True):
+            effects[at], masses[at] = effect, mass
+    return effects, masses
 
 
 def with_ranks(X: pd.DataFrame, constraints: Constraints) -> pd.DataFrame:

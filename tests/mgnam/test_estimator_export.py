@@ -15,6 +15,7 @@ import statsmodels.formula.api as smf
 from statsmodels.genmod.families import Poisson
 
 from mgnam import Constraints, InputError, MGNAMClassifier, MGNAMRegressor, audit
+from mgnam.estimators.exporting import CardMaker, exportable
 from mgnam.explain.reason_rules import Cause, ReasonRules
 from mgnam.explain.reasons import reason_frame
 from mgnam.explain.scorer import Scorer
@@ -305,3 +306,15 @@ def test_forty_long_curves_take_under_100_kb_and_each_has_its_name(dialect):
     assert len(sql) < 100_000
     assert all(f" AS term_feature_{at}" in sql for at in range(40))
     assert not re.search(r"\d{13}", sql)
+
+
+@pytest.mark.slow
+def test_a_card_with_more_bands_than_rows_follows_its_model_on_new_rows():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(600, 40))).add_prefix("x")
+    y = X.sum(axis=1) + random.normal(size=600)
+    model = MGNAMRegressor(Constraints(strong=[("x0", "x1")]), structure="adaptive", max_order=1)
+    model.fit(X[:200], y[:200])
+    rows = {"rows": (X[:200], y[:200]), "held_out": (X[200:], y[200:])}
+    card = CardMaker(model, exportable(model, None, ()), banding={}, **rows)("scorecard")
+    assert card.card_accuracy > model.score(X[200:], y[200:]) - 0.1 > 0.7

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mgnam.export.card_evidence import Holdout, Sample, make_card
-from mgnam.export.card_fitting import DETAILS, CardFitter
+from mgnam.export.card_fitting import DETAILS, CardFitter, Original
 from mgnam.export.scorecard import Scorecard
 from mgnam_adapters.contract import Model
 from mgnam_adapters.methods.scorecard.model import ScorecardModel
@@ -26,8 +26,7 @@ def cards_of(model: Model, dataset: Dataset, refits: Iterable[Refit]) -> dict[st
         np.zeros(count) if dataset.offset is None else dataset.offset,
     )
     holdouts = [
-        Holdout(partial(finite_scores, own), rows.take(seen), rows.take(unseen))
-        for seen, unseen, own in refits
+        Holdout(_original(own), rows.take(seen), rows.take(unseen)) for seen, unseen, own in refits
     ]
     if isinstance(model, ScorecardModel):  # which has bands of its own
         paired = {
@@ -42,5 +41,9 @@ def cards_of(model: Model, dataset: Dataset, refits: Iterable[Refit]) -> dict[st
         fitter = CardFitter(
             dataset.constraints, dataset.special_values, banding, DETAILS[kind], linked
         )
-        cards[kind] = make_card(fitter, loss, partial(finite_scores, model), rows, holdouts)
+        cards[kind] = make_card(fitter, loss, _original(model), rows, holdouts)
     return cards
+
+
+def _original(model: Model) -> Original:
+    return Original(partial(finite_scores, model), model.terms)
