@@ -19,7 +19,7 @@ from mgnam.explain.terms import Terms
 from mgnam.importers.forms import Plain
 from mgnam.importers.means import mean_of
 from mgnam.parameters import check_params, whole
-from mgnam_adapters.contract import Model, TermModel, Training
+from mgnam_adapters.contract import Adapter, Model, TermModel, Training
 from mgnam_adapters.shared.files import read_json, write_json
 from mgnam_adapters.shared.folds import validation_folds
 from mgnam_adapters.terms import in_origins
@@ -40,6 +40,7 @@ class Blended(Around):
         check_params("A blend", {BUDGET: trials}, {BUDGET: whole(1)})
         super().__init__(make({}))
         self.make, self.stated, self.trials = make, stated, trials
+        self.best_candidate: Values | None = None
         self.params = stated | {BUDGET: trials}
         vars(self).update(search_space={}, takes_fold=False, takes_special_values=True)
 
@@ -49,7 +50,9 @@ class Blended(Around):
         if not (judged := validation_folds(training)):
             return self.inner.fit(training)
         tried = list(candidates(self.make, self.stated, training, judged, self.trials))
-        chosen = greedy_weights([each.scores for each in tried], held_out_loss(training, judged))
+        loss = held_out_loss(training, judged)
+        self.best_candidate = min(tried, key=lambda candidate: loss(candidate.scores)).values
+        chosen = greedy_weights([each.scores for each in tried], loss)
         others = validation_folds(training, math.inf)[len(judged) :]
         members = []
         for at, weight in chosen.items():
@@ -64,6 +67,13 @@ class Blended(Around):
 
     def load(self, folder: Path) -> Model:
         return BlendedModel.stored_in(folder, self.make) or self.inner.load(folder)
+
+
+def best_candidate_of(adapter: Adapter) -> Values | None:
+    """What the search of its last fit found best, if it is a blend."""
+    while isinstance(adapter, Around) and not isinstance(adapter, Blended):
+        adapter = adapter.inner
+    return adapter.best_candidate if isinstance(adapter, Blended) else None
 
 
 def greedy_weights(

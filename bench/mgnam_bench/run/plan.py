@@ -13,6 +13,7 @@ from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam.schema.special import without_codes
 from mgnam_adapters.registry import MONOTONE_TWINS, Recipe
+from mgnam_adapters.wrappers.blended import BUDGET
 from mgnam_bench.datasets.checks import check_dataset
 from mgnam_bench.datasets.dataset import Dataset, DatasetUnavailable
 from mgnam_bench.datasets.load import load_from, require_score_columns
@@ -43,6 +44,8 @@ class Plan:
     datasets: dict[str, Dataset]  # as workers get them
     outcomes: list[pd.DataFrame]
     twins: dict[str, TrialEntry] = field(default_factory=dict)  # by key: an equal trial to copy
+    # By a tuned trial's key: the blend that makes the same search.
+    searches: dict[str, TrialEntry] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,7 @@ def plan_study(
         datasets={name: table.dataset for name, table in tables.items()},
         outcomes=[table.outcomes for table in tables.values()],
         twins=_twins(runnable, tables),
+        searches=_searches(runnable),
     )
 
 
@@ -113,6 +117,19 @@ def _twins(trials: list[Trial], tables: dict[str, _Table]) -> dict[str, TrialEnt
         if twin and not (constraints.strong or constraints.weak) and game(trial, twin) in played:
             twins[trial.entry.key] = played[game(trial, twin)]
     return twins
+
+
+def _searches(trials: list[Trial]) -> dict[str, TrialEntry]:
+    def search(trial: Trial, budget: int) -> str:
+        stated = {name: value for name, value in trial.recipe.params.items() if name != BUDGET}
+        return repr((trial.entry.dataset, trial.entry.repeat, trial.recipe.use, stated, budget))
+
+    blends = {search(t, t.recipe.params[BUDGET]): t for t in trials if BUDGET in t.recipe.params}
+    return {
+        trial.entry.key: blend.entry
+        for trial in trials
+        if (blend := blends.get(search(trial, trial.tuning_trials)))
+    }
 
 
 def _method(spec: MethodSpec, folder: Path, strict: bool) -> _Method:

@@ -1,7 +1,7 @@
 """Running a study: do what its folder lacks, then report."""
 
 import logging
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -129,20 +129,14 @@ def complete(
     remove_outputs(folder.path, [*lock.datasets, *(previous.datasets if previous else ())])
     folder.write_lock(lock)
 
-    trials = {trial.entry.key: trial for trial in pending if trial.entry.key not in plan.twins}
+    to_fit = [trial for trial in pending if trial.entry.key not in plan.twins]
     try:
-        with (
-            closing(executor.run(list(trials.values()), plan.datasets)) as finished,
-            progress(len(trials)) as advance,
-        ):
-            for outcome in finished:
-                trial = trials[outcome.record.key]
-                ours = lock.libraries["mgnam"]
-                outcome.record.other_source = outcome.record.libraries.get("mgnam", ours) != ours
-                folder.write_trial(trial.entry, outcome.record, outcome.files)
-                _enter(trial, outcome.record)
-                _note_versions(lock, outcome.record.libraries)  # of workers that joined late
-                advance(outcome.record.status)
+        with progress(len(to_fit)) as advance:
+            for trials in _in_rounds(to_fit, plan, folder):
+                with closing(executor.run(list(trials.values()), plan.datasets)) as finished:
+                    for outcome in finished:
+                        _store(trials[outcome.record.key], outcome, lock, folder)
+                        advance(outcome.record.status)
         for trial in pending:
             if twin := plan.twins.get(trial.entry.key):
                 _copy(twin, trial, folder)
@@ -152,6 +146,27 @@ def complete(
             f"The run in {folder.path} stopped: {error}. Finished trials are stored: "
             "free some space if the disk is full, and the same command runs the rest."
         ) from error
+
+
+def _in_rounds(trials: list[Trial], plan: Plan, folder: ResultFolder) -> Iterator[dict[str, Trial]]:
+    """By key. A tuned method waits for its blend, so that their search is made once."""
+    yield {trial.entry.key: trial for trial in trials if trial.entry.key not in plan.searches}
+    tuned = {}
+    for trial in trials:
+        if blend := plan.searches.get(trial.entry.key):
+            record = folder.read_trial(blend)
+            best = record.best_candidate if record else None
+            tuned[trial.entry.key] = replace(trial, best_candidate=best)
+    if tuned:
+        yield tuned
+
+
+def _store(trial: Trial, outcome: Outcome, lock: StudyLock, folder: ResultFolder) -> None:
+    ours = lock.libraries["mgnam"]
+    outcome.record.other_source = outcome.record.libraries.get("mgnam", ours) != ours
+    folder.write_trial(trial.entry, outcome.record, outcome.files)
+    _enter(trial, outcome.record)
+    _note_versions(lock, outcome.record.libraries)  # of workers that joined late
 
 
 def _copy(twin: TrialEntry, trial: Trial, folder: ResultFolder) -> None:

@@ -21,6 +21,7 @@ from mgnam.verify.counterexample import Counterexample
 from mgnam_adapters.contract import Adapter, Model, Training, Unsupported
 from mgnam_adapters.registry import Recipe
 from mgnam_adapters.shared.scores import finite_scores, training_cutoffs
+from mgnam_adapters.wrappers.blended import best_candidate_of
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.variants import Variant
 from mgnam_bench.run.kept_models import MODEL_FILE, has_form, packed, unpacked
@@ -52,6 +53,7 @@ class Trial:
     proof: ProofSpec
     explain: bool
     stress: bool = False
+    best_candidate: dict[str, Any] | None = None  # where a blend has made the same search
     column: str | None = None  # of an existing score, which the method only calibrates
     variant: Variant = field(default_factory=Variant)
     proof_key: str = ""  # of the prover and its settings, on which the fit does not depend
@@ -111,6 +113,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
     adapter = dataclasses.replace(trial.recipe, params={**trial.recipe.params, **tuned}).create()
     with _timed("fit") as fit_time:
         model = adapter.fit(training)
+    best_candidate = best_candidate_of(adapter)
 
     training = dataset.training(~is_test, trial.seed, trial.threads)  # a method may edit its copy
     finite_scores(model, training.X[:FIRST_CALL_ROWS])  # pays one-off costs before the timing
@@ -138,6 +141,7 @@ def _measure(trial: Trial, dataset: Dataset) -> Outcome:
         "ok",
         params={name: storable(value) for name, value in adapter.params.items()},
         tuned={name: storable(value) for name, value in tuned.items()},
+        best_candidate=storable(best_candidate),
         parameters=model.parameters,
         readability=readability,
         base_rate_cutoff=cutoffs.flagging(base_rate) if cutoffs else None,
@@ -203,6 +207,8 @@ def _cpu_of_children() -> float:
 def _tuned(trial: Trial, training: Training) -> dict[str, Any]:
     if not trial.tuning_trials:
         return {}
+    if trial.best_candidate is not None:
+        return trial.best_candidate
     from mgnam_adapters.tuning import tune
 
     return tune(trial.recipe, training, trial.tuning_trials)

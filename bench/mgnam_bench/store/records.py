@@ -178,6 +178,7 @@ class TrialRecord(BaseModel):
     reason: str = ""
     params: dict[str, Any] = {}  # as fitted, after any tuning
     tuned: dict[str, Any] = {}  # the values that tuning chose
+    best_candidate: dict[str, Any] | None = None  # of a blend: what tuning would have chosen
     libraries: dict[str, str | None] = {}  # on the worker
     other_source: bool = False  # the worker's mgnam was not the one that the key was made from
     fit_seconds: float | None = None

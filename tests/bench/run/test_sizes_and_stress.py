@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from mgnam import InputError
+from mgnam_adapters.registry import Recipe
 from mgnam_bench import run_study
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.statistics.stress import stress_gains
@@ -67,3 +68,20 @@ def test_a_twin_is_copied_only_without_pairs_and_would_have_scored_the_same(writ
     assert (len(times), times.nunique()) == (2, 1)
     found, fitted = (r.values("t", "lightgbm-pairwise", "log_loss") for r in (both, alone))
     assert found == fitted
+
+
+@pytest.mark.slow
+def test_a_tuned_method_takes_its_blends_search_and_would_have_chosen_the_same(write):
+    methods = ", ".join(
+        f"{{ name = '{regime}', use = 'lightgbm', regime = '{regime}', params.n_estimators = 20 }}"
+        for regime in ("tuned", "blended")
+    )
+    study = write(
+        f"methods = [{methods}]\nrepeats = 1\nfigures = false\nmax_rows = 400\ntuning.trials = 5"
+    )
+    both, alone = run_study(study, "both"), run_study(study, "alone", methods=["tuned"])
+    records = {record.method: record for record in both.records.values()}
+    [searched] = alone.records.values()
+    assert len(plan_study(load_study(study)).searches) == 1
+    assert records["blended"].best_candidate == records["tuned"].tuned == searched.tuned
+    assert not searched.tuned.items() <= Recipe("lightgbm").create().params.items()
