@@ -126,7 +126,7 @@ class Monitor:
             breach = index > limits.max_psi and p_value < self._chance
             yield Check(check, name, index, limit=limits.max_psi, breach=breach, p_value=p_value)
         for name, is_unseen in unseen.items():
-            usual = Check("unseen levels", name, nan, baseline.features[name].unseen or 0)
+            usual = Check("unseen levels", f"in {name}", nan, baseline.features[name].unseen or 0)
             yield self._share(replace(usual, limit=limits.max_unseen), is_unseen, weights)
         if self.domain:
             usual = Check("outside the domain", at_fit=baseline.outside, limit=limits.max_outside)

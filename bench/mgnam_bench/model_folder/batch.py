@@ -102,7 +102,8 @@ def read_batch(
         exposure=exposure,
         groups=read_groups(table, schema),
     )
-    changes = [Check("meaning", changed, breach=True) for changed in cautions.changes]
+    changed = (name for name in cautions.changes if name not in saved.accepted)
+    changes = [Check("changed", f"the meaning of {name}", breach=True) for name in changed]
     batch = Batch(rows, table, cautions, notes, why_no_outcomes, problems=changes)
     if time is None or timing.period == "all":
         return batch
