@@ -73,11 +73,11 @@ def test_a_twin_is_copied_only_without_pairs_and_would_have_scored_the_same(writ
 @pytest.mark.slow
 def test_a_tuned_method_takes_its_blends_search_and_would_have_chosen_the_same(write):
     methods = ", ".join(
-        f"{{ name = '{regime}', use = 'lightgbm', regime = '{regime}', params.n_estimators = 20 }}"
+        f"{{ name = '{regime}', use = 'lightgbm', regime = '{regime}', params.n_estimators = 2 }}"
         for regime in ("tuned", "blended")
     )
     study = write(
-        f"methods = [{methods}]\nrepeats = 1\nfigures = false\nmax_rows = 400\ntuning.trials = 5"
+        f"methods = [{methods}]\nrepeats = 1\nfigures = false\nmax_rows = 400\ntuning.trials = 9"
     )
     both, alone = run_study(study, "both"), run_study(study, "alone", methods=["tuned"])
     records = {record.method: record for record in both.records.values()}
