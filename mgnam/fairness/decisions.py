@@ -79,11 +79,16 @@ class Cutoffs:
         """Few enough to store: one for each 0.1% of the rows, and each 0.01% in the outer 1%."""
         tail = np.arange(100) / 10_000
         shares = np.concatenate([tail, np.arange(10, 991) / 1000, 1 - tail])
-        kept = np.unique([self._nearest(share) for share in shares])
+        kept = np.unique(self._nearest(shares))
         return Cutoffs(self.values[kept], self.flagged[kept])
 
-    def _nearest(self, share: float) -> int:
-        return int(np.abs(self.flagged - share).argmin())
+    def _nearest(self, shares: float | np.ndarray) -> np.ndarray:
+        """The position of each share's cutoff: the lowest, where several are as near."""
+        rising = -self.flagged
+        fewer = np.searchsorted(rising, -shares).clip(max=len(rising) - 1)
+        beside = np.searchsorted(rising, rising[[np.maximum(fewer - 1, 0), fewer]])
+        gaps = np.abs(self.flagged[beside] - shares)
+        return np.where(gaps[0] <= gaps[1], *beside)
 
 
 def approval_rate(

@@ -5,6 +5,7 @@ from scipy.stats import chi2_contingency
 
 import mgnam_bench
 from mgnam.errors import InputError
+from mgnam.fairness.decisions import Cutoffs
 from mgnam.fairness.groups import FAIRNESS_METRICS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -233,3 +234,10 @@ def test_the_cutoff_follows_the_base_rate_or_an_approval_rate(favorable):
     assert (rare >= usual.cutoff).sum() == 100
     stated = mgnam_bench.disparities(*data, favorable=favorable, approval_rate=0.7).iloc[0]
     assert stated.approval_rate == ((rare >= stated.cutoff) == favorable).mean() == 0.7
+
+
+def test_a_share_gets_the_lowest_of_the_cutoffs_that_come_nearest():
+    random = np.random.default_rng(0)
+    cutoffs = Cutoffs.of(random.integers(1, 40, 64) / 40, random.integers(0, 2, 64))
+    for share in np.linspace(0, 1, 201):
+        assert cutoffs.flagging(share) == cutoffs.values[np.abs(cutoffs.flagged - share).argmin()]

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import random
+import sys
 import time
 import traceback
 import warnings
@@ -198,10 +199,20 @@ def _timed(stage: str) -> Iterator[dict[str, float]]:
 def _cpu_of_children() -> float:
     """A method may fit in processes of its own, which have ended or wait for more work."""
     seconds = sum(os.times()[2:4])
-    for child in psutil.Process().children(recursive=True):
+    for child in psutil.Process().children(recursive=True) if _may_have_children() else ():
         with suppress(psutil.Error):
             seconds += sum(child.cpu_times()[:4])
     return seconds
+
+
+def _may_have_children() -> bool:
+    """One system call, where listing them reads about every process of the machine."""
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # which reaps none
+        except ChildProcessError:
+            return False
+    return True
 
 
 def _tuned(trial: Trial, training: Training) -> dict[str, Any]:

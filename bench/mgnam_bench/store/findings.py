@@ -13,7 +13,7 @@ STORED_COUNTEREXAMPLES = 20
 
 
 def findings(found: AuditResult) -> dict[str, Any]:
-    lines = found.table.astype(object).where(found.table.notna(), None).to_dict("records")
+    lines = map(_cells, found.table.to_dict("records"))
     examples = [
         vars(example) | {"lower": _cells(example.lower), "higher": _cells(example.higher)}
         for example in found.counterexamples[:STORED_COUNTEREXAMPLES]

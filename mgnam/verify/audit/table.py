@@ -170,7 +170,9 @@ class Table:
             if axis.whole and frame[name].dtype.kind != "f" and not frame[name].hasnans
         }
         types = {name: "int64" if name in integers else "float64" for name in self.axes}
-        return frame.astype(types).copy()  # the copy gathers the columns into blocks
+        changed = {name: dtype for name, dtype in types.items() if frame[name].dtype != dtype}
+        frame = frame.astype(changed) if changed else frame
+        return frame.copy()  # which gathers the columns into blocks
 
     def _outside(self, column: pd.Series) -> np.ndarray:
         name = str(column.name)

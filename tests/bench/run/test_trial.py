@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +10,7 @@ from scipy.special import expit
 from mgnam import Constraints
 from mgnam_adapters import Training
 from mgnam_adapters.shared.scores import training_cutoffs
+from mgnam_bench.run.trial import _timed
 
 
 def flagged(scores, y, weights=None):
@@ -30,3 +33,13 @@ def test_among_tied_scores_it_comes_as_near_as_it_can(positives):
 
 def test_it_counts_rows_by_their_weights():
     assert flagged([3, 2, 1, 0], [0, 0, 0, 1], np.array([1, 1, 1, 2])) == [True, True, False, False]
+
+
+def test_a_child_that_waits_for_more_work_counts_in_cpu_time():
+    busy = "import time\nwhile time.process_time() < 0.1: pass\nprint(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with _timed("fit") as seconds:
+        child = subprocess.Popen([sys.executable, "-S", "-c", busy], **pipes)
+        child.stdout.readline()
+    child.communicate(b"\n")
+    assert seconds["fit_cpu_seconds"] > 0.07
