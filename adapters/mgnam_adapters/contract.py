@@ -281,3 +281,7 @@ class Adapter(ABC):
     def load(self, folder: Path) -> Model:
         """Read what `Model.save` wrote in `folder`."""
         raise Unsupported(f"{type(self).__name__} cannot load a model: it defines no `load`.")
+
+
+def missing_library(adapter: Adapter) -> Library | None:
+    return next((library for library in adapter.libraries if library.version is None), None)

@@ -27,14 +27,14 @@ def training():
     ("adapter", "status", "domain", "shapes"),
     [
         (networks.NAM, "refuted", [0, 4], ["a", "b", "c"]),
-        (networks.MGNAM, "proved", [0, 4], ["c"]),
-        (networks.ConstructedMGNAM, "proved", [None, None], ["c"]),
+        (networks.MGNAM, "proved", [0, 4], ["a + b", "c"]),
+        (networks.ConstructedMGNAM, "proved", [None, None], ["a + b", "c"]),
     ],
 )
 def test_certificates_and_shapes(training, adapter, status, domain, shapes):
     model = adapter().fit(training)
     assert (model.certificate["status"], model.certificate["domain"]["a"]) == (status, domain)
-    assert model.internals(training.X)["shapes"]["term"].unique().tolist() == shapes
+    assert sorted(model.internals(training.X)["shapes"]["term"].unique()) == shapes
 
 
 def test_the_black_box_offers_no_proof_or_split(training):

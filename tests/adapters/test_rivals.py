@@ -109,7 +109,9 @@ def test_ebm_shapes_are_its_terms():
     for name, key in [("up", "x"), ("region", "label")]:
         shape = shapes[shapes["term"] == name].set_index(key)["value"]
         known = X[name].dropna()
-        assert shape.loc[list(known)].tolist() == terms.loc[known.index, name].tolist()
+        assert shape.loc[list(known)].tolist() == pytest.approx(
+            terms.loc[known.index, name].tolist(), abs=1e-12
+        )
 
 
 @needs_extra

@@ -40,7 +40,10 @@ def test_compare_passes_it_against_itself_and_misses_no_lost_trial(folder, tmp_p
     new = shutil.copytree(STORED, tmp_path / "new")
     same = cli("compare", folder, new)
     assert same.returncode == 0
-    assert "| loans | lightgbm-monotone | 0.8022 | +0.0000 | 0.862 | 883 |" in same.stdout
+    assert (
+        "| loans | lightgbm-monotone | 0.8022 | +0.0000 | 0.862 | 0.459 | 0.603 | 883 |"
+        in same.stdout
+    )
 
     shutil.rmtree(next(new.glob("trials/loans_mgnam_1_*")))
     assert cli("compare", folder, new).returncode == 1

@@ -9,6 +9,7 @@ from rich.table import Table
 
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
+from mgnam_adapters.contract import missing_library
 from mgnam_adapters.registry import Recipe, method_names
 from mgnam_bench.datasets.declarations import BUILT_IN_DATASETS, declaration
 from mgnam_bench.study.file import BUILT_IN_STUDIES, load_study
@@ -32,9 +33,9 @@ def _method_row(name: str) -> list[str]:
         adapter = Recipe.find(name, {}, Path()).create()
     except InputError as error:  # one broken plug-in must not hide the rest
         return [name, *("" for _ in KINDS), str(error)]
-    absent = [library.install_command for library in adapter.libraries if not library.version]
+    absent = missing_library(adapter)
     claims = (str(getattr(adapter.claims, kind)) for kind in KINDS)
-    return [name, *claims, f"missing: {absent[0]}" if absent else "installed"]
+    return [name, *claims, f"missing: {absent.install_command}" if absent else "installed"]
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

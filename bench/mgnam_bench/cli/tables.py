@@ -102,6 +102,7 @@ def check(
     offline: options.Offline = False,
 ) -> None:
     """Validate a study and its data, with no training."""
+    from mgnam_adapters.contract import missing_library
     from mgnam_adapters.registry import Recipe
     from mgnam_bench.study.file import load_study
 
@@ -109,11 +110,9 @@ def check(
     skips = []
     for method in loaded.methods:
         adapter = Recipe.find(method.use, method.params, loaded.folder).create()
-        skips += [
-            f"Warning: method {method.name!r} will be skipped. Run: {library.install_command}"
-            for library in adapter.libraries
-            if library.version is None
-        ][:1]
+        if library := missing_library(adapter):
+            remedy = library.install_command
+            skips.append(f"Warning: method {method.name!r} will be skipped. Run: {remedy}")
     _check_datasets(loaded, offline=offline)
     print(*skips, f"The study is valid. Next: mgnam run {shlex.quote(study)}", sep="\n")
 

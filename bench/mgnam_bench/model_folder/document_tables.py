@@ -244,7 +244,7 @@ def _grades(manifest: Manifest, figures: Validation, source: str) -> Table:
 
 def _weakest(manifest: Manifest, figures: Validation, source: str) -> Table:
     beyond = [found for found in figures.weakest if abs(found.z) > figures.critical_z]
-    names = listed(f"{s.feature}: {s.band}" for s in beyond[:WEAKEST_SEGMENTS]) if beyond else ""
+    names = listed(f"{s.feature} ({s.band})" for s in beyond[:WEAKEST_SEGMENTS]) if beyond else ""
     return _segments(
         manifest,
         "The weakest segments",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mgnam.errors import InputError
 from mgnam.files import existing_parent, replacing_folder
-from mgnam_adapters.contract import Adapter
+from mgnam_adapters.contract import Adapter, missing_library
 from mgnam_adapters.registry import BUILT_IN_METHODS, Recipe
 from mgnam_bench.model_folder.manifest import FORMAT, Manifest
 from mgnam_bench.model_folder.saved import SavedModel
@@ -56,7 +56,7 @@ def model_files(folder: Path) -> tuple[Path, ...]:
 
 
 def require_libraries(adapter: Adapter, method: str) -> None:
-    for library in (library for library in adapter.libraries if library.version is None):
+    if library := missing_library(adapter):
         raise InputError(f"{method!r} needs {library.distribution}: {library.install_command}")
 
 

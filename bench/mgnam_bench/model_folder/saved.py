@@ -214,9 +214,11 @@ class SavedModel(Wrapper):
         return self.manifest.objective.mean(np.asarray(scores))
 
     def inner_model(self) -> Model:
+        """The method's own model, which proofs and exports read."""
         return self.model
 
     def inner_rows(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The rows `X`, as that model takes them."""
         return self.features(X)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -75,5 +75,5 @@ def slug(name: str) -> str:
 
 def repeats(counts: list[int]) -> str:
     """How often the datasets were split."""
-    least, most = min(counts), max(counts)
+    least, most = min(counts, default=0), max(counts, default=0)
     return counted(most, "repeat") if least == most else f"{least} to {most} repeats"

@@ -12,6 +12,7 @@ import pandas as pd
 from mgnam.constraints import KINDS
 from mgnam.errors import InputError
 from mgnam.schema.special import without_codes
+from mgnam_adapters.contract import missing_library
 from mgnam_adapters.registry import MONOTONE_TWINS, Recipe
 from mgnam_adapters.wrappers.blended import BUDGET
 from mgnam_bench.datasets.checks import check_dataset
@@ -140,7 +141,7 @@ def _method(spec: MethodSpec, folder: Path, strict: bool) -> _Method:
         if spec.name == spec.use:
             raise
         raise InputError(f"In the method {spec.name!r}: {error}") from None
-    absent = next((library for library in adapter.libraries if not library.version), None)
+    absent = missing_library(adapter)
     reason = f"It needs {absent.distribution}: {absent.install_command}" if absent else ""
     if reason and strict:
         raise InputError(f"The method {spec.name!r} cannot run. {reason}")
