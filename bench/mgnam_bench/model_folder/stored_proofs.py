@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from mgnam.importers.columns import sum_columns
-from mgnam.importers.wrappers import own_model
 from mgnam.sums.plan import SumPlan
 from mgnam.verify.plain import rounding
 from mgnam_adapters.contract import Model
+from mgnam_adapters.methods.networks import NetworkModel
 from mgnam_adapters.wrappers.derived import DerivedModel
 from mgnam_bench.model_folder.manifest import Manifest
 
@@ -16,7 +16,8 @@ def with_sound_proof(manifest: Manifest, model: Model) -> Manifest:
     proof = manifest.proof
     if not proof or not any(found.over and found.status == "proved" for found in proof.findings):
         return manifest
-    if own_model(model) and (current := model.certificate) and current["status"] != proof.status:
+    current = model.certificate if isinstance(model, NetworkModel) else None
+    if current and current["status"] != proof.status:
         return manifest.model_copy(update={"certificate": current})  # proved again as it loaded
     if not _rounds_coarsely(model, manifest):
         return manifest
