@@ -15,6 +15,23 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 # The libraries hold millions of objects, and sweeping them often costs a tenth of the run.
 gc.set_threshold(100_000)
+# A worker takes one file at a time. Were a long file to come last, the other would sit idle.
+LONGEST_FILES = (
+    "test_conformance.py",
+    "test_faults.py",
+    "test_install.py",
+    "test_lattice.py",
+    "test_tutorial.py",
+    "test_cluster.py",
+    "test_messy_tables.py",
+    "test_docs.py",
+    "test_certify_enumeration.py",
+    "test_pricing.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
 
 
 def pytest_collection_finish():

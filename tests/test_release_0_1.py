@@ -101,6 +101,7 @@ def test_a_result_folder_gives_the_scores_that_it_gave(tmp_path):
     assert selection["loans"]["recommended"] == "logistic-pairwise"
 
 
+@pytest.mark.slow
 def test_a_study_draws_the_splits_that_it_drew():
     study = load_study(STORED / "study.toml", methods=["logistic"])
     assert load_dataset("claims", study.datasets["claims"], STORED).loss == "poisson"

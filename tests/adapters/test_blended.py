@@ -26,6 +26,7 @@ def test_greedy_weights_find_a_mixture_and_leave_out_what_does_not_help():
     assert weights == pytest.approx({0: 1 / 3, 2: 2 / 3})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -20,6 +20,7 @@ X = pd.DataFrame(RANDOM.normal(size=(60, 12))[BLOCK] + JITTER).add_prefix("x")
 NOISE = Training(X, RANDOM.normal(size=60)[BLOCK], Constraints(), "regression")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", ["groups", "times"])
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost-monotone", "ebm-monotone"])
 def test_early_stopping_does_not_memorize_blocks(name, split, quick):

@@ -1,10 +1,9 @@
 import csv
 import io
+from itertools import product
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from mgnam.csv_text import csv_text, guard, unguard
 
@@ -30,8 +29,6 @@ def test_numbers_and_missing_values_stay_as_they_are():
     assert csv_text(frame) == "text,number\n-5,-0.1\n,2\n+1.5e3,\n"
 
 
-@pytest.mark.slow
-@given(st.text("'=-+@\t 1a", max_size=5))
-@settings(derandomize=True, deadline=None, database=None)
-def test_guarding_can_be_undone(text):
-    assert unguard(guard(text)) == text
+def test_guarding_can_be_undone():
+    texts = ["".join(own) for size in range(6) for own in product("'=-+@\t 1a", repeat=size)]
+    assert [unguard(guard(text)) for text in texts] == texts

@@ -42,6 +42,7 @@ def test_each_feature_gets_its_known_auc():
     assert found[X.columns].tolist() == pytest.approx([norm.cdf(0.5**0.5), 0.5, 0.5, 1], abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hidden", [lambda a: a + IS_OWN / 50, lambda a: 1.0 * ((a > 0) ^ IS_OWN)])
 def test_two_features_can_reveal_what_neither_does(hidden):
     a = np.random.default_rng(0).normal(size=ROWS)

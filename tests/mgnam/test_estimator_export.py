@@ -11,8 +11,6 @@ import onnxruntime
 import openpyxl
 import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
-from statsmodels.genmod.families import Poisson
 
 from mgnam import Constraints, InputError, MGNAMClassifier, MGNAMRegressor, audit
 from mgnam.estimators.exporting import CardMaker, exportable
@@ -204,6 +202,9 @@ def test_a_rating_table_multiplies_out_to_the_rate_and_keeps_the_constraints(pol
 
 @pytest.mark.slow
 def test_an_additive_rating_table_is_exact_and_has_a_glms_intervals(policies):
+    import statsmodels.formula.api as smf
+    from statsmodels.genmod.families import Poisson
+
     X, _, years = policies
     y = np.random.default_rng(1).poisson(years * np.exp(0.4 * X["claims_before"] - X["age"] / 60))
     model = rate_model((X, y, years), max_order=1)

@@ -110,6 +110,7 @@ def test_rounding_raises_no_alarm(random, store):
     assert checks[["score PSI", "feature PSI", "outside the domain"]].max() < 1e-9
 
 
+@pytest.mark.slow
 def test_periods_share_the_chance_of_a_false_alarm(random):
     monitor = watching(defaults(random, 4000), limits=Limits(max_psi=0))
     usual = random.normal(-3, 1, 200)

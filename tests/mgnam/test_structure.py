@@ -106,6 +106,7 @@ def test_additive_data_get_no_interaction(seed):
     assert added(MGNAMRegressor(MIXED, **settings).fit(X, f + 0.1 * noise)) == []
 
 
+@pytest.mark.slow
 def test_a_planted_interaction_is_found():
     X, f, noise = additive(0)
     model = MGNAMClassifier(MIXED, interactions="auto", random_state=0)

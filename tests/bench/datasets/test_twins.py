@@ -23,6 +23,7 @@ def test_close_neighbours_with_a_smooth_target_are_no_twins(columns):
     assert share_of_twins(X, X.sum(axis=1).to_numpy()) == 0
 
 
+@pytest.mark.slow
 def test_jittered_rows_stay_together_unless_the_study_says_otherwise(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = table(8)

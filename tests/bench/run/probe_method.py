@@ -25,6 +25,10 @@ class Probe(Adapter):
         with Path(self.params["journal"]).open("a") as journal:
             print(os.getpid(), os.environ["OMP_NUM_THREADS"], file=journal)
         time.sleep(self.params.get("seconds", 0))
+        if "gate" in self.params:
+            fits = len(Path(self.params["journal"]).read_text().splitlines())
+            while fits > self.params["fits_before_gate"] and Path(self.params["gate"]).exists():
+                time.sleep(0.01)
         weights = np.linalg.lstsq(training.X.to_numpy(), training.y - 0.5)[0]
         weights += np.random.normal(scale=0.1, size=len(weights))  # noqa: NPY002
         while_exists = Path(self.params.get("while_exists", "/"))

@@ -25,6 +25,7 @@ def no_data(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "needed"),
     [(["mgnam_bench", "--help"], "typer"), (["mgnam_bench.run.lifeline"], "ctypes")],

@@ -29,6 +29,14 @@ WITHOUT_WORKERS = """
 from mgnam_bench.run import trial, worker
 worker.Worker.run = staticmethod(trial.run_trial)
 """
+# For the process that each run is forked from, so that a run comes to its folder at once.
+WARM_START = """
+import mgnam_bench.run.runner
+from mgnam_adapters.registry import Recipe
+from mgnam_bench.run import code
+code.prover_digest()
+code.code_digest(Recipe("logistic"))
+"""
 
 
 def start(study, **options):
@@ -111,10 +119,13 @@ def test_a_second_run_is_refused_and_a_hung_worker_dies_with_its_run(study):
     study.wait_for_workers_to_end()
 
 
-def test_a_run_killed_twenty_times_ends_with_the_scores_of_an_undisturbed_one(study):
-    study.write({"probe": {"seconds": 0.01}}, repeats=50)
+def test_a_run_killed_twenty_times_ends_with_the_scores_of_an_undisturbed_one(study, monkeypatch):
+    (gate := study.folder / "gate").touch()  # so that no run ends before its kill
+    study.write({"probe": {"gate": str(gate), "fits_before_gate": 48}}, repeats=50)
+    (study.folder / "warm_start.py").write_text(WARM_START)
+    monkeypatch.setenv("PYTHONPATH", str(study.folder), prepend=os.pathsep)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["mgnam_bench.run.runner"])  # so that each start is quick
+    context.set_forkserver_preload(["warm_start"])
     rng = random.Random(0)
     for kill in range(20):
         fits = len(study.fits)
@@ -129,6 +140,7 @@ def test_a_run_killed_twenty_times_ends_with_the_scores_of_an_undisturbed_one(st
         assert run.exitcode == -signal.SIGKILL
     study.wait_for_workers_to_end()
 
+    gate.unlink()
     resumed = study.run()
     assert len(study.fits) <= 50 + 2 * 20  # a kill loses the running trial, and one being stored
     undisturbed = study.run(out=study.folder / "undisturbed")

@@ -18,6 +18,7 @@ task = "regression"
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("in_process")
 def test_a_study_measures_transparency_on_its_first_repeat(cli, tmp_path):
     X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (400, 2)), columns=["a", "b"])
     X.assign(y=X.a**2 + X.a * X.b).to_csv(tmp_path / "gate.csv", index=False)

@@ -89,6 +89,7 @@ def test_no_trial_is_reused_after_a_change_to(study, change):
     assert not keys(study) & before
 
 
+@pytest.mark.slow
 def test_an_edit_elsewhere_in_our_source_reruns_only_what_another_source_ran(study, monkeypatch):
     def run_with(client, worker):
         monkeypatch.setattr(provenance, "fitting_code", lambda: client)
