@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mgnam import InputError
+from mgnam import Constraints, InputError, audit
 from mgnam.export import engines
 from mgnam.export.dialects import DuckDB, SQLite
 from mgnam.export.formula import Input, ordered
 from mgnam.export.onnx import to_onnx
 from mgnam.export.sql import to_sql
 from mgnam_bench import fit_model, load_model
-from mgnam_bench.model_folder import fit
+from mgnam_bench.model_folder import fit, record
 from mgnam_bench.model_folder.export import exportable
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 ROWS, SCORED = 150, 30
+NO_AUDIT = audit(np.ravel, [[0]], Constraints())
 METHODS = [
     'use = "mgnam-adaptive"',
     'use = "logistic-pairwise"',
@@ -49,11 +50,11 @@ LEVELS = [
 ]
 STUDY = """
 methods = [{{ name = "m", {method} }}]
-audit = {{ budget = 100, contexts = 2 }}
 [datasets.t]
 path = "t.csv"
 target = "y"
 loss = "{loss}"
+decimal = "."
 features = ["a", "b", "c", "kind"]
 categorical = ["kind"]
 missing_values = {{ c = [-999], kind = ["?"] }}
@@ -132,14 +133,9 @@ class Messy:
         kinds = [self.levels[at % len(self.levels)][0] for at in range(SCORED)]
         return [self.numbers(own).assign(kind=kinds) for own in (counts, *moved)]
 
-    def stored(self, X):
-        return X.astype(dict.fromkeys("abc", "float32")) if self.is_float32 else X
 
-
-def scorers(saved):
+def scorers(saved, formula):
     """Each takes a frame of raw cells."""
-    model = exportable(saved.manifest, saved.model)
-    formula = model.formula(model.form())
     sqlite, duckdb = (to_sql(formula, own(), engines.TABLE) for own in (SQLite, DuckDB))
     graph = to_onnx(formula)
     found = {
@@ -165,67 +161,55 @@ def attempt(score, X):
         return np.full(len(X), np.nan)
 
 
+def leave_out_what_bears_on_no_score(monkeypatch):
+    monkeypatch.setattr(fit, "check_dataset", lambda *_: [])
+    monkeypatch.setattr(record, "audit", lambda *_, **__: NO_AUDIT)
+    monkeypatch.setattr(record, "refit", lambda *_: [])
+    monkeypatch.setattr(record, "with_figures", lambda manifest, *_, **__: manifest)
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MGNAM_TEST_TABLES", "12"))))
 def test_all_ways_to_score_agree_and_keep_what_is_proved(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(fit, "refit", lambda *_: [])  # neither bears on a score
-    monkeypatch.setattr(fit, "with_figures", lambda manifest, *_, **__: manifest)
+    leave_out_what_bears_on_no_score(monkeypatch)
     messy = Messy(seed)
     saved = messy.fitted(tmp_path)
-    ways, stepped = scorers(saved), messy.stepped()
+    model = exportable(saved.manifest, saved.model)
+    formula = model.formula(model.form())
+    ways, stepped = scorers(saved, formula), pd.concat(messy.stepped(), ignore_index=True)
     later, _ = messy.table(messy.counts(SCORED), None)
     later.loc[:1, "kind"] = ["never seen", None]
     later.loc[2:3, "c"] = [1e30, -1e-300]
-    X = pd.concat([*stepped, later], ignore_index=True)
+    X = pd.concat([stepped, later], ignore_index=True)
 
-    expected = saved.predict(X)
+    scores = saved.score(X)
+    expected = saved.link(scores)
     precision = 1e-5 if "xgboost" in messy.method else 1e-8
     close = {"rtol": precision, "atol": precision * np.median(np.abs(expected))}
     for name, score in ways.items():
-        rows = slice(-8 - SCORED, -SCORED + 12) if name == "one row" else slice(None)
+        rows = slice(len(stepped) - 2, len(stepped) + 8) if name == "one row" else slice(None)
         np.testing.assert_allclose(score(X[rows]), expected[rows], **close, err_msg=name)
-    ordinary = X[: 4 * SCORED]
-    narrow = messy.stored(ordinary)
-    for score in (saved.predict, ways.get("estimator", saved.predict)):
-        np.testing.assert_allclose(score(narrow), expected[: 4 * SCORED], **close)
+    if messy.is_float32:
+        narrow = stepped.astype(dict.fromkeys("abc", "float32"))
+        for score in filter(None, (saved.predict, ways.get("estimator"))):
+            np.testing.assert_allclose(score(narrow), expected[: len(stepped)], **close)
 
     huge = 1e30 * messy.signs["a"], -1e30 * messy.signs["b"]
     odd = [{"a": np.inf}, {"b": -np.inf}, {"a": huge[0], "b": huge[1]}][seed // len(METHODS) % 3]
     row = X[:1].assign(**odd)
-    alone = attempt(saved.predict, row)
-    read = {x.feature for x in inputs_read(saved)}
+    is_refused = np.isnan(attempt(saved.predict, row))
+    read = {node.feature for node in ordered([formula.prediction]) if isinstance(node, Input)}
     for name, score in ways.items():
-        found = attempt(score, row)
-        if name in ("one row", "estimator") or odd.keys() <= read or np.isnan(found):
-            assert np.isnan(found) == np.isnan(alone), name
-    for line in findings_contradicted(saved, stepped):
-        pytest.fail(line)
+        refuses = np.isnan(attempt(score, row))
+        if name in ("one row", "estimator") or odd.keys() <= read or refuses:
+            assert refuses == is_refused, name
 
-
-def inputs_read(saved):
-    model = exportable(saved.manifest, saved.model)
-    nodes = ordered([model.formula(model.form()).prediction])
-    return [node for node in nodes if isinstance(node, Input)]
-
-
-def findings_contradicted(saved, stepped):
-    if status_of(saved) != "proved":
-        return
-    start, by_b, by_a, by_c = map(saved.score, stepped)
-    inside = np.ones(len(start), bool)
-    for X in stepped:
-        for name in saved.manifest.domain:
-            inside &= ~saved.manifest.is_outside(X[name])
-        inside &= ~X["a"].isin(saved.manifest.codes["a"]) & (X["c"] != -999)
-    slack = 1e-6 * max(1, np.abs(start).max())
+    proof = saved.manifest.certificate
+    assert proof["status"] == "proved"
+    inside = (stepped["a"] != messy.code) & (stepped["c"] != -999)
+    for name, (low, high) in ({} if proof["everywhere"] else proof["domain"]).items():
+        inside &= stepped[name].between(low, high)
+    compared = inside.to_numpy().reshape(4, SCORED).all(axis=0)
+    start, by_b, by_a, by_c = scores[: len(stepped)].reshape(4, SCORED)[:, compared]
+    slack = precision * np.abs(start).max(initial=1)
     for name, gaps in {"b": by_b - start, "a over b": by_a - by_b, "c": by_c - start}.items():
-        if (gaps[inside] < -slack).any():
-            yield f"{name} is proved, and falls by {-gaps[inside].min()}"
-
-
-def status_of(saved):
-    certificate = saved.manifest.certificate
-    return (
-        certificate["status"]
-        if isinstance(certificate, dict)
-        else certificate and certificate.status
-    )
+        assert (gaps >= -slack).all(), name
