@@ -235,7 +235,11 @@ class Constraints:
         for name in (*self.signs, *self.bounds):
             _require_numeric_column(X, name)
         observed = {name: _range(X[name]) for name in self.signs if name not in self.bounds}
-        return Constraints(**self.to_dict() | {"bounds": observed | self.bounds})
+        return self.with_bounds(observed | self.bounds)
+
+    def with_bounds(self, bounds: Mapping[str, Sequence[float]]) -> Constraints:
+        """The same constraints, with these `bounds` in place of their own."""
+        return Constraints(self.increasing, self.decreasing, self.weak, self.strong, bounds)
 
     @cached_property
     def _signs(self) -> dict[str, int]:

@@ -21,7 +21,8 @@ from sklearn.utils.validation import check_is_fitted
 from mgnam.compat.models import pickled_fit
 from mgnam.constraints import Constraints
 from mgnam.estimators import model_file
-from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
+from mgnam.estimators.certified import Certified
+from mgnam.estimators.predictors import ClassPredictor, ValuePredictor
 from mgnam.estimators.settings import ESTIMATORS, SETTINGS
 from mgnam.model.calibration import balancing_shift, shift_to
 from mgnam.model.fitted import Fit, FittedModel
@@ -38,7 +39,7 @@ from mgnam.training.threads import using_threads
 
 
 @dataclass(eq=False, repr=False)
-class NetworkEstimator(Predictor, BaseEstimator):
+class NetworkEstimator(Certified, BaseEstimator):
     """The models differ only in the architecture that they ask for."""
 
     constraints: Constraints | None = None

@@ -12,7 +12,8 @@ import numpy as np
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.estimators import model_file
-from mgnam.estimators.predictors import ClassPredictor, Predictor, ValuePredictor
+from mgnam.estimators.certified import Certified
+from mgnam.estimators.predictors import ClassPredictor, ValuePredictor
 from mgnam.estimators.settings import ESTIMATORS, SETTINGS
 
 
@@ -44,7 +45,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     return loaded._completed() if "sklearn.base" in sys.modules else loaded
 
 
-class _Loaded(Predictor):
+class _Loaded(Certified):
     """An estimator without its scikit-learn half, which takes seconds to import.
 
     It passes `isinstance`, and turns into the whole estimator when anything asks for more, as

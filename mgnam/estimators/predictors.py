@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,6 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam.estimators.certified import Certified
 from mgnam.explain.groves import grove_table
 from mgnam.explain.reason_rules import require_count
 from mgnam.explain.reasons import reason_frame
@@ -21,14 +19,13 @@ from mgnam.explain.shapes import model_shapes
 from mgnam.explain.terms import term_names
 from mgnam.explain.wording import ReasonSettings
 from mgnam.fairness.decisions import require_favorable
-from mgnam.model.fitted import Fit
+from mgnam.importers.wrappers import Wrapper
+from mgnam.model.fitted import Fit, FittedModel
 from mgnam.model.offsets import offsets
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import Columns
 from mgnam.schema.frames import aligned
 from mgnam.schema.reading import matched, read
-from mgnam.schema.special import is_special
-from mgnam.verify.certificate import OutsideDomainWarning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +44,9 @@ class _SharedWithSetting:
         vars(estimator)[self._method.__name__] = setting
 
 
-class Predictor(Certified):
+class Predictor(Wrapper):
+    model_: FittedModel
+    constraints_: Constraints
     _positive = 1  # for a classifier, the position of `positive_` in `classes_`
 
     def predict_score(self, X: Any, offset: Any = None) -> np.ndarray:
@@ -241,6 +240,12 @@ class Predictor(Certified):
 
         return plot_interactions(self.shapes(X))
 
+    def inner_model(self) -> FittedModel:
+        return self._fitted()
+
+    def _fitted(self) -> FittedModel:
+        return self.model_
+
     def _name(self) -> str:
         return type(self).__name__
 
@@ -255,7 +260,6 @@ class Predictor(Certified):
         """Set the fitted attributes, after fitting or loading."""
         self.model_ = fit.model
         self.constraints_ = constraints
-        self._certify()
         self.n_iter_, self.n_rounds_, self.converged_ = fit.iterations, fit.rounds, fit.converged
         self.intercept_ = fit.model.intercept
         self.term_features_ = fit.model.parts
@@ -286,21 +290,7 @@ class Predictor(Certified):
         return read(matched(X, features, self._labels, self._name()), features)
 
     def _warn_outside_domain(self, columns: Columns) -> None:
-        if self.certificate_.status != "proved":
-            return
-        special = {feature.name: feature.special for feature in self.model_.features}
-        outside = []
-        for name, (low, high) in self.certificate_.domain.items():
-            beyond = columns[name][(columns[name] < low) | (columns[name] > high)]
-            if len(beyond) and not is_special(beyond, special[name]).all():
-                outside.append(f"{name} from {low:g} to {high:g}")
-        if outside:
-            warnings.warn(
-                f"Some rows lie outside the proved domain ({', '.join(outside)}), where the "
-                "constraints may fail. Refit with wider `bounds`, or by construction.",
-                OutsideDomainWarning,
-                stacklevel=4,
-            )
+        """For `Certified`, which knows the domain."""
 
 
 class ClassPredictor(Predictor):

@@ -32,12 +32,16 @@ def prove(model: FittedModel, constraints: Constraints, deadline: float = math.i
             return unproved(constraints, f"The model has no ordered feature named {name!r}.")
     if unbounded := [name for name in constraints.signs if name not in constraints.bounds]:
         ranges = {name: (features[name].low, features[name].high) for name in unbounded}
-        constraints = Constraints(**constraints.to_dict() | {"bounds": ranges | constraints.bounds})
-    if all(isinstance(term, NetworkTerm | LevelTerm) for term in model.terms):
-        certificate = NetworkProver(model, constraints, deadline).certify()
-    else:
+        constraints = constraints.with_bounds(ranges | constraints.bounds)
+    if has_tables(model):
         certificate = TableProver(model, constraints).certify(deadline)
+    else:
+        certificate = NetworkProver(model, constraints, deadline).certify()
     return replace(certificate, findings=tuple(map(_with_gap, certificate.findings)))
+
+
+def has_tables(model: FittedModel) -> bool:
+    return not all(isinstance(term, NetworkTerm | LevelTerm) for term in model.terms)
 
 
 def read_own(model: FittedModel, X: pd.DataFrame) -> Outside:
