@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,7 +12,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from mgnam.errors import InputError, did_you_mean
-from mgnam.order import Domain, Order, unrelayed_strong_pairs, unrelayed_weak_pairs
+from mgnam.order import Domain, Order, linked, unrelayed_strong_pairs, unrelayed_weak_pairs
 from mgnam.order import Pair as Pair
 
 if TYPE_CHECKING:
@@ -36,6 +37,14 @@ class Requirement(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind} monotonicity of {' over '.join(self.names)}"
+
+
+def declared(
+    features: Iterable[str], weak: Iterable[Pair], strong: Iterable[Pair]
+) -> Iterator[Requirement]:
+    yield from (Requirement("individual", name) for name in features)
+    yield from (Requirement("weak", *pair) for pair in weak)
+    yield from (Requirement("strong", *pair) for pair in strong)
 
 
 @dataclass(frozen=True)
@@ -79,27 +88,19 @@ class Group:
         >>> print(list(chain.requirements(domains))[-1])
         strong monotonicity of a over c
         """
-        yield from (Requirement("individual", name) for name in self.features)
-        yield from (Requirement("weak", *pair) for pair in self.weak)
-        yield from (Requirement("strong", *pair) for pair in self.strong)
+        yield from declared(self.features, self.weak, self.strong)
         own = {name: domains[name] for name in self.features}
         strong = Order(self.features, self.strong)
         implied: dict[Kind, tuple[Iterator[Pair], set[Pair]]] = {
             "weak": (unrelayed_weak_pairs(self._order, strong, own, additive, most), {*self.weak}),
             "strong": (unrelayed_strong_pairs(strong, own, most), {*self.strong}),
         }
-        for kind, (pairs, declared) in implied.items():
-            yield from (Requirement(kind, *pair) for pair in pairs if pair not in declared)
+        for kind, (pairs, listed) in implied.items():
+            yield from (Requirement(kind, *pair) for pair in pairs if pair not in listed)
 
     def strengthened(self) -> Group:
         """With its weak pairs as strong ones."""
         return Group(self.features, weak=(), strong=self.pairs)
-
-    def is_binary(self, X: pd.DataFrame, bounds: Bounds) -> bool:
-        """Whether every feature's domain is exactly {0, 1}, so that weak is strong (Lemma 3.6)."""
-        return all(
-            bounds[name] == (0, 1) and X[name].dropna().isin((0, 1)).all() for name in self.features
-        )
 
     @cached_property
     def _order(self) -> Order:
@@ -194,19 +195,18 @@ class Constraints:
     @cached_property
     def groups(self) -> tuple[Group, ...]:
         """The monotone features, split into linked sets. A feature in no pair stands alone."""
-        linked = {name: [name] for name in self._signs}
-        for pair in self.strong + self.weak:
-            smaller, larger = sorted((linked[name] for name in pair), key=len)
-            if smaller is not larger:
-                larger += smaller
-                linked.update(dict.fromkeys(smaller, larger))
-        parts: dict[str, tuple[list[Any], ...]] = {own[0]: ([], [], []) for own in linked.values()}
+        sets = linked(self._signs, self.strong + self.weak)
+        number = {name: at for at, names in enumerate(sets) for name in names}
+        features, weak, strong = (defaultdict[int, list[Any]](list) for _ in range(3))
         for name in self._ranked():
-            parts[linked[name][0]][0].append(name)
-        for place, pairs in enumerate((self.weak, self.strong), start=1):
+            features[number[name]].append(name)
+        for by_set, pairs in ((weak, self.weak), (strong, self.strong)):
             for pair in pairs:
-                parts[linked[pair[0]][0]][place].append(pair)
-        return tuple(Group(*map(tuple, part)) for part in parts.values())
+                by_set[number[pair[0]]].append(pair)
+        return tuple(
+            Group(tuple(features[at]), tuple(weak[at]), tuple(strong[at]))
+            for at in range(len(sets))
+        )
 
     def relaxed(self) -> Constraints:
         """Strong pairs as weak ones.

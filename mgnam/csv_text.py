@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mgnam.schema.text import may_hold, to_arrow
+from mgnam.schema.text import FORMULA_SIGNS, may_hold, to_arrow
 
 # Text that already has apostrophes in front gets one more, so that `unguard` is exact.
-_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])")
+_FORMULA = re.compile(rf"'*(?:[\t\r\n]|\s*[{FORMULA_SIGNS}])")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 # Left unquoted, a bare carriage return would start a new row, which could hold a formula.
 _NEEDS_QUOTES = re.compile('[,"\r\n]')

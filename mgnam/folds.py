@@ -93,9 +93,23 @@ class Splitter:
             count, tries = FOLDS, FOLDS if self.times is None else FOLDS_IN_TIME
             drawn = filter(None, (self.validation(1 / FOLDS, seed, at) for at in range(tries)))
         else:
-            count, drawn = self._k_folds(seed)
+            drawn = self.k_folds(seed)
+            count = len(drawn)
         needed = np.ceil(min(enough_rows / len(self.y), 1) * count)
         return list(islice(drawn, int(needed)))
+
+    def k_folds(self, seed: int, most: int = FOLDS) -> list[Fold]:
+        """Each row is held out once, with its copies. A rare class allows fewer than `most`."""
+        from sklearn.model_selection import KFold, StratifiedKFold
+
+        units, strata = self._units()
+        count = min(most, np.bincount(strata, minlength=1 + self.classifies).min())
+        if count < 2:
+            return []
+        kind = StratifiedKFold if self.classifies else KFold
+        by_unit = kind(count, shuffle=True, random_state=seed % 2**32).split(strata, strata)
+        held_out = (np.isin(units, unseen) for _, unseen in by_unit)
+        return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held_out]
 
     def _units(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's unit, which is the row with its copies, and each unit's stratum."""
@@ -113,18 +127,6 @@ class Splitter:
             count = np.searchsorted(middles, round(share * int(sizes[drawn].sum())))
             held_out[drawn[: np.clip(count, 1, len(drawn) - 1)]] = True
         return held_out[units]
-
-    def _k_folds(self, seed: int) -> tuple[int, Iterable[Fold]]:
-        from sklearn.model_selection import KFold, StratifiedKFold
-
-        units, strata = self._units()
-        count = min(FOLDS, np.bincount(strata, minlength=1 + self.classifies).min())
-        if count < 2:
-            return 0, []
-        kind = StratifiedKFold if self.classifies else KFold
-        by_unit = kind(count, shuffle=True, random_state=seed % 2**32).split(strata, strata)
-        held_out = (np.isin(units, unseen) for _, unseen in by_unit)
-        return count, ((np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held_out)
 
 
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:

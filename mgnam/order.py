@@ -39,6 +39,17 @@ def takes_whole_steps(a: Domain, b: Domain) -> bool:
     return (a.whole or b.whole) and min(a.room, b.room) >= 1
 
 
+def linked(names: Iterable[str], links: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    """`names`, split into the sets that `links` connect. A lone link keeps its own order."""
+    sets = {name: [name] for name in names}
+    for link in links:
+        first, *others = {id(sets[name]): sets[name] for name in link}.values()
+        for other in others:
+            first += other
+            sets.update(dict.fromkeys(other, first))
+    return [tuple(members) for members in {id(each): each for each in sets.values()}.values()]
+
+
 class Order:
     """Links between features, which come each before those that it dominates."""
 

@@ -11,42 +11,40 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_ESTIMATORS = [
-    family + role
-    for family in ("MGNAM", "MNAM", "NAM", "FCNN")
-    for role in ("Classifier", "Regressor")
-]
-# By old module: where its classes are now, and their names.
+# By old module, where its classes are now.
 _MOVED = {
-    "estimators": ("mgnam", _ESTIMATORS),
-    "model": ("mgnam.compat.models", ["FittedModel"]),
-    "terms": ("mgnam.compat.models", ["Term"]),
-    "nn.groves": ("mgnam.compat.models", ["Groves"]),
-    "nn.network": ("mgnam.compat.models", ["Network"]),
-    "inputs": ("mgnam.model.inputs", ["Curve", "Level", "Line", "Missing"]),
-    "schema": ("mgnam.schema.features", ["Feature"]),
-    "model.schema": ("mgnam.schema.features", ["Feature"]),
-    "verify.proof.certificate": ("mgnam.verify.certificate", ["Certificate", "Finding"]),
-    "verify.blackbox.audit": ("mgnam", ["AuditResult"]),
-    "diagnostics.diminishing": ("mgnam", ["DiminishingEffects"]),
-    "verify.audit": ("mgnam", ["AuditResult"]),
-    "diminishing": ("mgnam", ["DiminishingEffects"]),
+    "estimators": ["mgnam"],
+    "diminishing": ["mgnam"],
+    "diagnostics.diminishing": ["mgnam"],
+    "verify.audit": ["mgnam"],
+    "verify.blackbox.audit": ["mgnam"],
+    "verify.proof.certificate": ["mgnam.verify.certificate"],
+    "sums": ["mgnam.sums.plan", "mgnam"],
+    "inputs": ["mgnam.model.inputs"],
+    "schema": ["mgnam.schema.features"],
+    "model.schema": ["mgnam.schema.features"],
+    "model": ["mgnam.compat.models"],
+    "terms": ["mgnam.compat.models"],
+    "nn.groves": ["mgnam.compat.models"],
+    "nn.network": ["mgnam.compat.models"],
 }
-_NOW_FOLDERS = ("estimators", "model", "schema", "verify.audit")
+_NOW_FOLDERS = ("estimators", "model", "schema", "sums", "verify.audit")
 
 
 def register_old_modules() -> None:
-    for old, (home, names) in _MOVED.items():
+    for old, homes in _MOVED.items():
         name = f"mgnam.{old}"
         if old in _NOW_FOLDERS:
             module = import_module(name)
         else:
             module = sys.modules.setdefault(name, ModuleType(name))
             module.__spec__ = ModuleSpec(name, None)
-        vars(module)["__getattr__"] = partial(_find, name, home, names)
+        vars(module)["__getattr__"] = partial(_find_class, name, homes)
 
 
-def _find(module: str, home: str, names: list[str], name: str) -> Any:
-    if name not in names:
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
-    return getattr(import_module(home), name)
+def _find_class(module: str, homes: list[str], name: str) -> Any:
+    if name[0].isupper():
+        for home in map(import_module, homes):
+            if hasattr(home, name):
+                return getattr(home, name)
+    raise AttributeError(f"module {module!r} has no attribute {name!r}")

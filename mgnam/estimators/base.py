@@ -62,8 +62,7 @@ class NetworkEstimator(Certified, BaseEstimator):
         path
             The file to write or replace. Missing folders are made.
         """
-        fit = Fit(self._fitted(), self.n_iter_, self.n_rounds_, self.converged_)
-        settings = self._settings()
+        fit, settings = self._as_fit(), self._settings()
         declared = settings.pop("constraints", None)
         if isinstance(settings.get("random_state"), np.random.RandomState):
             settings["random_state"] = None
@@ -105,12 +104,12 @@ class NetworkEstimator(Certified, BaseEstimator):
         return self._shifted(shift_to(self.model_.loss, scores, rate, weights))
 
     def _shifted(self, by: float) -> Self:
-        moved, model = copy.copy(self), self._fitted()
-        fit = Fit(
-            replace(model, bias=model.bias + by), self.n_iter_, self.n_rounds_, self.converged_
-        )
+        moved, fit = copy.copy(self), _plus(self._as_fit(), by)
         moved._adopt(fit, self.constraints_, None, self._labels, hasattr(self, "feature_names_in_"))
         return moved
+
+    def _as_fit(self) -> Fit:
+        return Fit(self._fitted(), self.n_iter_, self.n_rounds_, self.converged_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -198,7 +197,10 @@ def _balanced(fit: Fit, rows: Rows) -> Fit:
     weights = rows.sample_weights
     if rows.exposure is not None:
         weights = rows.exposure if weights is None else weights * rows.exposure
-    shift = balancing_shift(rows.loss, fit.model.score(rows.columns), rows.y, weights)
+    return _plus(fit, balancing_shift(rows.loss, fit.model.score(rows.columns), rows.y, weights))
+
+
+def _plus(fit: Fit, shift: float) -> Fit:
     return replace(fit, model=replace(fit.model, bias=fit.model.bias + shift))
 
 

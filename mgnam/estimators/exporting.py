@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
-from mgnam.errors import InputError
+from mgnam.errors import InputError, validated
 from mgnam.explain.reason_rules import ReasonRules
 from mgnam.explain.scorer import to_frame
 from mgnam.explain.terms import Terms
+from mgnam.explain.wording import ReasonSettings
 from mgnam.export.card_evidence import Holdout, Sample, make_card
 from mgnam.export.card_fitting import DETAILS, CardFitter, Original
 from mgnam.export.exportable import Exportable
 from mgnam.export.options import Banding, Target
 from mgnam.export.scorecard import Scorecard
 from mgnam.fairness.decisions import require_favorable
-from mgnam.model.grades import check_cuts, require_prediction
+from mgnam.model.grades import check_cuts
 from mgnam.model.offsets import offsets
 from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.features import LARGEST, Feature
@@ -36,7 +36,7 @@ SEEN_VALUES = 101
 
 def exportable(estimator: Predictor, offset: str | None, grades: Sequence[float]) -> Exportable:
     model = estimator._fitted()
-    loss, names = model.loss, [feature.name for feature in model.features]
+    loss, columns = model.loss, [ColumnSchema.of(feature) for feature in model.features]
     if model.has_offset and not isinstance(offset, str):
         raise InputError(
             "The model was fitted beside an offset, which its export must add. Name the column "
@@ -46,9 +46,7 @@ def exportable(estimator: Predictor, offset: str | None, grades: Sequence[float]
 
     def reason_rules(favorable: int | None, cutoff: float | None) -> ReasonRules:
         favorable = require_favorable(None, favorable, "Reasons need")
-        if cutoff is not None:
-            require_prediction(cutoff, loss, "`cutoff`")
-        return replace(ReasonRules.plain(names, favorable, loss.link, {}), cutoff=cutoff)
+        return ReasonSettings().rules(columns, favorable, loss.link, cutoff)
 
     outcome = f"y = {estimator.positive_}" if loss.classifies else "y"  # type: ignore[attr-defined]
     return Exportable(
@@ -60,7 +58,7 @@ def exportable(estimator: Predictor, offset: str | None, grades: Sequence[float]
         score=lambda X: model.score(read(X, model.features)),
         loss=loss,
         constraints=estimator.constraints_,
-        columns=[ColumnSchema.of(feature) for feature in model.features],
+        columns=columns,
         largest=LARGEST,
         typical={feature.name: feature.shown(feature.typical) for feature in model.features},
         seen={feature.name: _spread(feature) for feature in model.features},
@@ -86,12 +84,7 @@ class CardMaker:
                 "Bands are cut and counted on rows, and an estimator keeps none. Give its training "
                 "rows, as with rows=(X, y) or rows=(X, y, exposure)."
             )
-        try:
-            banding = Banding(**self.banding)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            raise InputError(f"`{problem['loc'][0]}`: {reason}.") from None
+        banding = validated(Banding, self.banding, "`{}`".format)
         model, rows = self.model, self._sample(self.rows)
         linked = self.estimator.term_features_
         fitter = CardFitter(model.constraints, model.codes, banding, DETAILS[kind], linked)

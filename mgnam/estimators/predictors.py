@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.constraints import Constraints
-from mgnam.errors import InputError
+from mgnam.errors import InputError, validated
 from mgnam.explain.groves import grove_table
 from mgnam.explain.reason_rules import require_count
 from mgnam.explain.reasons import reason_frame
@@ -120,7 +120,8 @@ class Predictor(Wrapper):
         favorable = require_favorable(None, favorable, "Reasons need")
         X, model = pd.DataFrame([X]) if isinstance(X, Mapping) else X, self._fitted()
         cells = matched(X, model.features, self._labels, self._name())
-        wording, labels = ReasonSettings.of(settings), labels or {}
+        wording = validated(ReasonSettings, settings, "The reasons' `{}`".format)
+        labels = labels or {}
         for name in labels.keys() - set(cells):
             raise InputError(f"`labels` names {name!r}, which is not a feature.")
         if wording.declined_only and cutoff is None:

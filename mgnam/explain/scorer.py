@@ -10,10 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from mgnam.model.axes import Quantity, Total
 from mgnam.model.fitted import FittedModel
-from mgnam.model.surfaces import SurfaceTerm
-from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Names, Term
 from mgnam.schema.features import Columns, Feature
 from mgnam.schema.special import Codes, without_codes
@@ -40,7 +37,7 @@ class Scorer:
     def of_model(cls, model: FittedModel) -> Scorer:
         reading = defaultdict(list)
         for term in model.terms:
-            reading[_features_read(term)].append(term)
+            reading[tuple(sorted(term.reads))].append(term)
         return cls(model.features, {read: partial(_total, own) for read, own in reading.items()})
 
     @classmethod
@@ -151,21 +148,6 @@ class Scorer:
                 for at in sets_with[name]:
                     touching[read].setdefault(at, []).append(name)
         return touching
-
-
-def _features_read(term: Term) -> Names:
-    """A term of a linked group belongs to all of it, but reads only the features of its sums."""
-    if isinstance(term, ShapeTerm):
-        quantities: list[Quantity] = [term.quantity]
-    elif isinstance(term, SurfaceTerm | TableTerm):
-        quantities = [axis.quantity for axis in term.axes]
-    else:
-        return term.features
-    read = set()
-    for quantity in quantities:
-        parts = [a.number for a in quantity.addends] if isinstance(quantity, Total) else [quantity]
-        read |= {part.feature for part in parts}
-    return tuple(name for name in term.features if name in read) or term.features
 
 
 def _total(terms: Sequence[Term], columns: Columns) -> np.ndarray:

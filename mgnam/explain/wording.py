@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from mgnam.errors import InputError, did_you_mean
 from mgnam.explain.reason_rules import MISSING, Cause, ReasonRules
@@ -36,16 +36,6 @@ class ReasonSettings(BaseModel):
     least_effect: Annotated[float, Field(ge=0)] | None = None  # in score; by default, the link's
     declined_only: bool = False
 
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Self:
-        """From keywords in Python."""
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(map(str, problem["loc"]))
-            raise InputError(f"The reasons' `{key}` is wrong. {problem['msg']}.") from None
-
     def rules(
         self,
         columns: Sequence[ColumnSchema],
@@ -54,10 +44,8 @@ class ReasonSettings(BaseModel):
         cutoff: float | None = None,
     ) -> ReasonRules:
         """For a model of these columns. Only rows that are declined at a `cutoff` get reasons."""
-        if cutoff is not None and link == "logit" and not 0 < cutoff < 1:
-            raise InputError(f"The cutoff is a probability, between 0 and 1, and not {cutoff!r}.")
-        if cutoff != cutoff:
-            raise InputError("The cutoff must be a number.")
+        if cutoff is not None:
+            link.require_mean(cutoff, "The cutoff")
         labels = {column.name: column.label for column in columns if column.label}
         plain = ReasonRules.plain([column.name for column in columns], favorable, link, labels)
         grouped = self._grouped(columns)

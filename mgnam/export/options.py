@@ -3,9 +3,9 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from mgnam.errors import InputError, did_you_mean
+from mgnam.errors import InputError, did_you_mean, validated
 from mgnam.explain.reason_rules import MAX_REASONS
 from mgnam.phrases import listed
 
@@ -58,12 +58,7 @@ class Options(BaseModel):
         given = {name: value for name, value in options.items() if value is not None}
         for name in given.keys() - cls.model_fields.keys():
             raise InputError(f"There is no option `{name}`.{did_you_mean(name, cls.model_fields)}")
-        try:
-            found = cls.model_validate({"to": str(to).lower(), **given})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            reason = problem["msg"].removeprefix("Input ")
-            raise InputError(f"{_flag(str(problem['loc'][0]))} {reason}.") from None
+        found = validated(cls, {"to": str(to).lower(), **given}, _flag)
         for target, names in ONLY_FOR.items():
             if found.to != target and given.keys() & names:
                 raise InputError(f"{listed(map(_flag, names))} are for --to {target}.")

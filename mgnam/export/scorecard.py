@@ -84,15 +84,14 @@ class Characteristic:
             column: made.Column = made.Level(name, numbers, other=0)
             yield Axis(column, tuple(numbers.values()), [missing, *known])
             return
-        column = self._sum(codes) if self.fills else _ordinary(name, codes)
+        column = self._sum(codes) if self.fills else made.ordinary(name, codes)
         yield Axis(column, bands.edges, [missing, *known[: bands.ranges]])
         for code, own in zip(bands.codes, known[bands.ranges :], strict=True):
             flag = made.Flag(made.Feature(name), code)
             yield Axis(flag, (1.0,), [missing, missing, own], less=missing)
 
     def _sum(self, codes: Codes) -> made.Column:
-        parts = tuple(made.Fill(_ordinary(name, codes), self.fills[name]) for name in self.terms)
-        return made.Sum(parts, tuple(self.terms.values()), self.rounding)
+        return made.dominance_sum(self.terms, self.fills, codes, self.rounding)
 
 
 @dataclass(frozen=True)
@@ -171,7 +170,3 @@ class Scorecard(BaseModel):
     card_accuracy: float
     held_out: bool = False  # whether neither had seen those rows
     usual_gap: float = math.nan  # between their scores, in the median row
-
-
-def _ordinary(name: str, codes: Codes) -> made.Column:
-    return made.Blank(made.Feature(name), codes[name]) if name in codes else made.Feature(name)

@@ -14,8 +14,6 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.importers.columns import (
-    ANYHOW,
-    STILL,
     Above,
     Column,
     Combined,
@@ -24,8 +22,6 @@ from mgnam.importers.columns import (
     NoPlainForm,
     Recode,
     SeveralScores,
-    Span,
-    Step,
 )
 from mgnam.importers.complaints import catboost_errors
 from mgnam.importers.forms import LEAF, Plain, Trees, last_rounding_to, matrix_of
@@ -38,6 +34,7 @@ from mgnam.importers.inputs import (
     meaning,
     numbered,
 )
+from mgnam.schema.levels import likely_spellings
 
 MULTIPLIER = np.uint64(0x4906BA494954CB65)  # of the hash that CatBoost gives a combination
 UNSEEN = "\x01"  # stands for any level that the model was not fitted on
@@ -58,9 +55,6 @@ class Statistic(Combined):
             key = _hashed(key, part.values(X))
         at = np.searchsorted(self.keys, key).clip(max=len(self.keys) - 1)
         return self.numbers[np.where(self.keys[at] == key, at, -1)]
-
-    def slope(self, step: Step) -> Span:
-        return STILL if all(part.slope(step) == STILL for part in self.parts) else ANYHOW
 
 
 def load_catboost(path: Path, file_format: str, X: pd.DataFrame) -> Outside:
@@ -171,11 +165,9 @@ def _known_levels(model: Any, X: pd.DataFrame) -> Levels:
 def _spellings(column: pd.Series) -> list[str]:
     found = []
     for text in map(_spelled, _levels(column)):
-        found += [text, text.lower(), text.upper(), text.title(), text.capitalize()]
+        found += [text, *likely_spellings(text)]
         if isinstance(number := meaning(text), float) and number.is_integer():
-            found += [f"{number:0{digits}.0f}" for digits in range(1, 10)] + [str(number)]
-            truth = {0.0: "False", 1.0: "True"}.get(number)
-            found += [truth, truth.lower(), truth.upper()] if truth else []
+            found += [f"{number:0{digits}.0f}" for digits in range(1, 10)]
     return list(dict.fromkeys(found)) or [UNSEEN]
 
 

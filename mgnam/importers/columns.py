@@ -47,9 +47,12 @@ class Column(ABC):
     @abstractmethod
     def values(self, X: pd.DataFrame) -> np.ndarray: ...
 
-    @abstractmethod
     def slope(self, step: Step) -> Span:
-        """Bounds on the change in this column for each unit of the step."""
+        """Bounds on the change in this column for each unit of the step.
+
+        Unless a subclass knows more, it can do anything once one of its sources moves.
+        """
+        return STILL if all(source.slope(step) == STILL for source in self.sources) else ANYHOW
 
     @property
     def sources(self) -> tuple[Column, ...]:
@@ -202,9 +205,6 @@ class Recode(Derived):
         at = pd.Index(list(self.numbers), dtype=np.float64).get_indexer(values)
         found = np.array([*self.numbers.values(), self.other], dtype=np.float64)[at]
         return np.where(np.isnan(values), self.missing, found)
-
-    def slope(self, step: Step) -> Span:
-        return STILL if self.source.slope(step) == STILL else ANYHOW
 
 
 @dataclass(frozen=True)
@@ -366,14 +366,28 @@ def added(*spans: Span) -> Span:
     return math.fsum(low for low, _ in spans), math.fsum(high for _, high in spans)
 
 
+def ordinary(name: str, codes: Codes) -> Column:
+    """A feature, with its special values as missing ones."""
+    return Blank(Feature(name), codes[name]) if codes.get(name) else Feature(name)
+
+
+def dominance_sum(
+    signs: Mapping[str, int],
+    fills: Mapping[str, float],
+    codes: Codes,
+    rounding: Rounding | None = None,
+) -> Sum:
+    parts = tuple(Fill(ordinary(name, codes), fills[name]) for name in signs)
+    return Sum(parts, tuple(signs.values()), rounding)
+
+
 def sum_columns(plan: SumPlan) -> dict[str, Column]:
     """The columns that dominance sums make, by name."""
     made: dict[str, Column] = {name: Flag(Feature(f)) for f, name in plan.indicators.items()}
     made |= {name: Flag(Feature(feature), code) for name, feature, code in plan.marks}
-    ordinary = {name: Blank(Feature(name), codes) for name, codes in (plan.codes or {}).items()}
-    filled = {name: Fill(ordinary.get(name, Feature(name)), x) for name, x in plan.fills.items()}
-    made |= {name: filled[name] for name in ordinary}
-    for total in plan.sums:
+    filled = {n: Fill(ordinary(n, plan.codes or {}), fill) for n, fill in plan.fills.items()}
+    made |= {name: filled[name] for name in plan.codes or {}}
+    for total in plan.sums:  # which share their parts, since a long chain has millions
         parts = tuple(filled[name] for name in total.terms)
         made[total.name] = Sum(parts, tuple(total.terms.values()), total.rounding)
     return made

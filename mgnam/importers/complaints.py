@@ -3,40 +3,23 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from mgnam.errors import InputError
 
 
 @contextmanager
-def xgboost_errors() -> Iterator[None]:
-    """XGBoost's own complaint, without its clock, source line and stack."""
-    from xgboost.core import XGBoostError
-
+def _errors_of(library: str, noise: str) -> Iterator[None]:
+    """The library's own complaint, without the `noise`: its clock, source line and stack."""
     try:
         yield
-    except XGBoostError as error:
-        complaint = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).partition("Stack trace")[0])
-        raise InputError(f"XGBoost: {' '.join(complaint.split())}") from None
+    except Exception as error:
+        if type(error).__name__ != f"{library}Error":
+            raise
+        complaint = re.sub(noise, "", str(error), flags=re.DOTALL)
+        raise InputError(f"{library}: {' '.join(complaint.split())}") from None
 
 
-@contextmanager
-def lightgbm_errors() -> Iterator[None]:
-    """LightGBM's own complaint, without its source line."""
-    from lightgbm.basic import LightGBMError
-
-    try:
-        yield
-    except LightGBMError as error:
-        raise InputError(f"LightGBM: {str(error).partition(' at /')[0].strip()}") from None
-
-
-@contextmanager
-def catboost_errors() -> Iterator[None]:
-    """CatBoost's own complaint, without its source line."""
-    from catboost import CatBoostError
-
-    try:
-        yield
-    except CatBoostError as error:
-        complaint = re.sub(r"^\S+:\d+: ", "", str(error))
-        raise InputError(f"CatBoost: {complaint}") from None
+xgboost_errors = partial(_errors_of, "XGBoost", r"^\[[\d:]+\] \S+ |Stack trace.*")
+lightgbm_errors = partial(_errors_of, "LightGBM", r" at /.*")
+catboost_errors = partial(_errors_of, "CatBoost", r"^\S+:\d+: ")

@@ -123,21 +123,24 @@ def _levels(booster: Any, X: pd.DataFrame) -> Levels:
         return dict(zip(typed, lists, strict=False))
     seen = _fields(booster.model_to_string(num_iteration=1))["feature_infos"].split()
     meanings = [set(map(meaning, own)) for own in lists]
-    # By the number of lists placed: the best merit so far, and the placings that have it.
+    # By the number of lists placed: the best evidence so far, and the placings that have it.
     best: dict[int, tuple[int, list[Levels]]] = {0: (0, [{}])}
     for name, info in zip(X, seen, strict=True):
         values = set(map(meaning, X[name].dropna().unique()))
         codes = [float(code) for code in info.strip("[]").split(":") if info != "none"]
         is_marked = bool(codes) and not info.startswith("[")
-        for placed, (merit, ways) in sorted(best.items(), reverse=True):
+        for placed, (evidence, ways) in sorted(best.items(), reverse=True):
             if placed == len(lists) or not values & meanings[placed]:
                 continue
             if max(codes, default=0) < len(lists[placed]):
-                merit += (not is_number(X[name])) + is_marked + (values <= meanings[placed])
+                evidence += (not is_number(X[name])) + is_marked + (values <= meanings[placed])
                 rival, others = best.get(placed + 1, (-1, []))
-                if merit >= rival:
+                if evidence >= rival:
                     ways = [way | {name: lists[placed]} for way in ways]
-                    best[placed + 1] = merit, (others * (merit == rival) + ways)[:MOST_PLACINGS]
+                    best[placed + 1] = (
+                        evidence,
+                        (others + ways if evidence == rival else ways)[:MOST_PLACINGS],
+                    )
     _, ways = best.get(len(lists), (0, []))
     # Levels 0, 1, 2 and so on are their own codes, so it does not matter whose they are.
     recoded = [{n: own for n, own in way.items() if own != [*range(len(own))]} for way in ways]

@@ -47,6 +47,3 @@ class Perceptron(Combined):
 
     def values(self, X: pd.DataFrame) -> np.ndarray:
         return np.maximum(matrix_of(self.parts, X) @ self.weights.T + self.biases, 0) @ self.output
-
-    def slope(self, step: Step) -> Span:
-        return STILL if all(part.slope(step) == STILL for part in self.parts) else ANYHOW

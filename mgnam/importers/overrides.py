@@ -33,7 +33,8 @@ def require_as_shipped(model: Any, reads_plain: bool = True) -> None:
 
     A class that states its own form may score as it likes, since that form is checked against it.
     """
-    if method := next(_overrides(model, {"inner_model", *["plain"] * reads_plain}), None):
+    stating_form = {"inner_model", "plain"} if reads_plain else {"inner_model"}
+    if method := next(_overrides(model, stating_form), None):
         raise NoPlainForm(
             f"There is no prover for a {type(model).__name__}: its `{method}` is code of its own, "
             "which may change the score in any way."

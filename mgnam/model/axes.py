@@ -12,7 +12,6 @@ from typing import Literal
 
 import numpy as np
 
-from mgnam.model.terms import Names
 from mgnam.schema.features import UNSEEN, Columns
 from mgnam.sums.arithmetic import add
 
@@ -20,8 +19,17 @@ ORDINARY = -1  # the state of a row that has an amount
 MISSING = 0
 
 
+class _OneFeature:
+    feature: str
+
+    @property
+    def rates(self) -> dict[str, int]:
+        """How fast the quantity changes with each feature that it reads."""
+        return {self.feature: 1}
+
+
 @dataclass(frozen=True)
-class Number:
+class Number(_OneFeature):
     """A numeric feature. Its states are missing, then each special value."""
 
     feature: str
@@ -41,7 +49,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Category:
+class Category(_OneFeature):
     """It has no amounts. Its states are missing, an unseen level, then each level."""
 
     feature: str
@@ -80,6 +88,13 @@ class Total:
     def state_count(self) -> int:
         return 0
 
+    @property
+    def rates(self) -> dict[str, int]:
+        rates: dict[str, int] = {}
+        for addend in self.addends:
+            rates[addend.number.feature] = rates.get(addend.number.feature, 0) + addend.sign
+        return rates
+
     def __call__(self, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
         total = add((a.sign for a in self.addends), (a(columns) for a in self.addends))
         return total, np.full(len(total), ORDINARY)
@@ -97,7 +112,7 @@ class Axis:
     """
 
     quantity: Quantity
-    owner: Names  # the feature, or the whole group of a paired one
+    owner: tuple[str, ...]  # the feature, or the whole group of a paired one
     edges: tuple[float, ...]
     state_cells: tuple[int, ...]
 

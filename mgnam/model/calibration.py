@@ -2,22 +2,16 @@
 
 import numpy as np
 
-from mgnam.model.grades import require_prediction
 from mgnam.model.losses import Loss
 
 
 def shift_to(loss: Loss, scores: np.ndarray, rate: float, weights: np.ndarray | None) -> float:
     """What to add to every score, so that the weighted mean prediction is `rate`."""
-    require_prediction(rate, loss, "The portfolio's rate")
-    wanted = float(loss.score(np.array(rate)))
-    if not loss.classifies:  # the mean of the predictions moves as each of them does
-        return wanted - float(loss.score(np.average(loss.mean(scores), weights=weights)))
-    from scipy.optimize import brentq
-
-    def gap(shift: float) -> float:
-        return np.average(loss.mean(scores + shift), weights=weights) - rate
-
-    return brentq(gap, wanted - scores.max() - 1, wanted - scores.min() + 1)
+    loss.link.require_mean(rate, "The portfolio's rate")
+    if loss.classifies:  # the log loss is least where the means agree
+        return loss.best_constant(np.full(len(scores), rate), weights, offset=scores)
+    mean = np.average(loss.mean(scores), weights=weights)  # which moves as each prediction does
+    return float(loss.score(np.array(rate))) - float(loss.score(mean))
 
 
 def balancing_shift(

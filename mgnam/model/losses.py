@@ -38,6 +38,16 @@ class Link(StrEnum):
             return logistic(score)
         return _exp(score) if self == Link.LOG else score
 
+    def require_mean(self, value: float, subject: str) -> None:
+        """Refuse a value that no model with this link could predict."""
+        low, high, wanted = {
+            Link.LOGIT: (0, 1, "a probability between 0 and 1, such as 0.05 for 5%"),
+            Link.LOG: (0, math.inf, "a mean above 0"),
+            Link.IDENTITY: (-math.inf, math.inf, "a finite number"),
+        }[self]
+        if not low < value < high:
+            raise InputError(f"{subject} is {wanted}, and {value:g} is not.")
+
 
 class Absorbed(NamedTuple):
     """A problem with the same best scores as one with an offset, and with none where possible."""

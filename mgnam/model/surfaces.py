@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mgnam.model.axes import ORDINARY, Quantity
-from mgnam.model.terms import Names, Term
+from mgnam.model.tables import GridTerm
+from mgnam.model.terms import Names
 from mgnam.schema.features import Columns
 
 
@@ -54,8 +55,8 @@ class KnotAxis:
 
 
 @dataclass(frozen=True)
-class SurfaceTerm(Term):
-    """A value for each combination of its axes' cells, and multilinear between the knots.
+class SurfaceTerm(GridTerm):
+    """Multilinear between the knots.
 
     Training centres it along every axis, so it holds no main effects. It need not be monotone on
     its own: it may take back as much slope as the main effect gives.
@@ -68,15 +69,6 @@ class SurfaceTerm(Term):
 
     def __call__(self, columns: Columns) -> np.ndarray:
         return interpolate(self.grid, [axis(columns) for axis in self.axes])
-
-    @property
-    def size(self) -> int:
-        return len(self.values)
-
-    @cached_property
-    def grid(self) -> np.ndarray:
-        """The values, with a dimension for each axis."""
-        return np.reshape(self.values, [axis.size for axis in self.axes])
 
 
 def interpolate(grid: np.ndarray, places: Sequence[Between]) -> np.ndarray:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from mgnam.model.axes import ORDINARY, Axis, Number, Total
+from mgnam.model.axes import ORDINARY, Axis, Number, Quantity, Total
 from mgnam.model.terms import Names, Term
 from mgnam.schema.features import Columns
 
@@ -34,6 +34,10 @@ class ShapeTerm(Term):
     def size(self) -> int:
         return len(self.values) + len(self.state_values)
 
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        return [self.quantity]
+
     def knots(self, feature: str) -> Sequence[float]:
         is_curved = isinstance(self.quantity, Number) and len(self.corners) > 5
         return self.corners[1:-1] if is_curved else ()  # the outermost lie far out in the tails
@@ -47,9 +51,29 @@ class Margin:
     values: tuple[float, ...]
 
 
+class GridTerm(Term):
+    """A term with a value for each combination of its axes' cells."""
+
+    axes: tuple[Any, ...]
+    values: tuple[float, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        return [axis.quantity for axis in self.axes]
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The values, with a dimension for each axis."""
+        return np.reshape(self.values, [axis.size for axis in self.axes])
+
+
 @dataclass(frozen=True)
-class TableTerm(Term):
-    """A value for each combination of its axes' cells."""
+class TableTerm(GridTerm):
+    """Constant within each cell."""
 
     features: Names
     axes: tuple[Axis, ...]
@@ -60,17 +84,8 @@ class TableTerm(Term):
     def __call__(self, columns: Columns) -> np.ndarray:
         return self.grid[tuple(axis(columns) for axis in self.axes)]
 
-    @property
-    def size(self) -> int:
-        return len(self.values)
-
     def main_effects(self) -> Sequence[Term]:
         return [
             TableTerm(m.owner, tuple(axis for axis in self.axes if axis.owner == m.owner), m.values)
             for m in self.margins
         ]
-
-    @cached_property
-    def grid(self) -> np.ndarray:
-        """The values, with a dimension for each axis."""
-        return np.reshape(self.values, [axis.size for axis in self.axes])

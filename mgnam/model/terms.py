@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mgnam.model.axes import Quantity
 from mgnam.schema.features import Columns
 
 Names = tuple[str, ...]
@@ -29,6 +30,17 @@ class Term(ABC):
     @abstractmethod
     def size(self) -> int:
         """The number of fitted values."""
+
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        """What it runs along, if it is a broken line or a table."""
+        return ()
+
+    @property
+    def reads(self) -> Names:
+        """A term belongs to a whole linked group, but reads only the features of its own sums."""
+        names = (name for quantity in self.quantities for name in quantity.rates)
+        return tuple(dict.fromkeys(names)) or self.features
 
     def main_effects(self) -> Sequence[Term]:
         """What an interaction holds of its features' own effects, each with a mean of zero."""

@@ -101,7 +101,7 @@ class Levels:
     @cached_property
     def texts(self) -> dict[str, int]:
         """For an engine that only compares text: the likely spellings, each with its `position`."""
-        likely = (spelling for text in self._exact for spelling in _likely_spellings(text))
+        likely = (spelling for text in self._exact for spelling in likely_spellings(text))
         found = {text: self.position(text) for text in (*self._exact, *likely)}
         return {text: position for text, position in found.items() if position != UNSEEN}
 
@@ -136,12 +136,8 @@ class Levels:
         return {**truths, **numbers}  # Beside the level "1", the number 1 is not "true".
 
 
-def to_labels(
-    column: pd.Series, decimal: Mark = ".", missing: Sequence[Cell] = (), known: Sequence[str] = ()
-) -> pd.Series:
-    """A column as categories: the `known` levels and then any others, or else its own."""
-    if known:
-        return Levels(str(column.name), known, missing).read(column, decimal)
+def to_labels(column: pd.Series, decimal: Mark = ".", missing: Sequence[Cell] = ()) -> pd.Series:
+    """A column as categories, with levels of its own."""
     return Levels.learn(column, missing, decimal).read(column, decimal)
 
 
@@ -153,7 +149,7 @@ def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[object]]:
     return rows, list(cells) if cells.dtype.kind == "f" else distinct.tolist()
 
 
-def _likely_spellings(text: str) -> Iterator[str]:
+def likely_spellings(text: str) -> Iterator[str]:
     yield from (text.lower(), text.upper(), text.title(), text.capitalize())
     if (number := number_in(text)) is None:
         return

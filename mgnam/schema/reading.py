@@ -34,7 +34,29 @@ def as_frame(X: Any) -> pd.DataFrame:
     if X.columns.empty:
         raise InputError("X has no columns.")
     _require_distinct(pd.Index(labels_of(X)))
-    return X if has_names(X) else X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1)
+    return X if has_names(X) else X.set_axis(numbered(X.shape[1]), axis=1)
+
+
+def numbered(count: int) -> list[str]:
+    """The names of an array's columns."""
+    return [f"x{at}" for at in range(count)]
+
+
+def frame_of(X: Any) -> pd.DataFrame:
+    """Rows for a judge of any model. Unlike an estimator, it takes an array that holds text."""
+    X = as_pandas(X)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects().add_prefix("x")
+    if frame.empty:
+        raise InputError("An audit or a proof needs at least one row of features.")
+    return frame
+
+
+def with_text_labels(X: pd.DataFrame) -> pd.DataFrame:
+    """A label that is not text gives way to x0, x1 and so on, by position."""
+    labels = zip(X.columns, numbered(X.shape[1]), strict=True)
+    X = X.set_axis([own if isinstance(own, str) else name for own, name in labels], axis=1)
+    _require_distinct(X.columns)
+    return X
 
 
 def matched(X: Any, features: Sequence[Feature], labels: Sequence[str] | None, owner: str) -> Any:

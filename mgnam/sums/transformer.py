@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mgnam.constraints import Constraints
 from mgnam.schema.frames import as_pandas
+from mgnam.schema.reading import numbered
 from mgnam.schema.special import SpecialValues, codes_by_feature
 from mgnam.sums.plan import SumPlan
 
@@ -95,5 +96,5 @@ class DominanceSums(TransformerMixin, BaseEstimator):
         X = validate_data(
             self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite="allow-nan"
         )
-        numbered = [f"x{position}" for position in range(self.n_features_in_)]
-        return pd.DataFrame(X).set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
+        names = getattr(self, "feature_names_in_", numbered(self.n_features_in_))
+        return pd.DataFrame(X).set_axis(names, axis=1)

@@ -27,21 +27,13 @@ from mgnam.training.threads import in_parallel
 _BY_ROW = ("y", "weights", "sample_weights", "repeats", "exposure", "offset", "groups", "times")
 
 
-@dataclass(frozen=True)
-class Rows:
+@dataclass(frozen=True, kw_only=True)
+class Rows(targets.Target):
     features: tuple[Feature, ...]
     columns: Columns
-    y: np.ndarray  # 0 or 1 for two classes, and a rate where there is exposure
     loss: Loss
-    weights: np.ndarray | None = None  # above zero and on any scale, times any exposure
-    repeats: np.ndarray | None = None  # the observations that each row stands for
-    classes: np.ndarray | None = None  # a classifier's two labels, sorted
-    positive: int = 1  # the position of the label that is 1 in `y`
-    exposure: np.ndarray | None = None  # `y` times this is the row's total
-    offset: np.ndarray | None = None  # of a classifier's score; `y` and `weights` absorb any other
     groups: np.ndarray | None = None  # validation keeps a group's rows together
     times: np.ndarray | None = None  # and takes the latest rows
-    sample_weights: np.ndarray | None = None  # a regression's, without exposure or offset
 
     @classmethod
     def of(
@@ -76,7 +68,7 @@ class Rows:
             target = targets.beside_offset(target, offset, loss)
         groups = targets.marks(groups, "groups", len(frame))
         times = targets.marks(times, "times", len(frame))
-        rows = cls((), {}, loss=loss, groups=groups, times=times, **target._asdict())
+        rows = cls(features=(), columns={}, loss=loss, groups=groups, times=times, **vars(target))
         if (weights := target.weights) is not None and not weights.all():
             frame, rows = frame[weights > 0], rows.subset(weights > 0)
         codes = {} if special_values is None else codes_by_feature(special_values, _typed(frame))
@@ -115,7 +107,7 @@ class Rows:
     def bounding(self, constraints: Constraints) -> Constraints:
         """Check the constraints, and take each unstated bound from a range or from all levels."""
         ranks = {f.name: (f.low, f.high) for f in self.features if f.ranked}
-        stated = Constraints(**constraints.to_dict() | {"bounds": ranks | constraints.bounds})
+        stated = constraints.with_bounds(ranks | constraints.bounds)
         ends = [(np.fmin.reduce(x), np.fmax.reduce(x)) for x in self.ordinary.values()]
         return stated.bounded_by(pd.DataFrame(np.transpose(ends), columns=list(self.columns)))
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +18,16 @@ from mgnam.training.labels import positive_position, sorted_classes
 MOST_REPEATS = 1e8  # of larger multiples, rounding could not tell whether they are whole
 
 
-class Target(NamedTuple):
-    y: np.ndarray
-    weights: np.ndarray | None
-    repeats: np.ndarray | None
-    classes: np.ndarray | None
-    positive: int = 1
-    exposure: np.ndarray | None = None
-    offset: np.ndarray | None = None
-    sample_weights: np.ndarray | None = None
+@dataclass(frozen=True)
+class Target:
+    y: np.ndarray  # 0 or 1 for two classes, and a rate where there is exposure
+    weights: np.ndarray | None = None  # above zero and on any scale, times any exposure
+    repeats: np.ndarray | None = None  # the observations that each row stands for
+    classes: np.ndarray | None = None  # a classifier's two labels, sorted
+    positive: int = 1  # the position of the label that is 1 in `y`
+    exposure: np.ndarray | None = None  # `y` times this is the row's total
+    offset: np.ndarray | None = None  # of a classifier's score; `y` and `weights` absorb any other
+    sample_weights: np.ndarray | None = None  # a regression's, without exposure or offset
 
 
 def checked(
@@ -70,7 +72,7 @@ def beside_offset(target: Target, offset: Any, loss: Loss) -> Target:
     exposure = target.exposure
     if loss.link == Link.LOG:  # the rate times the exposure stays the row's total
         exposure = loss.mean(offset) * (1 if exposure is None else exposure)
-    return target._replace(y=y, weights=weights, exposure=exposure, offset=left)
+    return replace(target, y=y, weights=weights, exposure=exposure, offset=left)
 
 
 def marks(values: Any, name: str, rows: int) -> np.ndarray | None:

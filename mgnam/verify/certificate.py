@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mgnam.constraints import Bounds, Constraints, Kind, Requirement
+from mgnam.constraints import Bounds, Constraints, Kind, Requirement, declared
 from mgnam.verify.counterexample import Counterexample
 
 Status = Literal["proved", "refuted", "unknown"]
@@ -141,9 +141,6 @@ class Certificate:
 
 def unproved(constraints: Constraints, reason: str) -> Certificate:
     """The certificate that says nothing."""
-    findings = (
-        *(Finding("individual", name, None, "unknown") for name in constraints.signs),
-        *(Finding("weak", *pair, "unknown") for pair in constraints.weak),
-        *(Finding("strong", *pair, "unknown") for pair in constraints.strong),
-    )
+    required = declared(constraints.signs, constraints.weak, constraints.strong)
+    findings = tuple(Finding(*requirement, "unknown") for requirement in required)
     return Certificate(findings, constraints.bounds, 0.0, (reason,))

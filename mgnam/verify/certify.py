@@ -18,7 +18,7 @@ from mgnam.importers.models import read_model
 from mgnam.importers.wrappers import unwrap
 from mgnam.model.fitted import FittedModel
 from mgnam.parameters import check_params, number
-from mgnam.schema.frames import as_pandas
+from mgnam.schema.reading import frame_of, numbered, with_text_labels
 from mgnam.schema.special import Codes, SpecialValues, codes_by_feature
 from mgnam.verify.certificate import Certificate, unproved
 from mgnam.verify.counterexample import Counterexample
@@ -85,7 +85,7 @@ def certify(
         raise InputError(
             "certify takes a model, its `Constraints` and the features, in that order."
         )
-    X, deadline = _named(as_pandas(X)), started + time_limit
+    X, deadline = with_text_labels(frame_of(X)), started + time_limit
     try:
         model, X = unwrap(model, X)
         special = codes_by_feature(special_values, X)
@@ -110,7 +110,7 @@ def certify(
 
 
 def _assumed(outside: Outside) -> Iterator[str]:
-    if not outside.named and outside.features != _numbered(len(outside.features)):
+    if not outside.named and outside.features != numbered(len(outside.features)):
         yield f"The model names no features. They are taken as {', '.join(outside.features)}."
     yield from outside.notes
     if outside.doubt:
@@ -151,19 +151,3 @@ def _of_our_own(
             else "The model's terms do not show it, and no counterexample was found."
         )
     return replace(certificate, notes=tuple(notes))
-
-
-def _numbered(count: int) -> list[str]:
-    return [f"x{at}" for at in range(count)]
-
-
-def _named(X: Any) -> pd.DataFrame:
-    """As in the audit, a column whose label is not text is called by its position."""
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects()
-    labels = zip(frame.columns, _numbered(frame.shape[1]), strict=True)
-    frame = frame.set_axis([own if isinstance(own, str) else x for own, x in labels], axis=1)
-    if frame.empty:
-        raise InputError("A proof needs at least one row of features.")
-    if frame.columns.has_duplicates:
-        raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
-    return frame

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 
 from mgnam import Constraints, MGNAMClassifier
-from mgnam.errors import InputError
+from mgnam.errors import InputError, validated
 from mgnam.explain.reason_rules import ReasonRules
 from mgnam.explain.reasons import reason_frame
 from mgnam.explain.scorer import Scorer, describe_frame, undescribed
 from mgnam.explain.spelling import spelled
 from mgnam.explain.wording import ReasonSettings
+from mgnam.model.losses import Link
 from mgnam.schema.columns import ColumnSchema
 
 
@@ -18,7 +19,7 @@ def reasons(score, rows, count=4, favorable=0, labels=None, typical=None):
     features, columns = describe_frame(X)
     scorer = Scorer.of_function(lambda X: np.asarray(score(X), float), features)
     scorer = scorer.with_typical(dict.fromkeys(X, 0) | (typical or {}))
-    rules = ReasonRules.plain(list(X), favorable, "logit", labels or {})
+    rules = ReasonRules.plain(list(X), favorable, Link.LOGIT, labels or {})
     return reason_frame(scorer, columns, X, rules, count)
 
 
@@ -153,7 +154,11 @@ def worded(score, rows, **settings):
     features, columns = describe_frame(X)
     scorer = Scorer.of_function(score, features).with_typical(dict.fromkeys(X, 0))
     return reason_frame(
-        scorer, columns, X, ReasonSettings.of(settings).rules(COLUMNS, 0, "logit"), 2
+        scorer,
+        columns,
+        X,
+        validated(ReasonSettings, settings, str).rules(COLUMNS, 0, Link.LOGIT),
+        2,
     )
 
 
@@ -208,7 +213,7 @@ def test_the_least_effect_can_be_stated():
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        ReasonSettings.of(settings).rules(COLUMNS, 0, "logit")
+        validated(ReasonSettings, settings, str).rules(COLUMNS, 0, Link.LOGIT)
 
 
 @pytest.mark.parametrize("favorable", [0, 1])
@@ -239,5 +244,5 @@ def test_a_masked_groups_leading_feature_is_the_one_that_would_weigh_most_alone(
 
 def test_a_prediction_at_the_cutoff_counts_as_positive():
     for favorable, declined in ((0, [False, True, True]), (1, [True, False, False])):
-        rules = ReasonSettings().rules(COLUMNS, favorable, "logit", cutoff=0.5)
+        rules = ReasonSettings().rules(COLUMNS, favorable, Link.LOGIT, cutoff=0.5)
         assert rules.declines(np.array([0.4, 0.5, 0.6])).tolist() == declined

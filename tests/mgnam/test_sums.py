@@ -11,11 +11,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from mgnam import Constraints, InputError, audit, certify
+from mgnam import Constraints, DominanceSums, InputError, audit, certify
 from mgnam.importers.models import read_model
-from mgnam.sums import DominanceSums, SumPlan
 from mgnam.sums.arithmetic import Rounding
 from mgnam.sums.float32 import as_decimals
+from mgnam.sums.plan import SumPlan
 
 PAIR = Constraints(strong=[("a", "b")])
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mgnam.importers.columns import sum_columns
 from mgnam.importers.forms import Plain
-from mgnam.sums import SumPlan
+from mgnam.sums.plan import SumPlan
 from mgnam_adapters.claims import Claims, Enforcement
 from mgnam_adapters.contract import Adapter, Model, Training
 from mgnam_adapters.wrappers.around import Around

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
-from mgnam.model.grades import check_cuts, require_prediction
+from mgnam.model.grades import check_cuts
 from mgnam.schema.levels import UNSEEN, Levels, to_labels
 from mgnam.schema.numbers import holds_numbers, to_numbers, unit
 from mgnam.schema.special import Codes, codes_by_feature, without_codes
@@ -124,7 +124,7 @@ def _check_calibration(spec: DatasetSpec, roles: Roles) -> None:
     if spec.grades and "grade" in map(fold, roles.columns):
         raise InputError("`grades` adds a column 'grade', and the study uses one. Rename that.")
     if spec.portfolio_rate is not None:
-        require_prediction(spec.portfolio_rate, loss_of(spec), "`portfolio_rate`")
+        loss_of(spec).link.require_mean(spec.portfolio_rate, "`portfolio_rate`")
 
 
 def _bounded(roles: Roles, X: pd.DataFrame) -> Constraints:

@@ -11,7 +11,6 @@ from pydantic import Field
 
 from mgnam.errors import InputError
 from mgnam.fairness.decisions import Cutoffs, Favorable, require_favorable, settle_favorable
-from mgnam.model.grades import require_prediction
 from mgnam.monitor.difference import Difference, compare_models, direction, in_order_of
 from mgnam.monitor.rows import ScoredRows
 from mgnam.phrases import counted
@@ -53,7 +52,7 @@ def diff(
         if (settings.threshold, settings.old_threshold) != (None, None):
             raise InputError("Keep --approval-rate or a threshold: each sets the cutoffs.")
     if settings.threshold is not None:
-        require_prediction(settings.threshold, new.manifest.objective, "--threshold")
+        new.manifest.objective.link.require_mean(settings.threshold, "--threshold")
     also = [ColumnSchema(name=old)] if isinstance(old, str) else []
     batch = _read(new, source, file_format, also)
     if isinstance(old, str):

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from mgnam.constraints import KINDS, Bounds
+from mgnam.constraints import Bounds, Requirement, declared
 from mgnam.model.inputs import Curve, Input
 from mgnam.model.networks import NetworkTerm
 from mgnam.schema.features import Columns
@@ -28,22 +28,16 @@ class PenaltyGrid:
         self, members: ConstrainedTerms, groves: Groves, bounds: Bounds, random: np.random.Generator
     ) -> None:
         self.terms = [cast(NetworkTerm, groves.terms[t]) for t in members.terms]
-        self.features = members.group.features
-        counts = (len(self.features), len(members.group.weak), len(members.group.strong))
-        kinds = [kind for kind, count in zip(KINDS, counts, strict=True) for _ in range(count)]
-        moves = [(name, None) for name in self.features] + [
-            *members.group.weak,
-            *members.group.strong,
-        ]
+        slopes = list(declared(members.group.features, members.group.weak, members.group.strong))
         parts = [
-            Part(groves.networks[t], groves.spans[t], _directions(term.inputs, moves))
+            Part(groves.networks[t], groves.spans[t], _directions(term.inputs, slopes))
             for t, term in zip(members.terms, self.terms, strict=True)
         ]
         # Separate terms share their one input, so the same points put them on the diagonal.
         ends = np.array([[_ends(read, bounds) for read in term.inputs] for term in self.terms])
         low, high = ends.min(axis=(0, 2))[:, None], ends.max(axis=(0, 2))[:, None]
         points = low + (high - low) * unit_points(len(low), random)
-        self.penalty = Penalty(parts, kinds, torch.from_numpy(points))
+        self.penalty = Penalty(parts, [slope.kind for slope in slopes], torch.from_numpy(points))
 
     def learn(self, feature: str, witnesses: Columns) -> None:
         """Add points at which a slope in `feature` was found to be negative."""
@@ -64,8 +58,8 @@ def unit_points(dimensions: int, random: np.random.Generator) -> np.ndarray:
     return points
 
 
-def _directions(inputs: Sequence[Input], moves: Sequence[tuple[str, str | None]]) -> torch.Tensor:
-    steps = [[(x.feature == up) - (x.feature == down) for x in inputs] for up, down in moves]
+def _directions(inputs: Sequence[Input], slopes: Sequence[Requirement]) -> torch.Tensor:
+    steps = [[(x.feature == up) - (x.feature == down) for x in inputs] for _, up, down in slopes]
     return torch.tensor(steps, dtype=torch.float64)
 
 

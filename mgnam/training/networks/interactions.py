@@ -15,8 +15,9 @@ from scipy import special
 from mgnam.model.fitted import FittedModel
 from mgnam.model.losses import moments
 from mgnam.model.terms import Names
+from mgnam.order import linked
 from mgnam.training.networks.fitting import fit_model
-from mgnam.training.networks.layout import Architecture, linked
+from mgnam.training.networks.layout import Architecture
 from mgnam.training.networks.settings import SolverSettings
 from mgnam.training.rows import Rows
 
@@ -116,7 +117,7 @@ def _residuals(model: FittedModel, rows: Rows, bins: list[np.ndarray]) -> tuple[
         curvature = rows.loss.information(scores).clip(min=1e-6)
         return -rows.shares * rows.loss.gradient(y, scores), rows.shares * curvature
 
-    for index in 2 * bins:
+    for index in [*bins, *bins]:  # two sweeps of backfitting
         residual, curvature = derivatives()
         scores += (
             np.bincount(index, residual) / (np.bincount(index, curvature) + 1 / len(residual))

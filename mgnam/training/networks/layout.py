@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from mgnam.model.inputs import Curve, Distribution, Input, Level, Line, Missing,
 from mgnam.model.levels import LevelTerm
 from mgnam.model.networks import NetworkTerm
 from mgnam.model.terms import Names
+from mgnam.order import linked
 from mgnam.schema.features import Feature
 from mgnam.training.rows import Rows
 from mgnam.training.threads import in_parallel
@@ -60,17 +61,6 @@ def lay_out(rows: Rows, architecture: Architecture) -> Layout:
     return _Planner(rows, architecture).plan()
 
 
-def linked(names: Iterable[str], links: Iterable[Names]) -> list[Names]:
-    """`names`, split into the sets that `links` connect. A lone link keeps its own order."""
-    sets = {name: [name] for name in names}
-    for link in links:
-        first, *others = {id(sets[name]): sets[name] for name in link}.values()
-        for other in others:
-            first += other
-            sets.update(dict.fromkeys(other, first))
-    return [tuple(members) for members in {id(each): each for each in sets.values()}.values()]
-
-
 class _Planner:
     def __init__(self, rows: Rows, architecture: Architecture) -> None:
         self.rows, self.architecture = rows, architecture
@@ -104,8 +94,6 @@ class _Planner:
         reads = [read for name in names for read in inputs[name]]
         if not group.features:
             reads += self._flags(names)
-        # A slope on the diagonal (Equation 6) does not give Definition 2.3 inside a grove.
-        strengthened = Group(group.features, weak=(), strong=group.pairs)
         has_levels = any(self.features[name].is_category for name in names)
         # Two units are too few to twist a surface.
         hidden = tuple(units * (2 if added else 1) for units in self._hidden(names))
@@ -113,7 +101,9 @@ class _Planner:
         apart = self.architecture.apart
         if apart and all(set(side) & set(names) for side in apart):
             self.layout.blind[len(self.layout.terms)] = apart
-        self.layout.add([term], strengthened, self.architecture.constructed or added or has_levels)
+        constructed = self.architecture.constructed or added or has_levels
+        # A slope on the diagonal (Equation 6) does not give Definition 2.3 inside a grove.
+        self.layout.add([term], group.strengthened(), constructed)
         for feature in (self.features[name] for name in names):
             if not added and feature.is_category and len(feature.levels or ()) > MAX_GROVE_LEVELS:
                 self._add_levels(names, feature)

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
@@ -74,7 +73,7 @@ def separability(
     rows.require(sides[0] + sides[1])
     if not all(sides) or set(sides[0]) & set(sides[1]):
         raise InputError("`first` and `second` each need a feature, and must share none.")
-    if min(np.bincount(rows.y.astype(int)) if rows.loss.classifies else [len(rows.y)]) < 2 * FOLDS:
+    if len(rows.splitter.k_folds(seed, 2 * FOLDS)) < 2 * FOLDS:
         raise InputError(f"The test needs at least {2 * FOLDS} rows, of each class if any.")
 
     cases = {"ignored": Constraints()}
@@ -91,12 +90,9 @@ def separability(
 
 
 def _accuracy(rows: Rows, architecture: Architecture, seed: int) -> tuple[float, str]:
-    folds = (StratifiedKFold if rows.loss.classifies else KFold)(
-        FOLDS, shuffle=True, random_state=seed
-    )
     metric = roc_auc_score if rows.loss.classifies else r2_score
     accuracies, note = [], ""
-    for training, held_out in folds.split(rows.y, rows.y):
+    for training, held_out in rows.splitter.k_folds(seed, FOLDS):
         test = rows.subset(held_out)
         with computing(threads=1):
             model = fit_model(rows.subset(training), architecture, SolverSettings(seed=seed)).model

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mgnam.constraints import Bounds, Constraints
 from mgnam.errors import InputError
-from mgnam.schema.frames import as_pandas
+from mgnam.schema.reading import frame_of, with_text_labels
 from mgnam.schema.special import SpecialValues, codes_by_feature, is_special, without_codes
 from mgnam.verify.audit.axes import Axis
 
@@ -40,9 +40,9 @@ class Table:
     """
 
     def __init__(self, X: Any, constraints: Constraints, special_values: SpecialValues) -> None:
-        self._given, frame = X, _as_frame(X)
+        self._given, frame = X, frame_of(X)
         self._labels = frame.columns
-        frame = self._named(frame)
+        frame = with_text_labels(frame)
         self._codes = codes_by_feature(special_values, frame)
         signs = constraints.signs
         self._ordered = {
@@ -65,10 +65,10 @@ class Table:
         self.frame = self._widened(frame)
 
     def like_frame(self, rows: Any) -> pd.DataFrame:
-        rows = _as_frame(rows)
+        rows = frame_of(rows)
         if absent := [label for label in self._labels if label not in rows.columns]:
             raise InputError(f"`rows` lacks the column {absent[0]!r}.")
-        return self._widened(self._coded(self._named(rows[self._labels]), self.axes))
+        return self._widened(self._coded(with_text_labels(rows[self._labels]), self.axes))
 
     def inside(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows that lie in the domain."""
@@ -142,15 +142,6 @@ class Table:
             frame[name] = pd.Categorical.from_codes(ranks, dtype=dtype)
         return frame
 
-    def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A label that is not text gives way to x0, x1 and so on, by position."""
-        names = [n if isinstance(n, str) else f"x{at}" for at, n in enumerate(self._labels)]
-        frame = frame.set_axis(names, axis=1)
-        if frame.columns.has_duplicates:
-            twice = frame.columns[frame.columns.duplicated()][0]
-            raise InputError(f"Two columns are named {twice!r}.")
-        return frame
-
     def _coded(self, frame: pd.DataFrame, monotone: Mapping[str, object]) -> pd.DataFrame:
         frame = frame.copy(deep=False)
         for name, dtype in self._ordered.items():
@@ -179,11 +170,3 @@ class Table:
         values, (low, high) = column.to_numpy(float, na_value=np.nan), self.constraints.bounds[name]
         outside = (values < low) | (values > high)
         return outside & ~is_special(column.to_numpy(), self._codes.get(name, ()))
-
-
-def _as_frame(X: Any) -> pd.DataFrame:
-    X = as_pandas(X)
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
-    if frame.empty:
-        raise InputError("The audit needs at least one row of features.")
-    return frame

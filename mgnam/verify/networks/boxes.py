@@ -115,8 +115,8 @@ def search(slope: Slope, low: np.ndarray, high: np.ndarray, slack: float, budget
         divisible = (low < centre) & (centre < high)  # adjacent floats have no middle
         stuck |= bool((undecided & ~divisible.any(axis=1)).any())
         split = undecided & divisible.any(axis=1)
-        doubt = np.where(divisible[split], influence[split] @ space.inputs_by_axis, -1)
-        low, high = _halves(low[split], high[split], doubt.argmax(axis=1))
+        looseness = np.where(divisible[split], influence[split] @ space.inputs_by_axis, -1)
+        low, high = _halves(low[split], high[split], looseness.argmax(axis=1))
     proved = not (stuck or len(low) or len(worst_points))
     return Outcome(proved, boxes, space.features(worst_points))
 
@@ -124,7 +124,7 @@ def search(slope: Slope, low: np.ndarray, high: np.ndarray, slack: float, budget
 def _bound(
     w: np.ndarray, b: np.ndarray, c: np.ndarray, centre: np.ndarray, radius: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each box: the slope at its centre, a floor under it, and each input's share of doubt."""
+    """By box: the slope at its centre, a floor under it, and each input's part in the gap."""
     z, reach = centre @ w.T + b, radius @ np.abs(w).T
     # logistic' is even and has one peak, so these are its exact ends over each unit's interval.
     most = _logistic_slope(np.maximum(np.abs(z) - reach, 0))
@@ -134,9 +134,9 @@ def _bound(
     terms = c * _logistic_slope(np.abs(z))
     gradient = (terms * -np.tanh(z / 2)) @ w
     size = np.abs(c) * most
-    doubt = (np.abs(gradient) * radius).sum(axis=1) + (size * reach**2).sum(axis=1) / 2
+    remainder = (np.abs(gradient) * radius).sum(axis=1) + (size * reach**2).sum(axis=1) / 2
     values = terms.sum(axis=1)
-    return values, np.maximum(by_intervals, values - doubt), (size @ np.abs(w)) * radius
+    return values, np.maximum(by_intervals, values - remainder), (size @ np.abs(w)) * radius
 
 
 def _logistic_slope(distance: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from mgnam.verify.search.space import Moves, Space
 from mgnam.verify.trees.from_tables import as_trees
 
 Search = Callable[[Moves, list[int], Goal], Gap]
+Aim = Literal["short violation", "any violation", "worst gap"]
 SAME_GAP = 1e-9  # relative: a bound this near to what was found makes it exact
 LEAST_SECONDS = 2.0  # for the structure, which needs so long only for chains of hundreds
 
@@ -69,10 +71,12 @@ class PlainProver:
             case = cases.get(Requirement(example.kind, example.feature, example.over))
             if case and example.gap > self.slack:
                 self._adopt(case, example, example.gap)
-        for settles in (True, False):
-            self._share_time([c for c in cases.values() if self._status(c) == "unknown"], settles)
-        for _ in range(2):
-            self._share_time([c for c in cases.values() if c.counterexample and not c.is_exact])
+        first_aims: list[Aim] = ["short violation", "any violation"]
+        for aim in first_aims:
+            self._share_time([c for c in cases.values() if self._status(c) == "unknown"], aim)
+        for _ in range(2):  # the second round hands out what quick searches left over
+            inexact = [c for c in cases.values() if c.counterexample and not c.is_exact]
+            self._share_time(inexact, "worst gap")
         everywhere = all(case.everywhere and not case.counterexample for case in cases.values())
         return Certificate(
             findings=tuple(map(self._finding, cases.values())),
@@ -104,24 +108,23 @@ class PlainProver:
         bound = self.structure.worst_drop(step, moves.longest) if moves.exist else 0.0
         return _Case(requirement, bound, everywhere=False)
 
-    def _share_time(self, cases: list[_Case], shortest_steps: bool | None = None) -> None:
-        """Look for any violation, in the shortest steps or not; or given None, for the worst."""
+    def _share_time(self, cases: list[_Case], aim: Aim) -> None:
+        refines, shortest_steps = aim == "worst gap", aim == "short violation"
         cases = [case for case in cases if not case.is_final]
         for done, case in enumerate(cases):
             search = self._search if time.monotonic() < self.deadline else None
             seconds = (self.deadline - time.monotonic()) / (len(cases) - done)
-            refines = shortest_steps is None
             if not search or seconds <= (2 * case.seconds if refines else 0):
                 continue
             goal = Goal(
                 floor=max(self.slack, case.found),
                 deadline=time.monotonic() + seconds,
                 enough=self.slack if shortest_steps else math.inf,
-                shortest_steps=bool(shortest_steps),
+                shortest_steps=shortest_steps,
             )
             moved = self.structure.moved(self.space.step(case.requirement))
             gap = search(self.space.moves(case.requirement), moved, goal)
-            case.parts, case.seconds = case.parts + gap.parts, seconds * refines
+            case.parts, case.seconds = case.parts + gap.parts, seconds if refines else 0
             case.is_final = gap.final
             case.bound = min(case.bound, max(gap.bound, case.found))
             if gap.points and gap.found > goal.floor:

@@ -31,13 +31,14 @@ class Structure:
         if isinstance(body, Weights):
             least, _ = added(*(scaled(s, (body.weights[c],) * 2) for c, s in slopes.items()))
             return -least * length if least < 0 else 0.0
-        return sum(
-            self._drop(column, way)
-            for column, (least, most) in slopes.items()
-            for way in (
-                [EITHER_WAY] if (least, most) == ANYHOW else [-1] * (least < 0) + [1] * (most > 0)
-            )
-        )
+        drop = 0.0
+        for column, (least, most) in slopes.items():
+            if (least, most) == ANYHOW:
+                drop += self._drop(column, EITHER_WAY)
+            else:
+                drop += self._drop(column, -1) if least < 0 else 0
+                drop += self._drop(column, 1) if most > 0 else 0
+        return drop
 
     def _column_drop(self, column: int, way: int) -> float:
         """The most that the model falls as a column rises (1), falls (-1) or does anything."""

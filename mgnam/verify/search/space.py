@@ -130,10 +130,8 @@ class Space:
 
     def bounding(self, constraints: Constraints) -> Constraints:
         """The constraints, with the bounds of each of their features."""
-        bounds = {
-            name: (self.ranges[name].low, self.ranges[name].high) for name in constraints.signs
-        }
-        return Constraints(**constraints.to_dict() | {"bounds": bounds})
+        ranges = {name: self.ranges[name] for name in constraints.signs}
+        return constraints.with_bounds({name: (own.low, own.high) for name, own in ranges.items()})
 
     def step(self, requirement: Requirement) -> Step:
         rates = zip(requirement.names, (1, -1), strict=False)

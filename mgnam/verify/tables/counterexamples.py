@@ -26,7 +26,7 @@ from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.plain.structure import Structure
 from mgnam.verify.search.gaps import Goal
 from mgnam.verify.search.space import SAMPLED_ROWS, Range, Space
-from mgnam.verify.tables.slopes import profiles_of, rates_of
+from mgnam.verify.tables.slopes import profiles_of
 from mgnam.verify.trees.branch_and_bound import TreeSearch, compile_kernels
 from mgnam.verify.trees.from_tables import as_trees
 
@@ -85,29 +85,26 @@ def _range(feature: Feature, constraints: Constraints) -> Range:
 
 def _at_knots(model: FittedModel, required: Requirement, space: Space) -> Plain | None:
     """The terms that the requirement's step can change. None if they make too large a table."""
-    terms: list[Any] = []
+    terms = [term for term in model.terms if set(term.reads) & set(required.names)]
     knots: dict[Quantity, list[float]] = defaultdict(list)
-    for term in model.terms:
-        profiles = list(profiles_of(term))
-        if any(name in rates_of(p.quantity) for p in profiles for name in required.names):
-            terms.append((term, [profile.quantity for profile in profiles]))
-            for profile in profiles:
-                knots[profile.quantity] += profile.knots.tolist()
+    for term in terms:
+        for profile in profiles_of(term):
+            knots[profile.quantity] += profile.knots.tolist()
     cells = {}
     for quantity, own in knots.items():
         # The search cannot put a sum on a knot, or both of a pair's steps.
-        moves = not rates_of(quantity).keys().isdisjoint(required.names)
+        moves = not quantity.rates.keys().isdisjoint(required.names)
         is_fine = moves and (isinstance(quantity, Total) or required.over is not None)
         cells[quantity] = _cells(quantity, own, space, FINE_PARTS if is_fine else 1)
     position = {quantity: at for at, quantity in enumerate(cells)}
     tables = []
-    for term, quantities in terms:
-        cuts, amounts = zip(*(cells[quantity] for quantity in quantities), strict=True)
+    for term in terms:
+        cuts, amounts = zip(*(cells[quantity] for quantity in term.quantities), strict=True)
         if math.prod(map(len, amounts)) > MOST_CELLS:
             return None
         grids = np.meshgrid(*amounts, indexing="ij")
         values = _on_own_axes(term)({str(at): grid.ravel() for at, grid in enumerate(grids)})
-        columns = tuple(position[quantity] for quantity in quantities)
+        columns = tuple(position[quantity] for quantity in term.quantities)
         tables.append(Table(columns, cuts, values.reshape(grids[0].shape)))
     return Plain(tuple(map(_column, cells)), Tables(tuple(tables)))
 
@@ -116,7 +113,7 @@ def _cells(
     quantity: Quantity, knots: list[float], space: Space, parts: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cuts of a plain table's axis, and an amount in each of its cells, missing first."""
-    rates = rates_of(quantity)
+    rates = quantity.rates
     ranges = [space.ranges[name] for name in rates]
     ends = [
         (rate * own.low, rate * own.high) for rate, own in zip(rates.values(), ranges, strict=True)
@@ -153,8 +150,6 @@ def _on_own_axes(term: Any) -> Any:
 def _column(quantity: Quantity) -> made.Column:
     if not isinstance(quantity, Total):
         return made.Feature(quantity.feature)
-    parts = (
-        made.Fill(made.Blank(made.Feature(addend.number.feature), addend.number.codes), addend.fill)
-        for addend in quantity.addends
-    )
-    return made.Sum(tuple(parts), tuple(addend.sign for addend in quantity.addends))
+    fills = {a.number.feature: a.fill for a in quantity.addends}
+    codes = {a.number.feature: a.number.codes for a in quantity.addends}
+    return made.dominance_sum(quantity.rates, fills, codes)

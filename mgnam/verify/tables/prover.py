@@ -15,12 +15,12 @@ from functools import cache
 
 import numpy as np
 
-from mgnam.constraints import Constraints, Requirement
-from mgnam.model.axes import Quantity, Total
+from mgnam.constraints import Constraints, Requirement, declared
+from mgnam.model.axes import Category, Quantity, Total
 from mgnam.model.fitted import FittedModel
 from mgnam.verify.certificate import Certificate, Finding
 from mgnam.verify.tables.restrictions import restriction_findings
-from mgnam.verify.tables.slopes import Profile, falls, numbers_of, profiles_of, rates_of
+from mgnam.verify.tables.slopes import Profile, falls, profiles_of
 
 ROUNDING = 1e-13  # of the terms' magnitude: what adding them up may cost a score
 FLOAT32_ERROR, FLOAT32_SHARE = 2.0**-24, 1e-5
@@ -37,18 +37,17 @@ class TableProver:
         self._profiles: dict[Quantity, list[Profile]] = defaultdict(list)
         self._unreadable: set[str] = set()  # features in a term whose slope has no bound
         for term in model.terms:
-            profiles = list(profiles_of(term))
-            if not profiles:
+            if not term.quantities:
                 self._unreadable.update(term.features)
-            for profile in profiles:
+            for profile in profiles_of(term):
                 self._profiles[profile.quantity].append(profile)
         self._quantities = list(self._profiles)
         self._rates: dict[str, dict[int, int]] = defaultdict(dict)  # by a quantity's position
         for at, quantity in enumerate(self._quantities):
-            for name, rate in rates_of(quantity).items():
+            for name, rate in quantity.rates.items():
                 self._rates[name][at] = rate
             if not self._is_readable(quantity):
-                self._unreadable.update(rates_of(quantity))
+                self._unreadable.update(quantity.rates)
         self._inexact = {at for at, own in enumerate(self._quantities) if self._may_jump(own)}
         self._fall = cache(self._worst_fall)
         sizes = (np.abs(getattr(term, "values", ())).max(initial=0) for term in model.terms)
@@ -58,11 +57,7 @@ class TableProver:
     def certify(self, deadline: float = math.inf) -> Certificate:
         """Where the slopes leave a constraint open, a search looks for two rows that refute it."""
         constraints = self._constraints
-        requirements = [
-            *(Requirement("individual", name) for name in self._signs),
-            *(Requirement("weak", *pair) for pair in constraints.weak),
-            *(Requirement("strong", *pair) for pair in constraints.strong),
-        ]
+        requirements = declared(self._signs, constraints.weak, constraints.strong)
         findings = [self._decide(requirement, deadline) for requirement in requirements]
         notes = ["Weak pairs are held as strong ones."] if constraints.weak else []
         if self._inexact and any(found.over and found.status == "unknown" for found in findings):
@@ -106,11 +101,13 @@ class TableProver:
 
     def _is_readable(self, quantity: Quantity) -> bool:
         """A value that a term takes for a code, and the model for an amount, would break a line."""
-        numbers = numbers_of(quantity)
-        codes_agree = all({*n.codes} <= {*self._features[n.feature].special} for n in numbers)
-        return (
-            bool(numbers) and codes_agree and all(p.is_readable for p in self._profiles[quantity])
+        if isinstance(quantity, Category):
+            return False
+        numbers = (
+            [a.number for a in quantity.addends] if isinstance(quantity, Total) else [quantity]
         )
+        codes_agree = all({*n.codes} <= {*self._features[n.feature].special} for n in numbers)
+        return codes_agree and all(profile.is_readable for profile in self._profiles[quantity])
 
     def _may_jump(self, quantity: Quantity) -> bool:
         """Whether two sums that are equal on paper can lie on either side of one of its steps.
@@ -121,7 +118,7 @@ class TableProver:
         steps = [p.knots for p in self._profiles[quantity] if p.jumps and len(p.knots)]
         if not steps or not isinstance(quantity, Total) or len(quantity.addends) < 2:
             return False
-        features = [self._features[name] for name in rates_of(quantity)]
+        features = [self._features[name] for name in quantity.rates]
         if all(feature.whole for feature in features):
             return False
         if any(float(f"{edge:.9g}") == edge for edge in np.concatenate(steps).tolist()):

@@ -9,28 +9,29 @@ import numpy as np
 from mgnam.model.axes import Category, Number
 from mgnam.model.fitted import FittedModel
 from mgnam.model.restrictions import Shape
-from mgnam.model.surfaces import SurfaceTerm
-from mgnam.model.tables import ShapeTerm, TableTerm
+from mgnam.model.tables import GridTerm, ShapeTerm
 from mgnam.model.terms import Term
 from mgnam.schema.features import Feature
 from mgnam.verify.certificate import Finding, RestrictionKind, Status
-from mgnam.verify.tables.slopes import falls, profiles_of, rates_of
+from mgnam.verify.tables.slopes import falls, profiles_of
 
 
 def restriction_findings(model: FittedModel, slack: float) -> Iterator[Finding]:
     """What fails for a feature that acts alone is refuted. Beside others it is only not shown."""
     stated, features = model.restrictions, {feature.name: feature for feature in model.features}
 
+    def reading(name: str) -> list[Term]:
+        return [term for term in model.terms if name in term.reads]
+
     def judged(kind: RestrictionKind, name: str, text: str, excess: float) -> Finding:
-        acts_alone = all(_acts_alone(term) for term in _reading(model, name))
+        kinds = ([*map(type, term.quantities)] for term in reading(name))
+        acts_alone = all(own in ([Number], [Category]) for own in kinds)
         is_sure = acts_alone and np.isfinite(excess)
         status: Status = "proved" if excess <= slack else "refuted" if is_sure else "unknown"
         return Finding(kind, name, None, status, stated=text)
 
     for name, shape in stated.shapes.items():
-        yield judged(
-            "shape", name, shape, _beyond_shape(_reading(model, name), features[name], shape)
-        )
+        yield judged("shape", name, shape, _beyond_shape(reading(name), features[name], shape))
     for name, (low, high) in stated.caps.items():
         yield judged("cap", name, f"{low:g} to {high:g}", _beyond_cap(model, name, low, high))
     for entry in stated.forbid:
@@ -40,24 +41,9 @@ def restriction_findings(model: FittedModel, slack: float) -> Iterator[Finding]:
         yield Finding("forbid", entry[0], over, status, stated=" with ".join(entry))
 
 
-def _reads(term: Term) -> set[str]:
-    """By its axes, whatever its `features` say."""
-    read = {name for profile in profiles_of(term) for name in rates_of(profile.quantity)}
-    return read or set(term.features)
-
-
-def _reading(model: FittedModel, name: str) -> list[Term]:
-    return [term for term in model.terms if name in _reads(term)]
-
-
-def _acts_alone(term: Term) -> bool:
-    return [type(profile.quantity) for profile in profiles_of(term)] in ([Number], [Category])
-
-
 def _joins(term: Term, entry: Sequence[str]) -> bool:
     """A paired feature's sums are its main effect, and no interaction."""
-    read = _reads(term)
-    is_one_quantity = len(list(profiles_of(term))) == 1
+    read, is_one_quantity = set(term.reads), len(term.quantities) == 1
     return {*entry} <= read and len(read) > 1 and not (len(entry) == 1 and is_one_quantity)
 
 
@@ -65,8 +51,8 @@ def _beyond_shape(terms: list[Term], feature: Feature, shape: Shape) -> float:
     """How far, in score, the model may depart from the shape."""
     own = Number(feature.name, feature.special)
     every = [profile for term in terms for profile in profiles_of(term)]
-    along = [profile for profile in every if feature.name in rates_of(profile.quantity)]
-    is_read = all(any(True for _ in profiles_of(term)) for term in terms)
+    along = [profile for profile in every if feature.name in profile.quantity.rates]
+    is_read = all(term.quantities for term in terms)
     if not is_read or any(p.quantity != own or not p.is_readable for p in along):
         return np.inf
     if not along:
@@ -101,9 +87,9 @@ def _beyond_cap(model: FittedModel, name: str, low: float, high: float) -> float
     """Of all the terms that read the feature, each less its mean over the training rows."""
     least = most = 0.0
     for term, mean in zip(model.terms, model.means, strict=True):
-        if name not in _reads(term):
+        if name not in term.reads:
             continue
-        if not isinstance(term, ShapeTerm | TableTerm | SurfaceTerm):
+        if not isinstance(term, ShapeTerm | GridTerm):
             return np.inf
         values = np.array([*term.values, *getattr(term, "state_values", ())]) - mean
         least, most = least + values.min(), most + values.max()

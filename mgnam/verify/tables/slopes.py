@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mgnam.model.axes import Number, Quantity, Total
+from mgnam.model.axes import Quantity
 from mgnam.model.surfaces import SurfaceTerm
 from mgnam.model.tables import ShapeTerm, TableTerm
 from mgnam.model.terms import Term
@@ -51,22 +51,6 @@ def profiles_of(term: Term) -> Iterator[Profile]:
         for at, steps in enumerate(term.axes):
             rises = _rises(term.grid, at, len(steps.edges) + 1)
             yield Profile(steps.quantity, np.array(steps.edges), *rises, jumps=True)
-
-
-def rates_of(quantity: Quantity) -> dict[str, int]:
-    """How fast it changes with each feature that it reads."""
-    if not isinstance(quantity, Total):
-        return {quantity.feature: 1}
-    rates = dict.fromkeys((addend.number.feature for addend in quantity.addends), 0)
-    for addend in quantity.addends:
-        rates[addend.number.feature] += addend.sign
-    return rates
-
-
-def numbers_of(quantity: Quantity) -> list[Number]:
-    if isinstance(quantity, Total):
-        return [addend.number for addend in quantity.addends]
-    return [quantity] if isinstance(quantity, Number) else []
 
 
 def falls(profiles: Sequence[Profile], direction: int) -> np.ndarray:

@@ -21,6 +21,8 @@ trailing_zeros: Any = numbers.trailing_zeros
 inner = register_jitable(_nrt=False)  # allocates nothing, so it need not count references
 
 IMPOSSIBLE = 1e200
+# A climb shortens this share of its steps at random, down to that share of the longest.
+SHORTENED_STEPS, LEAST_STEP_SHARE = 0.8, 0.002
 TIE = 1e-30  # a box that excludes a state costs it this much at least, so that ties get settled
 
 
@@ -99,7 +101,9 @@ def climb(
             draws[turn, 1] * (starts[variable + 1] - starts[variable])
         )
         if variable < variables.ends and variable % 2:  # a big end stands for the step's length
-            tried_step = variables.longest * 0.002 ** (draws[turn, 2] ** 2 * (draws[turn, 3] < 0.8))
+            tried_step = variables.longest
+            if draws[turn, 3] < SHORTENED_STEPS:
+                tried_step *= LEAST_STEP_SHARE ** (draws[turn, 2] ** 2)
             tried_step = np.ceil(tried_step) if variables.whole else tried_step
         if turn < count - 1:
             continue
@@ -439,7 +443,7 @@ def _best_cut(
     The variable is -1 where the best boxes agree and the steps' ends are settled.
     """
     alone, up_to, from_on = losses[0], losses[1], losses[2]
-    found, merit = (-1, 0, 0.0, 0.0), 0.0
+    found, best_score = (-1, 0, 0.0, 0.0), 0.0
     for variable in range(len(first) - 1):
         begin, end = first[variable], first[variable + 1]
         least, most = IMPOSSIBLE, 0.0
@@ -450,7 +454,8 @@ def _best_cut(
         for at in range(begin, end - 1 if most or variable < ends else begin):
             least = min(least, alone[at])
             before, after = max(up_to[at], least), from_on[at + 1]
+            # The product rule of strong branching; its other terms only break ties.
             own = before * after + 1e-3 * room * (before + after) + TIE * (TIE + most)
-            if own > merit:
-                found, merit = (variable, at, before, after), own
+            if own > best_score:
+                found, best_score = (variable, at, before, after), own
     return found

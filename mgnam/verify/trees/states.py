@@ -6,11 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
 from mgnam.importers.columns import Column, Sum, around
 from mgnam.importers.forms import Trees
+from mgnam.order import linked
 from mgnam.verify.search.space import Moves, Point, Range, Space, roundest
 
 MOST_JOINT_STATES = 8_192  # of features that one column reads together; beyond, they are sampled
@@ -92,13 +94,13 @@ def choices(space: Space, moves: Moves, cuts: Cuts, columns: Iterable[Column]) -
         if any(len(p.sources) > 1 or isinstance(p, Sum) for p in column.walk())
     ]
     summed = {n for c in joint for part in c.walk() if isinstance(part, Sum) for n in part.features}
-    links = [set(column.features) for column in joint]
-    if any(link & set(names) for link in links):
-        links.append(set(names))
+    links = [column.features for column in joint]
+    if not set(names).isdisjoint(chain(*links)):
+        links.append(names)
     else:
         made.variables = list(_ends(moves, cuts))
         made.ends = len(made.variables)
-    blocks = _merged(links)
+    blocks = linked(chain(*links), links)
     for block in blocks:
         variable, complete = _joint(space, moves, sorted(block), cuts, summed)
         made.variables.append(variable)
@@ -121,14 +123,6 @@ def _ends(moves: Moves, cuts: Cuts) -> Iterator[Variable]:
             in_lower = {name: cells[1] for name in sharing if lower[name] == end}
             in_higher = {name: cells[1] for name in sharing if lower[name] != end}
             yield Variable(in_lower, in_higher, cells)
-
-
-def _merged(links: list[set[str]]) -> list[set[str]]:
-    blocks: list[set[str]] = []
-    for link in links:
-        met = [block for block in blocks if block & link]
-        blocks = [*(block for block in blocks if not block & link), link.union(*met)]
-    return blocks
 
 
 def _joint(
