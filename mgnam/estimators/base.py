@@ -157,8 +157,8 @@ class NetworkEstimator(Certified, BaseEstimator):
             )
         self._adopt(fit, constraints, rows.classes, labels_of(X), has_names(X))
         self._positive = rows.positive
-        if self._must_be_proved and self.certificate_.status != "proved":
-            raise RuntimeError(f"The fitted model has no proof. {self.certificate_}")
+        if self._must_be_proved and (proof := self._proof_of_terms()).status != "proved":
+            raise RuntimeError(f"The fitted model has no proof. {proof}")
         return self
 
     def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:

@@ -8,9 +8,11 @@ from typing import Any
 
 from mgnam.constraints import Bounds, Constraints
 from mgnam.estimators.predictors import Predictor
+from mgnam.importers.columns import NoPlainForm
+from mgnam.importers.wrappers import unwrap
 from mgnam.schema.features import Columns
 from mgnam.schema.special import is_special
-from mgnam.verify.certificate import Certificate, OutsideDomainWarning
+from mgnam.verify.certificate import Certificate, OutsideDomainWarning, unproved
 from mgnam.verify.own_models import has_tables, prove
 
 _THIS_PROVER = object()  # a pickle holds a copy, so what it stored is proved again
@@ -22,6 +24,13 @@ class Certified(Predictor):
     @property
     def certificate_(self) -> Certificate:
         """Whether the model as it is now obeys `constraints` as they are now."""
+        try:
+            unwrap(self)
+        except NoPlainForm as reason:  # a subclass scores in its own way
+            return unproved(self.constraints_, str(reason))
+        return self._proof_of_terms()
+
+    def _proof_of_terms(self) -> Certificate:
         subject = (self._fitted(), self.constraints, self.constraints_, _THIS_PROVER)
         proved_for, certificate = vars(self).get("_proof", ((), None))
         if certificate is None or not all(map(operator.is_, subject, proved_for)):
@@ -37,9 +46,9 @@ class Certified(Predictor):
 
     def _proved_domain(self) -> Bounds:
         """Tables are proved everywhere or nowhere, so scoring them waits for no prover."""
-        if has_tables(self.model_) or self.certificate_.status != "proved":
+        if has_tables(self.model_) or (proof := self._proof_of_terms()).status != "proved":
             return {}
-        return self.certificate_.domain
+        return proof.domain
 
     def _warn_outside_domain(self, columns: Columns) -> None:
         special = {feature.name: feature.special for feature in self.model_.features}

@@ -21,6 +21,7 @@ from mgnam.export.exportable import Exportable
 from mgnam.export.options import Banding, Target
 from mgnam.export.scorecard import Scorecard
 from mgnam.fairness.decisions import require_favorable
+from mgnam.importers.wrappers import unwrap
 from mgnam.model.grades import check_cuts
 from mgnam.model.offsets import offsets
 from mgnam.schema.columns import ColumnSchema
@@ -35,7 +36,7 @@ SEEN_VALUES = 101
 
 
 def exportable(estimator: Predictor, offset: str | None, grades: Sequence[float]) -> Exportable:
-    model = estimator._fitted()
+    model, _ = unwrap(estimator)  # which refuses a subclass that scores in its own way
     loss, columns = model.loss, [ColumnSchema.of(feature) for feature in model.features]
     if model.has_offset and not isinstance(offset, str):
         raise InputError(

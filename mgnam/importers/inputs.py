@@ -32,12 +32,14 @@ class Outside:
     prediction: Callable[[pd.DataFrame], Any] | None = None  # what its user gets, after any link
     closed: tuple[str, ...] = ()  # features of which it refuses values that it was not fitted on
     doubt: str = ""  # why the user's own call may score otherwise, so that nothing is proved
+    other_reading: Outside | None = None  # of a file that its library can score in two ways
 
 
 def prediction_of(estimator: Any) -> Callable[[Any], Any] | None:
     """What an estimator's user decides by: the last class's probability, or a predicted number."""
     if hasattr(estimator, "predict_proba"):
-        return lambda rows: estimator.predict_proba(rows)[:, -1]
+        # Under an objective of the user's own, LightGBM gives one raw score for each row.
+        return lambda rows: np.column_stack([estimator.predict_proba(rows)])[:, -1]
     return None if len(getattr(estimator, "classes_", ())) else estimator.predict
 
 

@@ -56,7 +56,7 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
     booster = model.booster_ if isinstance(model, lightgbm.LGBMModel) else model
     if not isinstance(booster, lightgbm.Booster):
         raise NoPlainForm(f"There is no prover for a {type(model).__name__}.")
-    if model is not booster and _stops_early(model):
+    if _is_set(model, "pred_early_stop"):
         raise NoPlainForm(
             "With `pred_early_stop`, a row's score leaves out trees that another's has, which can "
             "break any constraint. Set it to False."
@@ -83,6 +83,7 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
                 return factor * np.asarray(caller.predict(data, raw_score=True, num_threads=1))
             return (prediction_of(caller) or caller.predict)(data)
 
+    takes_frame = len(names) == X.shape[1] or _is_set(model, "predict_disable_shape_check")
     return Outside(
         partial(call, as_score=True),
         lambda: plain_lightgbm(booster, columns).scaled(factor),
@@ -91,13 +92,14 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
         named,
         assumed_codes(X[names], levels),
         prediction=partial(call, as_score=False),
-        doubt=REORDERED if names != list(X) and len(names) == X.shape[1] else "",
+        doubt=REORDERED if takes_frame and names != list(X)[: len(names)] else "",
     )
 
 
-def _stops_early(estimator: Any) -> bool:
-    """An estimator hands its own parameters to every prediction."""
-    return str(estimator.get_params().get("pred_early_stop")).lower() in ("true", "1", "+")
+def _is_set(model: Any, flag: str) -> bool:
+    """An estimator hands its own parameters to every prediction. A bare booster does not."""
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    return str(params.get(flag)).lower() in ("true", "1", "+")
 
 
 def plain_lightgbm(booster: Any, columns: Sequence[Column]) -> Plain:

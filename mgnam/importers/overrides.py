@@ -36,7 +36,7 @@ def require_as_shipped(model: Any, reads_plain: bool = True) -> None:
     stating_form = {"inner_model", "plain"} if reads_plain else {"inner_model"}
     if method := next(_overrides(model, stating_form), None):
         raise NoPlainForm(
-            f"There is no prover for a {type(model).__name__}: its `{method}` is code of its own, "
+            f"A {type(model).__name__} cannot be read: its `{method}` is code of its own, "
             "which may change the score in any way."
         )
     if _package(type(model).__module__) in KNOWN and not reads_plain:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from mgnam.importers.columns import Blank, Column, Feature, NoPlainForm
 from mgnam.importers.forms import Plain
@@ -23,7 +24,7 @@ def read_pipeline(
     pipeline: Pipeline, X: pd.DataFrame, read: Callable[[Any, pd.DataFrame], Outside]
 ) -> Outside:
     """`read` reads the last step."""
-    *steps, last = (step for _, step in pipeline.steps if step not in (None, "passthrough"))
+    *steps, last = (step for _, step in pipeline.steps if not _passes_through(step))
     if not steps:
         return read(last, X)
     stored = getattr(steps[0], "feature_names_in_", None)
@@ -72,6 +73,12 @@ def read_pipeline(
         prediction=predict and (lambda rows: predict(as_given(rows))),
         closed=tuple(preprocessing.closed),
     )
+
+
+def _passes_through(step: Any) -> bool:
+    if isinstance(step, FunctionTransformer):
+        return step.func is None and not step.validate
+    return step in (None, "passthrough")
 
 
 def _as_frame(table: Any, zero_is_missing: bool) -> pd.DataFrame:

@@ -52,6 +52,8 @@ def load_xgboost(path: Path, X: pd.DataFrame) -> Outside:
             )
     if outside.doubt:
         raise InputError(f"{path} {ZERO_AS_MISSING}")
+    if 0 < _best_rounds(booster) < booster.num_boosted_rounds():
+        return replace(outside, other_reading=read_xgboost(booster, X))
     return outside
 
 

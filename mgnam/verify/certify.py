@@ -23,10 +23,20 @@ from mgnam.schema.special import Codes, SpecialValues, codes_by_feature
 from mgnam.verify.certificate import Certificate, unproved
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.own_models import prove, read_own
-from mgnam.verify.plain.agreement import agreed_scores
+from mgnam.verify.plain.agreement import agreed_scores, differs_in_float32
 from mgnam.verify.plain.prover import PlainProver
 from mgnam.verify.plain.rounding import inexact_sums
 from mgnam.verify.search.space import Space
+
+IN_FLOAT32 = (
+    "The model scores these float32 rows otherwise than the same numbers in float64, which a "
+    "search covers. Fit it and call it on float64."
+)
+TWO_READINGS = (
+    "The file holds rounds after an early stop. XGBoost's estimators leave those out, and the "
+    "constraints then hold; `Booster.predict` uses them, and they are not proved. Certify the "
+    "object that you call, or save the booster without those rounds."
+)
 
 
 def certify(
@@ -103,8 +113,17 @@ def certify(
         space = Space.of(X, constraints, codes_by_feature(special_values, X))
         return unproved(space.bounding(constraints), str(reason))
     certificate = prover.certify(constraints, deadline, known)
-    if outside.doubt and certificate.status != "refuted":
-        return unproved(space.bounding(constraints), outside.doubt)
+    doubt = outside.doubt
+    if certificate.status == "proved":
+        if not certificate.everywhere and differs_in_float32(plain, outside, X):
+            doubt = IN_FLOAT32
+        elif outside.other_reading:
+            left = max(deadline - time.monotonic(), 0)
+            settings: dict[str, Any] = {"special_values": special_values, "tolerance": tolerance}
+            if certify(outside.other_reading, constraints, X, left, **settings).status != "proved":
+                doubt = TWO_READINGS
+    if doubt and certificate.status != "refuted":
+        return unproved(space.bounding(constraints), doubt)
     notes = (*_assumed(outside), *_left_out(certificate, constraints, space), *certificate.notes)
     return replace(certificate, notes=notes)
 

@@ -10,8 +10,10 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
-from mgnam import Constraints, DominanceSums, audit, certify
+from mgnam import Constraints, DominanceSums, InputError, NAMRegressor, audit, certify
 from mgnam.importers.inputs import Outside
 from mgnam.importers.models import read_model
 
@@ -131,3 +133,73 @@ def test_rows_that_the_sums_refuse_stop_neither_the_audit_nor_the_proof():
     assert found.table["checks"].all()
     assert found.violations == 0
     assert certify(model, opposed, X / 10).everywhere
+
+
+@pytest.mark.parametrize("unit", [1, 1e-8])
+def test_wide_bounds_and_outliers_excuse_no_gap(unit):
+    model = LinearRegression().fit(X, unit * (X.b - X.a))
+    wide = Constraints(["a", "b"], bounds={"b": (-1e18, 1e18)})
+    assert certify(model, wide, X).status == "refuted"
+    outlying = X[:20].assign(b=X.b.mask(X.index == 7, 10**18))
+    assert certify(model, UP, outlying).status == "refuted"
+
+
+@pytest.mark.slow
+def test_one_huge_leaf_excuses_no_gap():
+    rows = X[:20].assign(b=np.arange(20) == 7)
+    model = DecisionTreeRegressor().fit(rows, np.where(rows.b, 1e17, -rows.a))
+    assert certify(model, UP, rows).status == "refuted"
+
+
+@pytest.mark.slow
+def test_a_dip_that_only_float32_rows_reach_is_not_proved():
+    dips = 0
+    for seed in (4, 5):
+        rows = pd.DataFrame({"a": np.random.default_rng(seed).integers(0, 13, 300)}, dtype="f4")
+        for dip in (8, 9, 10):
+            booster = xgboost.XGBRegressor(n_estimators=1, learning_rate=1, n_jobs=1)
+            model = make_pipeline(StandardScaler(), booster).fit(rows, -1.0 * (rows.a == dip))
+            dips += np.ptp(model.predict(rows)) > 0.5
+            assert certify(model, UP, rows).status != "proved"
+    assert dips == 6
+
+
+def test_lightgbm_takes_columns_by_position_behind_a_step_or_beside_others():
+    rising = lightgbm.LGBMRegressor(**RISING, predict_disable_shape_check=True).fit(X, X.a - X.b)
+    assert certify(rising, UP, X.assign(c=0)).everywhere
+    assert certify(rising, UP, X[["b", "a"]].assign(c=0)).status == "unknown"
+    behind = make_pipeline(FunctionTransformer(), rising).fit(X, X.a - X.b)
+    assert certify(behind, UP, X[["b", "a"]]).status == "unknown"
+
+
+def test_a_lightgbm_classifier_with_its_own_objective_is_proved():
+    def squared_error(y, score):
+        return score - y, np.ones(len(y))
+
+    model = lightgbm.LGBMClassifier(**RISING, objective=squared_error).fit(X, y > 9)
+    assert certify(model, UP, X).everywhere
+
+
+@pytest.mark.slow
+def test_a_file_is_proved_only_with_and_without_the_rounds_after_its_early_stop(tmp_path):
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(X, X.a), 2)
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(X, -X.a), 5, xgb_model=booster)
+    booster.best_iteration = 1
+    booster.save_model(tmp_path / "m.json")
+    assert certify(booster[:2], UP, X).status == "proved"
+    assert certify(booster, UP, X).status == "refuted"
+    assert "Booster.predict" in certify(tmp_path / "m.json", UP, X).notes[0]
+    assert certify(tmp_path / "m.json", UP, X).status == "unknown"
+
+
+@pytest.mark.slow
+def test_an_estimator_that_predicts_in_its_own_way_has_no_proof_and_no_export(tmp_path):
+    class Flipped(NAMRegressor):
+        def predict(self, X, offset=None):
+            return -super().predict(X)
+
+    assert NAMRegressor(UP, random_state=0).fit(X, y).certificate_.status == "proved"
+    model = Flipped(UP, random_state=0).fit(X, y)
+    assert model.certificate_.status == "unknown"
+    with pytest.raises(InputError, match="`predict` is code of its own"):
+        model.export(tmp_path / "q.sql", to="sql", dialect="sqlite", table="t")

@@ -134,3 +134,23 @@ assert "torch" not in sys.modules
 def test_a_loaded_model_imports_no_heavy_library_until_it_must():
     rows = FIXTURES / "mgnam-format-1-scores.csv"
     subprocess.run([sys.executable, "-c", LIGHT_USE, VERSION_1, rows], check=True)
+
+
+UNPROVED_USE = """
+import sys
+import pandas as pd
+import mgnam
+
+mgnam.load(sys.argv[1]).predict_score(pd.read_csv(sys.argv[2]))
+assert "numba" not in sys.modules
+"""
+
+
+@pytest.mark.slow
+def test_scoring_tables_that_break_their_constraints_needs_no_compiler(tmp_path):
+    model = mgnam.load(FIXTURES / "adaptive-format-2.json")
+    rising = [name for name, sign in model.constraints_.signs.items() if sign > 0]
+    assert model.set_params(constraints=Constraints(decreasing=rising)).certificate_.counterexample
+    model.save(tmp_path / "m.json")
+    rows = FIXTURES / "adaptive-format-2-scores.csv"
+    subprocess.run([sys.executable, "-c", UNPROVED_USE, tmp_path / "m.json", rows], check=True)

@@ -10,14 +10,15 @@ import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam.importers.columns import NoPlainForm
-from mgnam.importers.forms import LEAF, Plain, Tables, Trees
+from mgnam.importers.forms import LEAF, Plain, Tables, Trees, Weights
 from mgnam.importers.inputs import Outside
 from mgnam.sums.arithmetic import where_covered
+from mgnam.sums.float32 import is_float32
 from mgnam.verify.search.space import SAMPLED_ROWS, Space
 from mgnam.verify.trees.states import Cuts, cuts_of
 
 Score = Callable[[pd.DataFrame], np.ndarray]
-LEVELS_SHOWN = 200  # of each category, among the user's own rows
+VALUES_SHOWN = 200  # of each column, among the user's own rows
 LINK_ROUNDING = 1e-5  # relative: some libraries apply a link in float32
 
 
@@ -34,9 +35,10 @@ def all_cuts(plain: Plain) -> Cuts:
 
 
 def agreed_scores(plain: Plain, outside: Outside, space: Space, X: pd.DataFrame) -> np.ndarray:
-    """The library's scores of the user's own rows, and of rows beside the model's thresholds.
+    """The library's scores of the user's own rows, or if those are all equal, of others too.
 
-    Raises `NoPlainForm` unless the form gives the same, and the user's predictions rise with them.
+    Raises `NoPlainForm` unless the form gives the same, there and beside the model's thresholds,
+    and the user's predictions rise with them.
     """
     scores = []
     for rows in (_own_rows(X), _rows_at_cuts(space, all_cuts(plain))):
@@ -49,7 +51,20 @@ def agreed_scores(plain: Plain, outside: Outside, space: Space, X: pd.DataFrame)
             raise NoPlainForm(
                 f"The model cannot score rows like those given: {complaint}"
             ) from None
-    return scores[-1] if len(scores[-1]) else scores[0]
+    return scores[0] if len(np.unique(scores[0])) > 1 else np.concatenate(scores)
+
+
+def differs_in_float32(plain: Plain, outside: Outside, X: pd.DataFrame) -> bool:
+    """Whether a step before the trees, working in float32, sends a row across a threshold."""
+    narrow = [name for name in X if is_float32(X[name])]
+    if not narrow or isinstance(plain.body, Weights):
+        return False
+    firsts = [np.flatnonzero(~X[name].duplicated().to_numpy())[:VALUES_SHOWN] for name in narrow]
+    try:
+        _agreed(plain, outside, X.iloc[np.unique(np.concatenate(firsts))])
+    except NoPlainForm:
+        return True
+    return False
 
 
 def _own_rows(X: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +75,7 @@ def _own_rows(X: pd.DataFrame) -> pd.DataFrame:
         X.isna().to_numpy().argmax(axis=0),
     ]
     for name in (name for name in X if X[name].dtype.kind not in "iuf"):
-        chosen.append(np.flatnonzero(~X[name].duplicated().to_numpy())[:LEVELS_SHOWN])
+        chosen.append(np.flatnonzero(~X[name].duplicated().to_numpy())[:VALUES_SHOWN])
     rows = X.iloc[np.unique(np.concatenate(chosen))].astype(dict.fromkeys(numbers, np.float64))
     return rows[~np.isinf(rows[numbers].to_numpy(np.float64)).any(axis=1)]
 

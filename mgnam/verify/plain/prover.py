@@ -13,7 +13,7 @@ import numpy as np
 
 from mgnam.constraints import Constraints, Requirement
 from mgnam.importers.forms import Plain, Tables, Weights
-from mgnam.sums.arithmetic import where_covered
+from mgnam.sums.arithmetic import spread, where_covered
 from mgnam.verify.certificate import Certificate, Finding, Status
 from mgnam.verify.counterexample import Counterexample
 from mgnam.verify.curves.vertices import VertexSearch
@@ -27,6 +27,8 @@ from mgnam.verify.trees.from_tables import as_trees
 Search = Callable[[Moves, list[int], Goal], Gap]
 Aim = Literal["short violation", "any violation", "worst gap"]
 SAME_GAP = 1e-9  # relative: a bound this near to what was found makes it exact
+SCORE_ROUNDING = 1e-13  # relative
+OUTLYING = 100  # times the typical distance of a score from the median one
 LEAST_SECONDS = 2.0  # for the structure, which needs so long only for chains of hundreds
 
 
@@ -52,13 +54,11 @@ class PlainProver:
     def __init__(
         self, plain: Plain, score: Score, space: Space, scores: np.ndarray, tolerance: float
     ) -> None:
-        """`scores` are those on which `plain` was found to agree with the library's `score`."""
+        """`scores` are the library's, of usual rows."""
         self.plain, self.space, self.structure = plain, space, Structure(plain)
         self.score: Score = (lambda rows: np.log(score(rows))) if plain.exponential else score
         self.cuts = all_cuts(plain)
-        # The tolerance would hide everything in tiny scores, and rounding exceeds it in huge ones.
-        spread, rounding = min(1.0, np.ptp(scores) or 1.0), 1e-13 * np.abs(scores).max()
-        self.slack = float(f"{max(tolerance * spread, rounding):.0e}")
+        self.slack = _slack(scores, tolerance)
 
     def certify(
         self, constraints: Constraints, deadline: float, known: Iterable[Counterexample] = ()
@@ -209,3 +209,12 @@ class PlainProver:
                 if late
                 else "The model is too large or too entangled to search in full."
             )
+
+
+def _slack(scores: np.ndarray, tolerance: float) -> float:
+    """The tolerance would hide everything in tiny scores, and rounding exceeds it in huge ones.
+
+    Their size is judged by medians, or one outlier would excuse every gap.
+    """
+    span = min(1.0, np.ptp(scores), OUTLYING * spread(scores)) or 1.0
+    return float(f"{max(tolerance * span, SCORE_ROUNDING * np.median(np.abs(scores))):.0e}")
