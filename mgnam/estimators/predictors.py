@@ -242,6 +242,7 @@ class Predictor(Wrapper):
         return plot_interactions(self.shapes(X))
 
     def inner_model(self) -> FittedModel:
+        """The fitted terms as plain data, which proofs and exports read."""
         return self._fitted()
 
     def _fitted(self) -> FittedModel:

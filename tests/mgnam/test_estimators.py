@@ -319,7 +319,9 @@ def test_bad_rows_to_predict_name_their_cause(loans, model):
     with pytest.raises(InputError, match=r"called 'income'\. Did you mean 'Income'"):
         model.predict(loans[0].rename(columns={"income": "Income"}))
     with pytest.raises(InputError, match="'income' must hold numbers"):
-        model.predict(loans[0].assign(income="n/a"))
+        model.predict(loans[0].assign(income="refused"))
+    missing = (model.predict_score(loans[0].assign(income=cell)) for cell in ("n/a", np.nan))
+    assert np.array_equal(*missing)
 
 
 @pytest.mark.slow

@@ -157,7 +157,7 @@ def worded(score, rows, **settings):
         scorer,
         columns,
         X,
-        validated(ReasonSettings, settings, str).rules(COLUMNS, 0, Link.LOGIT),
+        validated(ReasonSettings, settings, "`{}`".format).rules(COLUMNS, 0, Link.LOGIT),
         2,
     )
 
@@ -213,7 +213,7 @@ def test_the_least_effect_can_be_stated():
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        validated(ReasonSettings, settings, str).rules(COLUMNS, 0, Link.LOGIT)
+        validated(ReasonSettings, settings, "`{}`".format).rules(COLUMNS, 0, Link.LOGIT)
 
 
 @pytest.mark.parametrize("favorable", [0, 1])
