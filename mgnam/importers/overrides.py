@@ -13,9 +13,9 @@ from mgnam.importers.columns import NoPlainForm
 
 KNOWN = {
     *("mgnam", "mgnam_adapters", "mgnam_bench"),
-    *("xgboost", "lightgbm", "catboost", "interpret", "sklearn", "tf_keras", "tensorflow_lattice"),
+    *("xgboost", "lightgbm", "catboost", "interpret", "sklearn"),
+    *("tensorflow", "tf_keras", "tensorflow_lattice"),
 }
-DECORATING = {"tensorflow", *sys.stdlib_module_names}  # their functions may wrap a library's
 SCORING = re.compile(
     r"_?(raw_|inplace_)?predict(_proba|_log_proba|_score|_one)?|_?decision_function|score"
     r"|_linear_predictor|eval_terms|transform|link|call|__call__|__getattribute__"
@@ -91,7 +91,8 @@ def _is_code(own: Any) -> bool:
 
 def _is_foreign(own: Any) -> bool:
     home = getattr(own, "__globals__", {}).get("__name__")
-    return home is not None and _package(home) not in KNOWN | DECORATING
+    # A function of the standard library may be a decorator around a library's own.
+    return home is not None and _package(home) not in KNOWN | sys.stdlib_module_names
 
 
 def _package(module: str) -> str:
