@@ -31,7 +31,7 @@ worker.Worker.run = staticmethod(trial.run_trial)
 """
 # For the process that each run is forked from, so that a run comes to its folder at once.
 WARM_START = """
-import mgnam_bench.run.runner
+import mgnam_bench.run.runner, pytest, sklearn.ensemble
 from mgnam_adapters.registry import Recipe
 from mgnam_bench.run import code
 code.prover_digest()
