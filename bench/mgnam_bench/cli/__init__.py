@@ -4,6 +4,7 @@ import gc
 import io
 import logging
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -24,11 +25,19 @@ for commands in (studies, tables, decisions, models, production):
     app.add_typer(commands.app)
 
 
+class _ToStandardError(logging.Handler):
+    """Whatever that is just now: a spinner replaces it, to keep lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a full disk or a closed pipe loses the line, not the work
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # At 700, a tenth of the time to import goes to collections.
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's names may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    logger, handler = logging.getLogger("mgnam_bench"), logging.StreamHandler()
+    logger, handler = logging.getLogger("mgnam_bench"), _ToStandardError()
     logger.setLevel(logging.INFO)
     logger.propagate = False  # some libraries give the root logger a handler
     logger.addHandler(handler)

@@ -37,7 +37,7 @@ def export(
     """Write a model as SQL, ONNX, a scorecard or a rating table, once that has been checked."""
     from mgnam.export.options import Options
     from mgnam_bench.model_folder.folder import load_model
-    from mgnam_bench.model_folder.running import working
+    from mgnam_bench.spinner import working
 
     saved = load_model(folder, trust=trust)
     stated = {name: context.params[name] for name in Options.model_fields}

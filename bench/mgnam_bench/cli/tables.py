@@ -72,13 +72,17 @@ def init(
     """Write a commented study file for your own table."""
     from mgnam_bench.datasets.template import dataset_name, draft_study
     from mgnam_bench.files.reading import read_table
+    from mgnam_bench.spinner import working
     from mgnam_bench.study.file import PROPOSED_METHODS, load_study
     from mgnam_bench.study.spec import DatasetSpec
 
     path = file if file.is_absolute() else os.path.relpath(file.resolve(), out.resolve().parent)
     stated = context.params | file_format.model_dump(exclude_unset=True) | {"path": path}
     spec = with_options(DatasetSpec(), stated)
-    with naming_options("task", "positive", "loss", "exposure", "missing_values"):
+    with (
+        naming_options("task", "positive", "loss", "exposure", "missing_values"),
+        working("Reading the table"),
+    ):
         table = read_table(file, file_format)
         draft = draft_study(dataset_name(file.name), table, spec, PROPOSED_METHODS)
     try:

@@ -9,11 +9,13 @@ from mgnam.model.losses import loss_named
 from mgnam_bench.datasets import suspicions
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.proxies import group_problem
+from mgnam_bench.spinner import working
 
 FEWEST_PER_CLASS = 2  # on each side of a split
 FEWEST_ROWS = 4  # on each side of a regression's split
 
 
+@working("Checking the table")
 def check_dataset(dataset: Dataset, test_size: float) -> list[str]:
     """The warnings about a dataset. Raises `InputError` if no study could use it."""
     if dataset.split_values is not None and dataset.split_kind == "fixed":

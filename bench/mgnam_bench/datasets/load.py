@@ -20,10 +20,12 @@ from mgnam_bench.files.grid import column_names
 from mgnam_bench.files.limits import require_shape
 from mgnam_bench.files.reading import read_table
 from mgnam_bench.files.table import Table
+from mgnam_bench.spinner import working
 from mgnam_bench.study.file import Study
 from mgnam_bench.study.spec import DatasetSpec, Source
 
 
+@working("Reading the table")
 def load_dataset(
     name: str, spec: DatasetSpec, folder: Path, *, offline: bool = False, scores: Sequence[str] = ()
 ) -> Dataset:
@@ -60,6 +62,7 @@ def require_score_columns(study: Study, datasets: Sequence[Dataset]) -> None:
             raise InputError(f"A method's `column` is {column!r}, which no dataset has.{hint}")
 
 
+@working("Fetching the table")
 def built_in_tables(name: str, *, offline: bool = False) -> list[pd.DataFrame]:
     """A built-in's rows before any column has a role, then its publisher's test rows if any."""
     if name not in BUILT_IN_DATASETS:

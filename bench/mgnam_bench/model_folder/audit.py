@@ -34,6 +34,7 @@ from mgnam_bench.model_folder.foreign import (
     with_levels,
 )
 from mgnam_bench.model_folder.running import plain_complaints, warn
+from mgnam_bench.spinner import working
 from mgnam_bench.study.file import load_study
 
 ACCEPTED = (
@@ -59,6 +60,7 @@ class _Subject:
     constraints: Constraints
 
 
+@working("Auditing and proving")
 def audit_model(
     model: str,
     study: str | Path,

@@ -27,7 +27,8 @@ from mgnam_bench.files.table import Table, refuse_rows
 from mgnam_bench.model_folder import columns
 from mgnam_bench.model_folder.cautions import Cautions
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.running import plain_complaints, working
+from mgnam_bench.model_folder.running import plain_complaints
+from mgnam_bench.spinner import working
 from mgnam_bench.study.sections import Section
 from mgnam_bench.study.spec import DateOrder, FileFormat
 

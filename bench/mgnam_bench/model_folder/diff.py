@@ -18,8 +18,9 @@ from mgnam.schema.columns import ColumnSchema
 from mgnam.schema.text import fold
 from mgnam_bench.model_folder.batch import Batch, Timing, read_batch
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.running import warn, working
+from mgnam_bench.model_folder.running import warn
 from mgnam_bench.model_folder.terms import rows_for_terms, terms_of
+from mgnam_bench.spinner import working
 from mgnam_bench.study.sections import Section
 from mgnam_bench.study.spec import FileFormat
 

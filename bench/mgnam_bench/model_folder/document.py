@@ -19,9 +19,9 @@ from mgnam_bench.model_folder import document_tables as tables
 from mgnam_bench.model_folder import plots
 from mgnam_bench.model_folder.findings import accuracy_sentence, fairness_sentence
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.running import working
 from mgnam_bench.report.figures.sheet import house_style
 from mgnam_bench.report.page import templates
+from mgnam_bench.spinner import working
 
 if TYPE_CHECKING:
     from mgnam_bench.model_folder.saved import SavedModel

@@ -23,8 +23,9 @@ from mgnam_bench.model_folder.folder import (
     write_model,
 )
 from mgnam_bench.model_folder.record import Fitted, record
-from mgnam_bench.model_folder.running import plain_complaints, warn, working
+from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.model_folder.saved import SavedModel
+from mgnam_bench.spinner import working
 from mgnam_bench.store.searches import Searches
 from mgnam_bench.study.file import Study, load_study
 

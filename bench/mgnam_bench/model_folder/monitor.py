@@ -17,9 +17,10 @@ from mgnam.monitor.checks import WHOLE, Check, Limits, Monitor
 from mgnam.phrases import counted, listed
 from mgnam_bench.model_folder.batch import Timing, read_batch
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.running import warn, working
+from mgnam_bench.model_folder.running import warn
 from mgnam_bench.report.layout import Table
 from mgnam_bench.report.text import number
+from mgnam_bench.spinner import working
 from mgnam_bench.study.spec import FileFormat
 
 if TYPE_CHECKING:

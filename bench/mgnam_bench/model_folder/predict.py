@@ -28,6 +28,7 @@ from mgnam_bench.model_folder.folder import load_model, model_files
 from mgnam_bench.model_folder.reasons import reason_columns
 from mgnam_bench.model_folder.running import plain_complaints, warn
 from mgnam_bench.model_folder.saved import SavedModel
+from mgnam_bench.spinner import working
 from mgnam_bench.study.spec import FileFormat
 
 OUR_COLUMNS = re.compile(r"prediction(_total)?|grade|reason_\d+(_effect|_feature|_value|_code)?")
@@ -76,7 +77,7 @@ def _write_scored(
 ) -> int:
     cautions, rows = Cautions(saved.manifest), 0
     shown: dict[str, str] = {}
-    with plain_complaints(saved.manifest.use):
+    with plain_complaints(saved.manifest.use), working("Scoring") as step:
         # Cautions count these rows, where the model would warn anew for each chunk.
         warnings.simplefilter("ignore", OutsideDomainWarning)
         for chunk in chunks:
@@ -90,6 +91,7 @@ def _write_scored(
             cells = chunk.table.cells[list(shown)].rename(columns=shown).reset_index(drop=True)
             stream.write(csv_bytes(cells.join(scored), header=not rows))
             rows += len(scored)
+            step(f"Scoring, {rows:,} rows so far")
     cautions.refuse_changes(saved.accepted)
     for message in cautions.messages:
         warn(message)

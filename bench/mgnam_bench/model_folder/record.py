@@ -19,8 +19,8 @@ from mgnam_bench.model_folder import terms
 from mgnam_bench.model_folder.baseline import refit, with_figures
 from mgnam_bench.model_folder.doubts import without_cells
 from mgnam_bench.model_folder.manifest import Manifest
-from mgnam_bench.model_folder.running import working
 from mgnam_bench.model_folder.saved import SavedModel
+from mgnam_bench.spinner import working
 from mgnam_bench.store import provenance
 from mgnam_bench.store.findings import findings, storable
 from mgnam_bench.store.proving import Proof, put_to_proof

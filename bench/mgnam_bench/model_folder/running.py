@@ -1,7 +1,6 @@
 """Running a method in this process, with its complaints worded for a user."""
 
 import logging
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,18 +32,3 @@ def plain_complaints(use: str) -> Iterator[Callable[[], list[str]]]:
         yield so_far
     for message in so_far():
         warn(message)
-
-
-@contextmanager
-def working(step: str) -> Iterator[Callable[[str], None]]:
-    """Show a terminal what is going on, and for how long. The block may name its next step."""
-    if not sys.stderr.isatty():
-        yield lambda step: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    shown = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*shown, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(step)
-        yield lambda step: progress.update(task, description=step)

@@ -14,6 +14,7 @@ from mgnam_bench.report.latex import latex_table, wide_latex_table
 from mgnam_bench.report.markdown import summary
 from mgnam_bench.report.section import Section, ranking_of, sections
 from mgnam_bench.report.text import slug
+from mgnam_bench.spinner import working
 from mgnam_bench.statistics.certificates import CERTIFICATES_FILE
 from mgnam_bench.statistics.results import Results, load_results
 from mgnam_bench.statistics.scores_file import SCORES_FILE, write_scores
@@ -35,6 +36,7 @@ MANY_DATASETS = 4  # fewer are drawn before other processes could start
 Mapper = Callable[..., Iterable]  # like `map`
 
 
+@working("Writing the report")
 def write_report(path: str | Path, *, figures: bool = True, mapper: Mapper = map) -> Results:
     """Score the stored trials afresh, and write all of `OUTPUTS`. Nothing is trained.
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mgnam.model.metrics import metrics_of, smallest_step
+from mgnam_bench.spinner import working
 from mgnam_bench.statistics.certificates import (
     CERTIFICATES_FILE,
     certificate_rows,
@@ -143,6 +144,7 @@ class Results:
         return {(m, metric): drawn[metric][i] for i, m in enumerate(finished) for metric in drawn}
 
 
+@working("Scoring the trials")
 def load_results(path: str | Path, *, rescore: bool = False) -> Results:
     """Open a result folder. It writes nothing, and runs no code from the folder.
 
