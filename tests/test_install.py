@@ -47,7 +47,13 @@ def test_the_wheel_holds_every_file_of_the_packages(from_wheel):
         if path.is_file() and "__pycache__" not in path.parts
     }
     assert Path("mgnam_bench/datasets/catalogue/hmeq.toml") in files
-    assert files == from_wheel[1].keys()
+    published = {
+        Path("mgnam_bench", path.relative_to(ROOT / "results"))
+        for path in (ROOT / "results").glob("published/arena*/**/*")
+        if path.is_file()
+    }
+    assert Path("mgnam_bench/published/arena-tuned/scores.csv") in published
+    assert files | published == from_wheel[1].keys()
 
 
 def test_the_demo_runs_from_a_wheel(from_wheel, tmp_path):

@@ -20,7 +20,9 @@ INTERRUPTED = 130
 @app.command()
 def run(
     context: typer.Context,
-    study: options.StudyArgument = "paper",
+    study: Annotated[
+        str | None, typer.Argument(help="A study file, or a built-in study [default: paper]")
+    ] = None,
     out: Annotated[Path | None, option("The result folder [default: results/STUDY]", "DIR")] = None,
     datasets: options.Datasets = None,
     methods: Annotated[Any, options.names_option("Replaces the study's methods.")] = None,
@@ -36,10 +38,18 @@ def run(
 ) -> None:
     """Train, audit and compare a study's methods. Stored trials are reused."""
     from mgnam_bench.report.terminal import print_results
+    from mgnam_bench.run.plan import NoDatasets
     from mgnam_bench.run.runner import run_study
 
     with _resumable():
-        results = run_study(**context.params)
+        try:
+            results = run_study(**context.params | {"study": study or "paper"})
+        except NoDatasets as error:
+            # Whoever names a study, its datasets or a folder must not get the demo in their place.
+            if out or datasets or study is not None:
+                raise
+            print(f"{error}\nRunning the demo instead.", file=sys.stderr)
+            results = run_study(**context.params | {"study": "demo"})
     print_results(results)
     if any(trial.status == "failed" for trial in results.lock.trials):
         raise typer.Exit(options.FAILED)

@@ -38,6 +38,10 @@ from mgnam_bench.study.spec import DatasetSpec
 logger = logging.getLogger(__name__)
 
 
+class NoDatasets(InputError):
+    """None of a study's datasets could be had."""
+
+
 @dataclass(frozen=True)
 class Plan:
     lock: StudyLock
@@ -169,7 +173,7 @@ def _tables(study: Study, offline: bool, strict: bool) -> tuple[dict[str, _Table
             skipped[name] = str(error)
     if not tables:
         advice = "`mgnam run demo` needs no download."
-        raise InputError("\n".join(["No dataset could be had.", *skipped.values(), advice]))
+        raise NoDatasets("\n".join(["No dataset could be had.", *skipped.values(), advice]))
     require_score_columns(study, [table.dataset for table in tables.values()])
     for name, table in tables.items():
         for warning in table.record.warnings:

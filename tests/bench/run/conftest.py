@@ -43,7 +43,9 @@ class ProbeStudy:
             'path = "table.csv"',
             'target = "y"',
             'constraints.strong = [["a", "b"]]',
-            f'fairness = {{ threshold = {json.dumps(threshold)}, groups = {{ sex = "m" }} }}',
+            f"fairness.threshold = {json.dumps(threshold)}",
+            "fairness.favorable = 0",
+            'fairness.groups = { sex = "m" }',
         ]
         self.path.write_text("\n".join(lines))
 

@@ -77,9 +77,8 @@ def test_a_tuned_method_takes_its_blends_search_and_would_have_chosen_the_same(w
         f"{{ name = '{regime}', use = 'lightgbm', regime = '{regime}', params.n_estimators = 2 }}"
         for regime in ("tuned", "blended")
     )
-    study = write(
-        f"methods = [{methods}]\nrepeats = 1\nfigures = false\nmax_rows = 400\ntuning.trials = 9"
-    )
+    keys = "repeats = 1\nfigures = false\nmax_rows = 400\ntuning.trials = 30"
+    study = write(f"methods = [{methods}]\n{keys}")
     both, alone = run_study(study, "both"), run_study(study, "alone", methods=["tuned"])
     records = {record.method: record for record in both.records.values()}
     [searched] = alone.records.values()
