@@ -1,6 +1,8 @@
 """What the pages show of a study with a leaderboard."""
 
-from statistics import fmean, geometric_mean
+from statistics import fmean
+
+import pandas as pd
 
 from mgnam.phrases import counted
 from mgnam_bench import Results
@@ -8,24 +10,29 @@ from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report import overall
 from mgnam_bench.report.markdown import escape, markdown_table
 from mgnam_bench.report.section import ranking_of, sections
-from mgnam_bench.report.text import METRIC_LABELS
+from mgnam_bench.statistics.intervals import Sample
+from mgnam_bench.study.file import load_study
 from publish import papers
 from publish.tables import markdown
 
 FOLDER = "{folder}"  # stands for the published folder, as a page must link to it
-ADAPTIVE, TIMED_AGAINST = "mgnam-adaptive", "lightgbm-pairwise"
-BOOSTERS = ("lightgbm-pairwise", "xgboost-pairwise")
+ADAPTIVE = "mgnam-adaptive"
+REGIMES = {"default": "", "tuned": "-tuned", "blended": "-blended"}  # and their names' endings
 
 
 def setup(results: Results) -> str:
     lock, machine = results.lock, results.lock.machine
-    tuning = (
-        f"{lock.tuning.trials} tuning trials each" if lock.tuning.trials else "at their defaults"
-    )
+    budget = f"with {lock.tuning.trials} candidates for each search"
+    repeats = [len(record.splits) for record in lock.datasets.values()]
+    fewest, most = min(repeats), max(repeats)
+    splits = counted(most, "repeat") if fewest == most else f"{fewest} to {most} repeats"
+    cap = f", each cut to at most {lock.max_rows:,} rows" if lock.max_rows else ""
+    is_usual = lock.repeats == load_study(lock.name).repeats
     return (
-        f"`mgnam run {lock.name} --repeats {lock.repeats}`: "
-        f"{counted(len(lock.methods), 'method')}, {tuning}, on "
-        f"{counted(len(lock.datasets), 'dataset')}. It ran on {machine['cores']} "
+        f"`mgnam run {lock.name}{'' if is_usual else f' --repeats {lock.repeats}'}`: "
+        f"{counted(len(lock.methods), 'method')}, "
+        f"{budget if lock.tuning.trials else 'at their defaults'}, in {splits} on "
+        f"{counted(len(lock.datasets), 'dataset')}{cap}. It ran on {machine['cores']} "
         f"{machine['architecture']} cores with {machine['memory']}. "
         f"Its [summary]({FOLDER}/summary.md) has intervals, fairness and times."
     )
@@ -51,31 +58,39 @@ def price(results: Results) -> str:
     return _overall(results, overall.PRICES)
 
 
+def by_loss(results: Results) -> str:
+    return _overall(results, overall.BY_LOSS)
+
+
+def transparency(results: Results) -> str:
+    figure = f"![Elo against transparency]({FOLDER}/figures/leaderboard-transparency.svg)"
+    return f"{_overall(results, overall.TRANSPARENCY)}\n\n{figure}"
+
+
+def stress(results: Results) -> str:
+    return f"![What constraints buy]({FOLDER}/figures/constraints-stress.svg)"
+
+
 def figures(results: Results) -> str:
-    shown = {"ranks": "Mean ranks and their ties", "time": "Elo against fit time"}
+    shown = {"ranks": "Mean ranks", "time": "Elo against fit time"}
     return "\n\n".join(
         f"![{alt}]({FOLDER}/figures/leaderboard-{n}.svg)" for n, alt in shown.items()
     )
 
 
 def adaptive(results: Results) -> str:
-    """By dataset: how far behind the better pairwise booster, and in what share of the time."""
-    accuracy, rows, gaps, ratios = _ranking(results).accuracy, [], [], []
-    for section in sections(results):
-        means = accuracy.loc[section.name]
-        seconds = {standing.method: standing.seconds("fit") for standing in section.standings}
-        gaps.append((booster := means[list(BOOSTERS)].max()) - means[ADAPTIVE])
-        ratios.append(seconds[ADAPTIVE] / seconds[TIMED_AGAINST])
-        figures = (
-            f"{means[ADAPTIVE]:.4f}",
-            f"{booster:.4f}",
-            f"{gaps[-1]:+z.4f}",
-            f"{ratios[-1]:.2f}",
-        )
-        rows.append([section.name, METRIC_LABELS[section.metrics.accuracy], *figures])
-    rows.append(["**mean**", "", "", "", f"{fmean(gaps):+z.4f}", f"{geometric_mean(ratios):.2f}"])
-    header = ["dataset", "metric", f"`{ADAPTIVE}`", "better booster", "behind by", "time ratio"]
-    return markdown(header, rows)
+    """The adaptive model less each other method in the same regime, over the datasets."""
+    accuracy, rows = _ranking(results).accuracy, []
+    for rival in (name for name in accuracy if f"{name}-blended" in accuracy and name != ADAPTIVE):
+        gaps = (accuracy[ADAPTIVE + end] - accuracy[rival + end] for end in REGIMES.values())
+        rows.append([f"`{rival}`", *map(_gap, gaps)])
+    return markdown([f"`{ADAPTIVE}` less", *REGIMES], rows)
+
+
+def _gap(gaps: pd.Series) -> str:
+    gap = Sample(dict(enumerate(gaps.dropna())), test_ratio=0).estimate()
+    ahead = f"ahead on {(gaps > 0).sum()} of {gap.splits}"
+    return f"{gap.mean:+z.4f} ({gap.low:+z.4f} to {gap.high:+z.4f}), {ahead}"
 
 
 def fixed_splits(results: Results) -> str:

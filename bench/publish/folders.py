@@ -12,7 +12,8 @@ from mgnam_bench.store.folder import LOCK_FILE, ResultFolder
 
 FILES = (LOCK_FILE, "summary.md", "*.csv", "tables/leaderboard*.tex", "tables/methods-by-*.tex")
 FIGURES = {
-    "arena": ["leaderboard-*"],
+    "arena": ["leaderboard-*", "constraints-*"],
+    "arena-tuned": ["leaderboard-*"],
     "paper": ["*-tradeoff", "*-shapes", "*-marginal-rates", "*-grove-*"],
     "workflow": ["*-tradeoff", "*-importance", "*-ridges*", "*-projections*"],
 }

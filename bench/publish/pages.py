@@ -15,7 +15,7 @@ PAGES = [
     *(ROOT / "docs" / f"{n}.md" for n in ("results", "replication", "proofs")),
 ]
 
-_BLOCK = re.compile(r"<!-- (\w+) (\w+) -->\n.*?<!-- end -->", re.DOTALL)
+_BLOCK = re.compile(r"<!-- ([\w-]+) (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
 def refreshed(page: Path, published: Path = PUBLISHED) -> str:

@@ -9,6 +9,7 @@ from mgnam_bench.statistics import elo
 from mgnam_bench.statistics.intervals import Estimate, Sample
 from mgnam_bench.statistics.leaderboard import MIN_DATASETS, games, leaderboard, mean_accuracy
 from mgnam_bench.statistics.results import Results
+from mgnam_bench.statistics.scoring import READABILITY_METRICS
 from mgnam_bench.statistics.standings import Standing
 
 # Free, monotone and pairwise. Any other family is NAME, NAME-monotone and NAME-pairwise.
@@ -39,6 +40,7 @@ class Ranking:
     mean_price: Price  # over the families, on each dataset
     by_loss: pd.DataFrame | None  # everyone's leaderboard by log loss or deviance
     entrant: str | None
+    transparency: pd.DataFrame  # by method, in the leaderboard's order
 
     @property
     def critical_difference(self) -> float:
@@ -63,15 +65,27 @@ def rank(results: Results, standings: Mapping[str, list[Standing]]) -> Ranking |
     keepers = _keepers(results, standings)
     losses = dict(_losses(results, accuracy))
     has_losses = len(mean_accuracy(results.scores, entered, "loss")[0]) >= MIN_DATASETS
+    everyone = leaderboard(results.scores, methods=entered)
     return Ranking(
         accuracy,
-        leaderboard(results.scores, methods=entered),
+        everyone,
         leaderboard(results.scores, methods=keepers) if keepers else None,
         [_price(family, [lost]) for family, lost in losses.items()],
         _price("all families", list(losses.values())),
         leaderboard(results.scores, methods=entered, by="loss") if has_losses else None,
         results.lock.entrant,
+        mean_transparency(results.scores).reindex(everyone["method"]),
     )
+
+
+def mean_transparency(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each measure's mean over the datasets that have it for every method, and the median size."""
+    columns = {}
+    for metric in (*READABILITY_METRICS, "parameters"):
+        rows = scores[scores["metric"] == metric]
+        table = rows.pivot_table("value", "dataset", "method", observed=True).dropna()
+        columns[metric] = table.median() if metric == "parameters" else table.mean()
+    return pd.DataFrame(columns).dropna(axis="columns", how="all")
 
 
 def _keepers(results: Results, standings: Mapping[str, list[Standing]]) -> list[str]:

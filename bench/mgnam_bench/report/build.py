@@ -28,7 +28,7 @@ _BOARDS = (overall.EVERYONE, overall.KEEPERS, overall.BY_LOSS)
 RANKING_FILES = tuple(f"{board}.csv" for board in _BOARDS)  # with five datasets or more
 _OVERALL_STEMS = (
     "constraints-stress",
-    *(*_BOARDS, overall.BY_DATASET, overall.PRICES),
+    *(*_BOARDS, overall.BY_DATASET, overall.PRICES, overall.TRANSPARENCY),
     *(f"{overall.EVERYONE}-{figure}" for figure in ("ranks", "time")),
 )
 MANY_DATASETS = 4  # fewer are drawn before other processes could start

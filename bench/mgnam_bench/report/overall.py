@@ -18,6 +18,7 @@ from mgnam_bench.statistics.results import Results
 EVERYONE, KEEPERS = "leaderboard", "leaderboard-constrained"
 BY_LOSS = "leaderboard-loss"
 BY_DATASET, PRICES = "methods-by-datasets", "price-of-monotonicity"
+TRANSPARENCY = "measured-transparency"
 MAX_NAMES = 4
 
 
@@ -28,6 +29,8 @@ def overall_tables(sections: list[Section], ranking: Ranking | None) -> dict[str
         found.append(by_dataset(scored, ranking))
     if ranking and ranking.prices:
         found.append(prices(ranking))
+    if ranking and "turns" in ranking.transparency:
+        found.append(transparency(ranking))
     return {table.name: table for table in found}
 
 
@@ -111,6 +114,29 @@ def prices(ranking: Ranking) -> Table:
         "constraints helped. The middle step counts only the datasets that declare pairs."
     )
     return Table(PRICES, "The price of monotonicity", header, "llll", rows, [note])
+
+
+def transparency(ranking: Ranking) -> Table:
+    shown = {
+        "turns": ("Turns", lambda value: number(value, 1)),
+        "interaction_share": ("Interaction share", _percent),
+        "instability": ("Instability", _percent),
+        "parameters": ("Size", lambda value: number(value, 0)),
+    }
+    measures = ranking.transparency
+    rows = [
+        [Cell(method), Cell(f"{elo:.0f}"), *(Cell(shown[name][1](row[name])) for name in measures)]
+        for (method, row), elo in zip(measures.iterrows(), ranking.everyone["elo"], strict=True)
+    ]
+    header = ["Method", "Elo", *(shown[name][0] for name in measures)]
+    note = (
+        "Lower is more readable. Turns are the reversals in a model's curves, the interaction "
+        "share is what main effects leave unexplained, and instability is how often a refit "
+        "changes a risky row's first reason. Each is a mean over the datasets, on the first "
+        "repeat. Size is the median count of weights, values or leaves."
+    )
+    align = "l".ljust(len(header), "r")
+    return Table(TRANSPARENCY, "Measured transparency", header, align, rows, [note])
 
 
 def win_rates(ranking: Ranking) -> Table:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from mgnam_bench import leaderboard, load_results
+from mgnam_bench.decisions.ranking import mean_transparency
 from mgnam_bench.report.build import remove_outputs, write_report
 from mgnam_bench.report.figures.leaderboard import tied_runs
 from mgnam_bench.report.figures.pens import BACKGROUND, Pens
@@ -95,3 +96,10 @@ def test_the_overall_tables_fit_a_page_with_only_booktabs(arena, tmp_path):
     assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout[-2000:]
     wide = (arena.path / "tables" / "methods-by-datasets.tex").read_text()
     assert [wide.count(f" {name} ") for name in arena.lock.datasets] == [1] * 11
+
+
+def test_transparency_is_averaged_over_the_datasets_that_measured_every_method():
+    turns = {("d1", "a"): 2, ("d1", "b"): 10, ("d2", "a"): 4, ("d2", "b"): 20, ("d3", "a"): 99}
+    rows = [(*key, "turns", value) for key, value in turns.items()]
+    scores = pd.DataFrame(rows, columns=["dataset", "method", "metric", "value"])
+    assert mean_transparency(scores).to_dict() == {"turns": {"a": 3, "b": 15}}

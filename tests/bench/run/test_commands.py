@@ -12,6 +12,7 @@ from sklearn.metrics import d2_tweedie_score
 from mgnam_adapters.registry import BUILT_IN_METHODS
 from mgnam_bench.report import text
 from mgnam_bench.report.latex import escape
+from mgnam_bench.run import runner
 from mgnam_bench.run.local import LocalExecutor
 from mgnam_bench.run.plan import plan_study
 from mgnam_bench.run.trial import run_trial
@@ -66,6 +67,16 @@ def test_with_no_dataset_the_run_fails_and_points_to_the_demo(cli, tmp_path):
     finished = cli("run", "--out", tmp_path / "out")
     assert finished.returncode == 2
     assert "mgnam run demo" in finished.stderr
+
+
+@pytest.mark.usefixtures("no_data", "in_process")
+def test_with_no_dataset_and_no_study_named_the_demo_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runner, "has_page", lambda _: True)  # drawing takes seconds
+    assert cli("run", "paper").returncode == cli("run", "--strict").returncode == 2
+    finished = cli("run", "--methods", "logistic", "--repeats", "1")
+    assert (finished.returncode, "Running the demo instead" in finished.stderr) == (0, True)
+    assert [folder.name for folder in (tmp_path / "results").iterdir()] == ["demo"]
 
 
 @pytest.mark.parametrize(

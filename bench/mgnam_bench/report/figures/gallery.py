@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report.evidence import Evidence
@@ -37,7 +38,8 @@ def pictures(section: Section, evidence: Evidence, pens: Pens) -> list[Picture]:
 
 
 def leaderboard_pictures(ranking: Ranking, pens: Pens) -> list[Picture]:
-    return _saved(EVERYONE, leaderboard.drawings(ranking, pens))
+    undrawn = chain(leaderboard.drawings(ranking, pens), transparency.over_datasets(ranking, pens))
+    return _saved(EVERYONE, undrawn)
 
 
 def stress_pictures(results: Results, pens: Pens) -> list[Picture]:

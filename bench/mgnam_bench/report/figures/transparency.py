@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from mgnam.explain.style import GREY, INK
 from mgnam.model.metrics import HIGHER_IS_BETTER
 from mgnam.phrases import listed
+from mgnam_bench.decisions.ranking import Ranking
 from mgnam_bench.report.figures.pens import Pens
 from mgnam_bench.report.figures.sheet import LINE, Drawing, Pen, Sheet
 from mgnam_bench.report.section import Section
@@ -26,14 +28,28 @@ def drawings(section: Section, pens: Pens) -> Iterator[Drawing]:
         np.array([standing.estimates[metric].mean for standing in section.ranked])
         for metric in (section.metric, *MEASURES)
     )
-    costs = {
-        title: values
-        for title, values in zip(MEASURES.values(), measured, strict=True)
+    if costs := _compared(dict(zip(MEASURES, measured, strict=True))):
+        sign = 1 if section.metric in HIGHER_IS_BETTER else -1
+        label = f"Mean test {METRIC_LABELS[section.metric]}"
+        yield frontier(methods, accuracy, sign, costs, label, pens)
+
+
+def over_datasets(ranking: Ranking, pens: Pens) -> Iterator[Drawing]:
+    measures, board = ranking.transparency, ranking.everyone
+    if costs := _compared(
+        {name: measures[name].to_numpy() for name in MEASURES if name in measures}
+    ):
+        drawing = frontier(list(board["method"]), board["elo"].to_numpy(), 1, costs, "Elo", pens)
+        yield replace(drawing, topic="Transparency")
+
+
+def _compared(measured: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """By title, the measures that two methods or more have."""
+    return {
+        MEASURES[name]: values
+        for name, values in measured.items()
         if np.count_nonzero(~np.isnan(values)) > 1
     }
-    if costs:
-        sign = 1 if section.metric in HIGHER_IS_BETTER else -1
-        yield frontier(methods, accuracy, sign, costs, METRIC_LABELS[section.metric], pens)
 
 
 def unbeaten(accuracy: np.ndarray, cost: np.ndarray) -> np.ndarray:
@@ -77,7 +93,7 @@ def frontier(
         sentences.append(f"{title}: {listed(methods[at] for at in front)}.")
     sheet.top += LINE / 2
     caption = (
-        f"Mean test {label} against transparency, measured on the first repeat. A ring marks the "
+        f"{label} against transparency, measured on the first repeat. A ring marks the "
         f"methods that nothing beats on both. {' '.join(sentences)}"
     )
     return Drawing("transparency", "Accuracy", caption, sheet)
