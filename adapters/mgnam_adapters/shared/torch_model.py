@@ -12,16 +12,15 @@ import numpy as np
 import pandas as pd
 import torch
 from pydantic import BaseModel
-from safetensors.torch import load_file, save_file
 
 from mgnam.importers.columns import Column, Curve
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.shared.descent import Objective, batches, count_steps
 from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.files import read_arrays, write_arrays
 from mgnam_adapters.shared.targets import OutputScale
 
-DESCRIPTION_FILE = "network.json"
-WEIGHTS_FILE = "network.safetensors"
+FILE_STEM = "network"
 ROWS_PER_CALL = 4096
 LONG_TAILED_KURTOSIS = 10
 KNOTS = 64
@@ -113,14 +112,15 @@ class TorchModel(Model):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        model = cls(Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes()))
+        description, weights = read_arrays(folder / FILE_STEM, Description)
+        model = cls(description)
         model.network.double().requires_grad_(False)
-        model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        model.network.load_state_dict({name: torch.tensor(own) for name, own in weights.items()})
         return model
 
     def save(self, folder: Path) -> None:
-        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
-        save_file(self.network.state_dict(), folder / WEIGHTS_FILE)
+        weights = {name: own.numpy() for name, own in self.network.state_dict().items()}
+        write_arrays(folder / FILE_STEM, self.description, weights)
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         outputs = [self.network(rows) for rows in self.description.inputs(X).split(ROWS_PER_CALL)]

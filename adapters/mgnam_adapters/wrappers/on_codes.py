@@ -80,4 +80,4 @@ def _ordinary_bounds(constraints: Constraints, codes: Codes, X: pd.DataFrame) ->
     """A bound that is a code came from the raw range, and is taken again from ordinary values."""
     bounds = constraints.bounds.items()
     kept = {name: ends for name, ends in bounds if not set(ends) & set(codes.get(name, ()))}
-    return Constraints(**constraints.to_dict() | {"bounds": kept}).bounded_by(X)
+    return constraints.with_bounds(kept).bounded_by(X)

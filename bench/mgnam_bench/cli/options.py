@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from mgnam.errors import InputError
+from mgnam.errors import InputError, validated
 from mgnam.phrases import printable
 
 if TYPE_CHECKING:
@@ -95,16 +95,9 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
 def with_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
     """`settings`, with each option that was given in place of its key of the same name."""
-    from pydantic import ValidationError
-
     keys = type(settings).model_fields
     given = {key: options[key] for key in keys if options.get(key) not in (None, ())}
-    try:
-        return settings.model_validate(settings.model_dump(exclude_unset=True) | given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
-        raise InputError(f"{_flag(str(problem['loc'][0]))}: {reason}.") from None
+    return validated(type(settings), settings.model_dump(exclude_unset=True) | given, _flag)
 
 
 @contextmanager
@@ -124,4 +117,4 @@ def say(lines: Iterable[str]) -> None:
 
 
 def _flag(key: str) -> str:
-    return f"--{key.replace('_', '-')}"
+    return f"--{key.partition('.')[0].replace('_', '-')}"

@@ -127,8 +127,9 @@ def alternatives(
     from mgnam_bench.alternatives.command import PAGE_FILE, TABLE_FILE, find_alternatives
     from mgnam_bench.report.terminal import print_searches
 
+    arguments: dict[str, Any] = {**context.params, "out": out}
     with _resumable():
-        searches = find_alternatives(**context.params | {"out": out})
+        searches = find_alternatives(**arguments)
     print_searches(searches, out, [PAGE_FILE, TABLE_FILE])
     if searches.failures:
         raise typer.Exit(options.FAILED)

@@ -136,7 +136,7 @@ def _bounded(roles: Roles, X: pd.DataFrame) -> Constraints:
             "least first, or remove the constraint."
         )
     ranks = {n: (0, len(levels) - 1) for n, levels in roles.ordered.items() if n in stated.signs}
-    return Constraints(**stated.to_dict() | {"bounds": ranks | stated.bounds}).bounded_by(X)
+    return stated.with_bounds(ranks | stated.bounds).bounded_by(X)
 
 
 def _feature(table: Table, name: str, roles: Roles) -> pd.Series:

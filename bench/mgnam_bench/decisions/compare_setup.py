@@ -9,10 +9,7 @@ from mgnam_bench.statistics.rescoring import under_rules
 from mgnam_bench.statistics.results import Results
 from mgnam_bench.store.records import DatasetRecord, StudyLock
 
-_DATASET_SETTINGS = (
-    "constraints",
-    "references",
-)
+_DATASET_SETTINGS = ("constraints", "references")
 _DECISION_SETTINGS = ("favorable", "threshold", "approval_rate")
 _STUDY_SETTINGS = ("audit", "proof", "tuning", "threads", "machine")
 
@@ -73,7 +70,7 @@ def changed_settings(old: StudyLock, new: StudyLock) -> Iterator[str]:
         yield f"The runs differ in: {keys}."
     for name, record in old.datasets.items():
         now = new.datasets.get(name, record)
-        settings = _DATASET_SETTINGS + _DECISION_SETTINGS * record.decides_on_groups
+        settings = _DATASET_SETTINGS + (_DECISION_SETTINGS if record.decides_on_groups else ())
         if keys := _differing(record, now, settings):
             yield f"Dataset {name} changed its {keys}."
         if len(now.splits) < len(record.splits):

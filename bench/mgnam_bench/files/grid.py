@@ -65,12 +65,13 @@ def _has_row_names(header: list[str], rows: list[list[str]], separator: str) -> 
 def _header_position(path: Path, sample: list[list[str]]) -> int:
     widths = sorted(width for row in sample if (width := _filled(row)))
     usual = widths[len(widths) * 3 // 4]
-    # Titles and export details are narrower than the table. Its first column may have no name.
-    position = next(
-        position
-        for position, row in enumerate(sample)
-        if _filled(row) and _filled(row) + (usual > 2 and not row[0].strip()) >= usual
-    )
+
+    def is_as_wide(row: list[str]) -> bool:
+        """Titles and export details are narrower than the table."""
+        lacks_first_name = usual > 2 and _filled(row) > 0 and not row[0].strip()
+        return _filled(row) >= (usual - 1 if lacks_first_name else usual)
+
+    position = next(position for position, row in enumerate(sample) if is_as_wide(row))
     above = [number for number, row in enumerate(sample[:position], 1) if _filled(row)]
     if above and pd.to_numeric(pd.Series(sample[position]), errors="coerce").notna().any():
         raise InputError(

@@ -37,7 +37,7 @@ def find_separator(path: Path, file_format: FileFormat) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     quoted_names = bool(sample) and '" "' in sample[0]  # as R's write.table sets them apart
-    return max(_SEPARATORS + " " * quoted_names, key=agreement)
+    return max(f"{_SEPARATORS} " if quoted_names else _SEPARATORS, key=agreement)
 
 
 def holds_our_predictions(path: Path) -> bool:
@@ -78,7 +78,7 @@ def _split(block: str, separator: str, width: int) -> pa.Table | None:
     if separator == " " or not separator.isascii() or ('"' in block and ' "' in block):
         return None
     # An empty last row comes back as one only if every quotation before it was closed.
-    ending = "\n" * (block[-1] not in "\r\n") + '""' + separator * (width - 1) + "\n"
+    ending = ("" if block[-1] in "\r\n" else "\n") + '""' + separator * (width - 1) + "\n"
     content, names = (block + ending).encode(), list(map(str, range(width)))
     try:
         table = pyarrow.csv.read_csv(

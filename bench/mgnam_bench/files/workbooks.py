@@ -114,9 +114,10 @@ def _completed(rows: Rows, merged: list[Span], uncalculated: dict[int, list[int]
         current = [(span, value) for span, value in current if span[3] >= number]
         current += [(s, "".join(row[s[0] - 1 : s[0]])) for s in starting.get(number, ())]
         # A blank row stays blank, and a title merged across the table stays one cell.
-        own = sum(map(bool, row))
+        filled = sum(map(bool, row))
         for (left, top, right, _), value in current:
-            if value and own > (top == number):
+            filled_beside = filled - 1 if top == number else filled
+            if value and filled_beside > 0:
                 require_shape("A merged range", 0, right)
                 _put(row, left, value)
                 for column in range(left + 1, right + 1):

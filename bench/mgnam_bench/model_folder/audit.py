@@ -116,8 +116,9 @@ def _importing_beside(model: str) -> Iterator[None]:
 def _subject(model: str, table: Dataset, trust: bool) -> _Subject:
     if is_file_reference(model):
         function = _function(model)
-        ordered = {f.name: f.written(table.X[f.name]) for f in table.schema.features if f.ordered}
-        return _Subject(function, function, table.X.assign(**ordered), table.constraints)
+        return _Subject(
+            function, function, table.X.assign(**_ordered_levels(table)), table.constraints
+        )
     path = Path(model)
     if path.is_dir():
         return _folder(path, table, trust)
@@ -138,6 +139,11 @@ def _subject(model: str, table: Dataset, trust: bool) -> _Subject:
             "file.py:function that numbers them and calls the model."
         )
     return _booster(path, table)
+
+
+def _ordered_levels(table: Dataset) -> dict[str, pd.Series]:
+    """The `ordered` features as their levels, where the dataset holds their ranks."""
+    return {f.name: f.written(table.X[f.name]) for f in table.schema.features if f.ordered}
 
 
 def _require_same_order(table: Dataset, orders: dict[str, list[str]]) -> None:
@@ -181,7 +187,7 @@ def _estimator(path: Path, table: Dataset) -> _Subject:
     estimator = mgnam.load(path)
     fitted = estimator.model_
     levels = {feature.name: list(feature.levels) for feature in fitted.features if feature.levels}
-    ordered = {f.name: f.written(table.X[f.name]) for f in table.schema.features if f.ordered}
+    ordered = _ordered_levels(table)
     _require_same_order(table, {name: levels.pop(name, []) for name in ordered})
     X, constraints = with_levels(table.X.assign(**ordered), table.constraints, levels)
     score = estimator.predict_score

@@ -237,7 +237,9 @@ def _cutoffs(manifest: Manifest, figures: Validation, favorable: int | None, sou
 
 def _grades(manifest: Manifest, figures: Validation, source: str) -> Table:
     ends = [NO_VALUE, *map(plain, manifest.grades), NO_VALUE]
-    rows = [(g.band, *ends[int(g.band) - 1 :][:2], *_outcome(g)) for g in figures.grades]
+    rows = [
+        (g.band, ends[int(g.band) - 1], ends[int(g.band)], *_outcome(g)) for g in figures.grades
+    ]
     header = ["Grade", "From", "Below", "Rows", "Expected", "Actual", "Actual / expected", "z"]
     return Table.of("By grade", header, "lrrrrrrr", rows, source)
 

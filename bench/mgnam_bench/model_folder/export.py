@@ -18,6 +18,8 @@ from mgnam_adapters.shared.scores import finite_scores
 from mgnam_bench.model_folder.columns import read_frame
 from mgnam_bench.model_folder.manifest import Manifest
 
+_GAPS = (nan,) * 4  # beside 101 percentiles, so that a few made-up rows lack the value
+
 
 def form_of(model: Model) -> FittedModel | Plain:
     return model.estimator.model_ if isinstance(model, NetworkModel) else model.plain()
@@ -45,7 +47,7 @@ def exportable(manifest: Manifest, model: Model, files: tuple[Path, ...] = ()) -
         largest=MAX_VALUE,
         typical=typical,
         seen={
-            name: [*spread.quantiles, *[nan] * (4 * (name in manifest.had_missing))]
+            name: [*spread.quantiles, *(_GAPS if name in manifest.had_missing else ())]
             for name, spread in spreads.items()
         },
         reason_rules=manifest.reason_rules,

@@ -138,8 +138,10 @@ def _proof_row(found: Finding) -> tuple[str, ...]:
     least, most = (None if gap is None else f"{gap:.3g}" for gap in ends)
     if least is None:
         gap = f"at most {most}" if most else "-"
+    elif most is None:
+        gap = f"{least} or more"
     else:
-        gap = least if least == most else f"{least} to {most}" if most else f"{least} or more"
+        gap = least if least == most else f"{least} to {most}"
     names = found.feature if found.over is None else f"{found.feature} over {found.over}"
     return found.kind, names, found.status, gap
 

@@ -39,7 +39,7 @@ def with_levels(
             }
             column = column.cat.set_categories(sorted(inside, key=inside.__getitem__), ordered=True)
         X[name] = column
-    return X, Constraints(**constraints.to_dict() | {"bounds": bounds})
+    return X, constraints.with_bounds(bounds)
 
 
 def _respelled(column: pd.Series, levels: list[Any]) -> pd.Series:

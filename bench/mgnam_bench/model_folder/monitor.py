@@ -141,7 +141,8 @@ def _verdict(checks: pd.DataFrame) -> Iterator[str]:
     breaches = checks[checks["breach"]]
     if breaches.empty:
         rows = counted(checks["rows"].iloc[0], "row")
-        yield f"No {'other ' * bool(len(skipped))}limit is passed by more than chance, in {rows}."
+        limit = "limit" if skipped.empty else "other limit"
+        yield f"No {limit} is passed by more than chance, in {rows}."
     for _, found in breaches.groupby(["check", "subject"], sort=False):
         first = next(found.itertuples())
         why = f" It cannot be checked: {first.not_checked}." if first.not_checked else ""

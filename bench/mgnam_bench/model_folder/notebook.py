@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.estimators.settings import ESTIMATORS
 from mgnam.monitor.accuracy import actual_against_expected
@@ -114,9 +113,10 @@ def _keys(model: Any, target: str, keys: dict[str, Any]) -> dict[str, Any]:
     """The dataset's keys: those that the model implies, under those that were given."""
     if stray := [key for key in _FILE_KEYS if key in keys]:
         raise InputError(f"save_model takes its rows from X and y, so it has no `{stray[0]}`.")
-    if model.has_offset_ != ("offset" in keys):
-        was = "with an offset. Name its column of X" if model.has_offset_ else "without an offset"
-        raise InputError(f"This model was fitted {was}{' with `offset=`' * model.has_offset_}.")
+    if model.has_offset_ and "offset" not in keys:
+        raise InputError("This model was fitted with an offset. Name its column with `offset=`.")
+    if "offset" in keys and not model.has_offset_:
+        raise InputError("This model was fitted without an offset.")
     features, loss = model.model_.features, model.model_.loss
     own: dict[str, Any] = {
         "features": [f.name for f in features],
@@ -138,7 +138,7 @@ def _as_the_models(dataset: Dataset, model: Any, spec: DatasetSpec) -> Dataset:
     """Keys may add to what the model says of itself, but not contradict it."""
     fitted, own = model.model_, model.constraints_
     bounds = dict(own.bounds) | spec.constraints.bounds
-    stated = Constraints(**dataset.constraints.to_dict() | {"bounds": bounds})
+    stated = dataset.constraints.with_bounds(bounds)
     agreements = {
         "features": set(dataset.X) == {f.name for f in fitted.features},
         "constraints": stated == own,

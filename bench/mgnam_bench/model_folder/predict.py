@@ -138,9 +138,10 @@ def _holds_predictions(file: Path) -> bool:
 @contextmanager
 def _printed_whole() -> Iterator[IO[bytes]]:
     """A stream that reaches standard output only if the block succeeds."""
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as collected:
-        yield collected.buffer
+    with tempfile.TemporaryFile() as collected:
+        yield collected
         collected.seek(0)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")  # whatever the locale
-        shutil.copyfileobj(collected, sys.stdout)
+        with io.TextIOWrapper(collected, encoding="utf-8", newline="") as text:
+            shutil.copyfileobj(text, sys.stdout)

@@ -57,14 +57,15 @@ def with_interval(estimate: Estimate, decimals: int, sign: str = "") -> Cell:
 
 def violations(found: Violations, short: bool) -> Cell:
     claim = _SHORT_CLAIMS.get(found.claim, found.claim) if short else found.claim
+    sign = "!" if found.breaks_promise else ""
     if found.found and not found.probed:
-        return Cell("refuted" + "!" * found.breaks_promise, claim, "alert")
+        return Cell("refuted" + sign, claim, "alert")
     if not found.checked:
         return Cell("not checked", claim, "faint")
     on_rows_only = found.found and not found.count
     share = f"{text.percent(found.rows_affected)} rows" if on_rows_only else "0"
     share = text.percent(found.share) if found.count else share
-    return Cell(share + "!" * found.breaks_promise, claim, _alert_if(found.found))
+    return Cell(share + sign, claim, _alert_if(found.found))
 
 
 def _alert_if(condition: bool) -> Mark:

@@ -10,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from safetensors.numpy import load_file, save_file
 
 from mgnam.explain.shapes import frame_shapes
 from mgnam.explain.terms import Terms
@@ -20,10 +19,10 @@ from mgnam.importers.forms import Plain
 from mgnam.model.terms import Names
 from mgnam_adapters.contract import TermModel
 from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.files import read_arrays, write_arrays
 from mgnam_adapters.shared.targets import OutputScale
 
-DESCRIPTION_FILE = "ebm.json"
-TABLES_FILE = "ebm.safetensors"
+FILE_STEM = "ebm"
 MISSING_BIN = 0
 
 
@@ -75,13 +74,15 @@ class EBMModel(TermModel):
 
     @classmethod
     def load(cls, folder: Path) -> EBMModel:
-        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
-        tables = load_file(folder / TABLES_FILE)
+        description, tables = read_arrays(folder / FILE_STEM, Description)
         return cls(description, [tables[str(term)] for term in range(len(description.terms))])
 
     def save(self, folder: Path) -> None:
-        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
-        save_file({str(i): table for i, table in enumerate(self.tables)}, folder / TABLES_FILE)
+        write_arrays(
+            folder / FILE_STEM,
+            self.description,
+            {str(i): table for i, table in enumerate(self.tables)},
+        )
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         start = np.full(len(X), self.description.intercept)

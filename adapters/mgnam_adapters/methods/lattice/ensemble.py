@@ -11,7 +11,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from safetensors.numpy import load_file, save_file
 
 from mgnam.importers.columns import Column, Curve, Fill
 from mgnam.importers.forms import Plain
@@ -19,10 +18,10 @@ from mgnam.importers.lattice import Lattice, summed
 from mgnam_adapters.contract import Model, Training
 from mgnam_adapters.methods.lattice.layout import MISSING, Category, Number, calibrated
 from mgnam_adapters.shared.encoding import Encoder
+from mgnam_adapters.shared.files import read_arrays, write_arrays
 from mgnam_adapters.shared.targets import OutputScale
 
-DESCRIPTION_FILE = "ensemble.json"
-WEIGHTS_FILE = "ensemble.safetensors"
+FILE_STEM = "ensemble"
 VERTICES_PER_CALL = 1 << 18
 
 
@@ -78,15 +77,13 @@ class EnsembleModel(Model):
 
     @classmethod
     def load(cls, folder: Path) -> EnsembleModel:
-        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
-        arrays = load_file(folder / WEIGHTS_FILE)
+        description, arrays = read_arrays(folder / FILE_STEM, Description)
         tables = [arrays[str(at)] for at in range(len(description.wiring.calibrators))]
         return cls(description, tables, arrays["vertices"])
 
     def save(self, folder: Path) -> None:
-        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
         tables = {str(at): table for at, table in enumerate(self.tables)}
-        save_file(tables | {"vertices": self.vertices}, folder / WEIGHTS_FILE)
+        write_arrays(folder / FILE_STEM, self.description, tables | {"vertices": self.vertices})
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         wiring = self.description.wiring

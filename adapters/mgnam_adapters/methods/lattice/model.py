@@ -10,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from safetensors.numpy import load_file, save_file
 
 from mgnam.importers.columns import Column, Feature, Flag
 from mgnam.importers.forms import Plain
@@ -24,10 +23,10 @@ from mgnam_adapters.methods.lattice.runtime import (
     use_threads,
 )
 from mgnam_adapters.shared.descent import Objective
+from mgnam_adapters.shared.files import read_arrays, write_arrays
 from mgnam_adapters.shared.targets import OutputScale
 
-DESCRIPTION_FILE = "lattice.json"
-WEIGHTS_FILE = "lattice.safetensors"
+FILE_STEM = "lattice"
 ROWS_PER_CALL = 16_384
 FINAL_PROJECTIONS = 500
 
@@ -58,17 +57,15 @@ class LatticeModel(Model):
 
     @classmethod
     def load(cls, folder: Path) -> LatticeModel:
-        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+        description, weights = read_arrays(folder / FILE_STEM, Description)
         network = Network(description.layout)
-        weights = load_file(folder / WEIGHTS_FILE)
         for name, variable in network.variables.items():
             variable.assign(weights[name])
         return cls(description, network)
 
     def save(self, folder: Path) -> None:
-        (folder / DESCRIPTION_FILE).write_bytes(self.description.model_dump_json().encode())
         weights = {name: variable.numpy() for name, variable in self.network.variables.items()}
-        save_file(weights, folder / WEIGHTS_FILE)
+        write_arrays(folder / FILE_STEM, self.description, weights)
 
     def score(self, X: pd.DataFrame) -> np.ndarray:
         inputs = self.description.layout.encode(X)

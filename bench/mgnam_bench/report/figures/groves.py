@@ -42,7 +42,7 @@ def drawings(section: Section, evidence: Evidence, pens: Pens) -> Iterator[Drawi
 
 def _named(features: tuple[str, ...]) -> str:
     rest = len(features) - MAX_PANELS
-    return listed([*features[:MAX_PANELS], *[f"{rest} more"] * (rest > 0)])
+    return listed([*features[:MAX_PANELS], f"{rest} more"] if rest > 0 else features)
 
 
 def _along(cells: pd.DataFrame, at: int) -> tuple[np.ndarray, np.ndarray]:

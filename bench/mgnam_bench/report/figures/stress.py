@@ -6,7 +6,7 @@ import numpy as np
 
 from mgnam.phrases import counted
 from mgnam_bench.report.figures.pens import Pens
-from mgnam_bench.report.figures.sheet import INK, Drawing, Sheet
+from mgnam_bench.report.figures.sheet import INK, Drawing, Pen, Sheet
 from mgnam_bench.statistics.stress import ALL_ROWS, LATER_ROWS, StressGains
 from mgnam_bench.store.records import BEYOND_RANGE, TRAINING_SHARES
 
@@ -25,7 +25,9 @@ def drawings(stress: StressGains | None, pens: Pens) -> Iterator[Drawing]:
         return
     sheet = Sheet()
     methods = list(dict.fromkeys(method for gains in stress.gains.values() for method in gains))
-    marks = {m: {"color": pens.colour(m), "marker": "osD^v"[n % 5]} for n, m in enumerate(methods)}
+    marks: dict[str, Pen] = {
+        m: {"color": pens.colour(m), "marker": "osD^v"[n % 5]} for n, m in enumerate(methods)
+    }
     sheet.legend(marks)
     panels = {
         title: shown
