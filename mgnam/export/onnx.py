@@ -205,6 +205,9 @@ def _trees(forest: f.Forest) -> dict[str, Any]:
             if isinstance(side, f.Branch):
                 lists[f"nodes_{way}nodeids"].append(numbers[side])
             else:
+                # onnxruntime 1.23 drops a tree whose root has a leaf and a branch of one number.
+                if len(lists["leaf_weights"]) in map(numbers.get, (branch.left, branch.right)):
+                    lists["leaf_weights"].append(0.0)
                 lists[f"nodes_{way}nodeids"].append(len(lists["leaf_weights"]))
                 lists["leaf_weights"].append(side)
     attributes: dict[str, Any] = dict(lists)

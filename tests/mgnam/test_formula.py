@@ -237,3 +237,15 @@ def test_sqlite_does_not_take_an_absent_column_for_text():
     sql = to_sql(f.Formula((TEXT_NODE,), TEXT_NODE), SQLite(), engines.TABLE)
     with pytest.raises(InputError, match="no such column"):
         engines.run_sqlite(sql, X[[NUMBER]])
+
+
+def test_no_onnx_branch_has_a_leaf_and_a_branch_of_one_number():
+    """onnxruntime 1.23 takes such a root for a leaf."""
+    onnx = pytest.importorskip("onnx")
+    x = f.Number("x")
+    stump = f.Branch(x, 2.0, True, 1.0, 2.0)
+    trees = f.Branch(x, 1.0, True, 3.0, stump), f.Branch(x, 0.0, True, 4.0, 5.0)
+    graph = onnx.load_from_string(to_onnx(f.Formula((x,), f.Forest(trees)))).graph
+    [ensemble] = (node for node in graph.node if node.op_type == "TreeEnsemble")
+    lists = {own.name: np.array(own.ints) for own in ensemble.attribute}
+    assert (lists["nodes_truenodeids"] != lists["nodes_falsenodeids"]).all()
