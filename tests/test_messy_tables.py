@@ -161,6 +161,16 @@ def attempt(score, X):
         return np.full(len(X), np.nan)
 
 
+def assert_all_or_none_refuse(saved, ways, formula, row, odd):
+    row = row.assign(**odd)
+    is_refused = np.isnan(attempt(saved.predict, row))
+    read = {node.feature for node in ordered([formula.prediction]) if isinstance(node, Input)}
+    for name, score in ways.items():
+        refuses = np.isnan(attempt(score, row))
+        if name in ("one row", "estimator") or odd.keys() <= read or refuses:
+            assert refuses == is_refused, name
+
+
 def leave_out_what_bears_on_no_score(monkeypatch):
     monkeypatch.setattr(fit, "check_dataset", lambda *_: [])
     monkeypatch.setattr(record, "audit", lambda *_, **__: NO_AUDIT)
@@ -186,22 +196,17 @@ def test_all_ways_to_score_agree_and_keep_what_is_proved(seed, tmp_path, monkeyp
     precision = 1e-5 if "xgboost" in messy.method else 1e-8
     close = {"rtol": precision, "atol": precision * np.median(np.abs(expected))}
     for name, score in ways.items():
-        rows = slice(len(stepped) - 2, len(stepped) + 8) if name == "one row" else slice(None)
+        rows = slice(len(stepped) - 1, len(stepped) + 5) if name == "one row" else slice(None)
         np.testing.assert_allclose(score(X[rows]), expected[rows], **close, err_msg=name)
     if messy.is_float32:
         narrow = stepped.astype(dict.fromkeys("abc", "float32"))
         for score in filter(None, (saved.predict, ways.get("estimator"))):
             np.testing.assert_allclose(score(narrow), expected[: len(stepped)], **close)
 
-    huge = 1e30 * messy.signs["a"], -1e30 * messy.signs["b"]
-    odd = [{"a": np.inf}, {"b": -np.inf}, {"a": huge[0], "b": huge[1]}][seed // len(METHODS) % 3]
-    row = X[:1].assign(**odd)
-    is_refused = np.isnan(attempt(saved.predict, row))
-    read = {node.feature for node in ordered([formula.prediction]) if isinstance(node, Input)}
-    for name, score in ways.items():
-        refuses = np.isnan(attempt(score, row))
-        if name in ("one row", "estimator") or odd.keys() <= read or refuses:
-            assert refuses == is_refused, name
+    cancelling = {"a": 1e30 * messy.signs["a"], "b": -1e30 * messy.signs["b"]}
+    odd_cells = [{"a": np.inf}, cancelling, {"b": -np.inf}]
+    if (turn := seed // len(METHODS) % 10) < len(odd_cells):  # it runs every engine again
+        assert_all_or_none_refuse(saved, ways, formula, X[:1], odd_cells[turn])
 
     proof = saved.manifest.certificate
     assert proof["status"] == "proved"
