@@ -1,6 +1,7 @@
 """Data and timing that the benchmarks share."""
 
 import os
+import tempfile
 import time
 import timeit
 from collections.abc import Callable
@@ -16,8 +17,10 @@ from sklearn.model_selection import train_test_split
 
 from mgnam import MGNAMClassifier
 from mgnam_adapters import Training
+from mgnam_bench import fit_model, load_model
 from mgnam_bench.datasets.dataset import DatasetUnavailable
 from mgnam_bench.datasets.load import load_dataset
+from mgnam_bench.model_folder.saved import SavedModel
 from mgnam_bench.study.spec import DatasetSpec
 
 # `make speed-check` shows that each benchmark still runs, on a few simulated rows.
@@ -42,6 +45,19 @@ def split(name: str = "gmsc") -> tuple[Training, pd.DataFrame, np.ndarray]:
     classes = dataset.y[rows] if dataset.task == "classification" else None
     train, test = train_test_split(rows, test_size=0.25, stratify=classes, random_state=0)
     return dataset.training(train, seed=0), dataset.X.iloc[test], dataset.y[test]
+
+
+def saved_model(method: str, dataset: str) -> SavedModel:
+    """As `mgnam fit` makes it, from all rows."""
+    training = split(dataset)[0]
+    with tempfile.TemporaryDirectory() as home:
+        study = f"[datasets.{dataset}]"
+        if CHECK_ONLY:
+            training.X.assign(y=training.y).to_csv(Path(home, "t.csv"), index=False)
+            study = "[datasets.t]\npath = 't.csv'\ntarget = 'y'\nfairness.favorable = 0"
+        Path(home, "study.toml").write_text(study)
+        fit_model(Path(home, "study.toml"), method, Path(home, "model"))
+        return load_model(Path(home, "model"))
 
 
 def fit_mgnam(training: Training, enforcement: Any = "penalty", width: int = 2) -> MGNAMClassifier:

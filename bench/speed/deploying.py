@@ -1,12 +1,8 @@
 """Scoring one applicant with a saved MGNAM, on gmsc."""
 
-import tempfile
 import timeit
-from pathlib import Path
 
-from mgnam_bench import fit_model, load_model
-
-from .common import CHECK_ONLY, Benchmark, cpu_ratio, cpu_seconds, fit_lightgbm, split
+from .common import Benchmark, cpu_ratio, cpu_seconds, fit_lightgbm, saved_model, split
 
 CALLS = 200  # in each timing, as one is too short for the clock
 
@@ -17,10 +13,7 @@ class OneRow(Benchmark):
 
     def setup(self, method: str) -> None:
         training, X, _ = split()
-        study, dataset = ("demo", None) if CHECK_ONLY else ("paper", "gmsc")
-        with tempfile.TemporaryDirectory() as home:
-            fit_model(study, method, Path(home, "model"), dataset=dataset)
-            model = load_model(Path(home, "model"))
+        model = saved_model(method, "gmsc")
         booster = fit_lightgbm(training).booster_
         row = X.head(1).to_dict("records")[0]
         array = X.head(1).apply(lambda c: c.cat.codes if c.dtype == "category" else c).to_numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mgnam import MGNAMRegressor
 
-from .common import CHECK_ONLY, Benchmark, Work, cpu_ratio, cpu_seconds
+from .common import CHECK_ONLY, Benchmark, Work, cpu_ratio, cpu_seconds, saved_model
 
 ROWS = 300 if CHECK_ONLY else 5_000
 PAIRS = 10
@@ -53,6 +53,20 @@ class SqlSize(Benchmark):
 
     def track_12_features_and_10_pairs(self, dialect: str) -> float:
         return len(exported(12, PAIRS, dialect).encode()) / 1000
+
+
+class SqlOfACreditModel(Benchmark):
+    param_names = ("dataset",)
+    params = (["heloc", "taiwan"],)
+    unit = "kB"
+
+    def setup(self, dataset: str) -> None:
+        self.model = saved_model("mgnam-adaptive", dataset)
+
+    def track_size(self, dataset: str) -> float:
+        with tempfile.TemporaryDirectory() as home:
+            self.model.export(file := Path(home, "score.sql"), "sql", dialect="sqlite", table="t")
+            return file.stat().st_size / 1000
 
 
 class SqliteTime(Benchmark):

@@ -51,28 +51,19 @@ def mgnam(*arguments: object) -> Cost:
     return Cost(time.perf_counter() - start, peak)
 
 
-class OnRealData:
+class PaperStudy:
     """asv runs `setup_cache` once, in a folder that it removes, and can skip only after it."""
 
     timeout = 1800
-    datasets: tuple[str, ...] = ("gmsc",)
 
     def setup(self, _: object) -> None:
-        for name in self.datasets:
+        for name in ("gmsc", "compas", "heart"):
             split(name)
 
-    def _has_data(self) -> bool:
-        with suppress(NotImplementedError):
-            self.setup(None)
-            return True
-        return False
-
-
-class PaperStudy(OnRealData):
-    datasets = ("gmsc", "compas", "heart")
-
     def setup_cache(self) -> dict[str, Cost]:
-        if not self._has_data():
+        try:
+            self.setup(None)
+        except NotImplementedError:
             return {}
         study = ["demo", "--methods", "logistic", "--repeats", 1] if CHECK_ONLY else ["paper"]
         run = ["run", *study, "--jobs", 2, "--out", "study"]
@@ -92,28 +83,6 @@ class PaperStudy(OnRealData):
 
     track_run.unit = track_rerun.unit = track_report.unit = "seconds"
     track_memory.unit = "bytes"
-
-
-class PredictCommand(OnRealData):
-    def setup_cache(self) -> dict[str, Cost]:
-        if not self._has_data():
-            return {}
-        X = split()[0].X
-        X.sample(100 if CHECK_ONLY else 10**6, replace=True, random_state=0).to_csv(
-            "rows.csv", index=False
-        )
-        Path("study.toml").write_text(f"[datasets.{'demo' if CHECK_ONLY else 'gmsc'}]")
-        mgnam("fit", "study.toml", "--method", "mgnam", "--out", "model")
-        return {"predict": mgnam("predict", "model", "rows.csv", "--out", "scored.csv")}
-
-    def track_time_of_a_million_rows(self, costs: dict[str, Cost]) -> float:
-        return costs["predict"].seconds
-
-    def track_memory_of_a_million_rows(self, costs: dict[str, Cost]) -> float:
-        return costs["predict"].peak_bytes
-
-    track_time_of_a_million_rows.unit = "seconds"
-    track_memory_of_a_million_rows.unit = "bytes"
 
 
 class Harness:

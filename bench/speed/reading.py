@@ -1,7 +1,5 @@
 """Reading and writing a user's CSV: `predict` on a million rows, and `check` on larger tables."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -14,19 +12,10 @@ from mgnam_bench.datasets.load import load_dataset
 from mgnam_bench.study.spec import DatasetSpec
 
 from .common import CHECK_ONLY, Benchmark, cpu_ratio
+from .processes import command, script
 
 ROWS = 2_000 if CHECK_ONLY else 1_000_000
-# Each prints its CPU seconds and its peak memory in MB, imports included.
-MEASURED = """
-import resource, sys, time
-try:
-    {}
-finally:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(time.process_time(), peak / (1e6 if sys.platform == "darwin" else 1e3))
-"""
-COMMAND = MEASURED.format("from mgnam_bench.cli import main; main()")
-PANDAS = MEASURED.format("import pandas; pandas.read_csv('new.csv').to_csv('copy.csv')")
+PANDAS = "import pandas; pandas.read_csv('new.csv').to_csv('copy.csv')"
 
 
 def table(rows: int, columns: int) -> pd.DataFrame:
@@ -52,13 +41,8 @@ class PredictFile(Benchmark):
             rows[:8_000].to_csv(Path(home, "old.csv"), index=False)
             (study := Path(home, "s.toml")).write_text("[datasets.t]\npath='old.csv'\ntarget='y'")
             fit_model(study, "mgnam-adaptive", Path(home, "model"))
-
-            def measure(*arguments: str) -> list[float]:
-                printed = subprocess.check_output([sys.executable, "-c", *arguments], cwd=home)
-                return list(map(float, printed.split()))
-
-            seconds, megabytes = measure(COMMAND, "predict", "model", "new.csv", "--out=out.csv")
-            return seconds, megabytes, measure(PANDAS)[0]
+            cost = command("predict model new.csv --out out.csv", home)
+            return *cost, script(PANDAS, folder=home).seconds
 
     def track_seconds(self, measured: tuple[float, float, float]) -> float:
         return measured[0]

@@ -1,11 +1,6 @@
 """Four reasons for 20,000 applicants of taiwan, with a saved model."""
 
-import tempfile
-from pathlib import Path
-
-from mgnam_bench import fit_model, load_model
-
-from .common import CHECK_ONLY, Benchmark, cpu_ratio, cpu_seconds, split
+from .common import CHECK_ONLY, Benchmark, cpu_ratio, cpu_seconds, saved_model, split
 
 ROWS = 200 if CHECK_ONLY else 20_000
 
@@ -16,10 +11,7 @@ class FourReasons(Benchmark):
 
     def setup(self, method: str) -> None:
         X = split("taiwan")[0].X[:ROWS]
-        study, dataset = ("demo", None) if CHECK_ONLY else ("arena", "taiwan")
-        with tempfile.TemporaryDirectory() as home:
-            fit_model(study, method, Path(home, "model"), dataset=dataset)
-            model = load_model(Path(home, "model"))
+        model = saved_model(method, "taiwan")
         self.reasons = lambda: model.reasons(X, 4, favorable=model.manifest.favorable)
         self.scores = lambda: model.score(X)
         self.reasons()  # compiles
