@@ -31,7 +31,9 @@ def steering_offset(
     """
     weights = np.ones(len(y)) if weights is None else weights / weights.mean()
     rows = np.random.RandomState(0).permutation(np.flatnonzero(weights))[:PILOT_ROWS]
-    table = pd.DataFrame({str(at): _for_pilots(X[name]) for at, name in enumerate(X)})
+    sample_weight = weights[rows] if np.ptp(weights) else None
+    columns = (_for_pilots(X[name], is_weighted=sample_weight is not None) for name in X)
+    table = pd.DataFrame({str(at): column for at, column in enumerate(columns)})
     table = table.loc[:, table.iloc[rows].notna().any()]
     known = table if offset is None else table.assign(offset=offset)
 
@@ -42,8 +44,6 @@ def steering_offset(
     alike = HistGradientBoostingRegressor(
         max_iter=40, learning_rate=0.2, max_leaf_nodes=12, **settings
     )
-    # Scikit-learn finds the bins of weighted rows far more slowly.
-    sample_weight = weights[rows] if np.ptp(weights) else None
     with threadpool_limits(1):
         scores = risk.fit(known.iloc[rows], y[rows], sample_weight).decision_function(known)
         mean_pull = alike.fit(table.iloc[rows], pull[rows], sample_weight).predict(table)
@@ -53,10 +53,11 @@ def steering_offset(
     return nearness * (mean_pull - np.average(mean_pull, weights=weights * nearness))
 
 
-def _for_pilots(column: pd.Series) -> pd.Series:
-    if column.dtype != "category":
-        return column
-    return column.cat.set_categories(column.value_counts().index[:MOST_LEVELS].tolist())
+def _for_pilots(column: pd.Series, *, is_weighted: bool) -> pd.Series:
+    if column.dtype == "category":
+        return column.cat.set_categories(column.value_counts().index[:MOST_LEVELS].tolist())
+    # Scikit-learn takes many times as long to bin weighted numbers as to fit them.
+    return np.ceil(column.rank(pct=True) * MOST_LEVELS) if is_weighted else column
 
 
 def _nearness(scores: np.ndarray, weights: np.ndarray, flagged_share: float) -> np.ndarray:

@@ -67,6 +67,8 @@ def find_alternatives(
     """
     loaded = load_study(study, datasets=datasets, methods=[method], repeats=repeats)
     spec, out = loaded.method_to_fit(method), Path(out)
+    if spec.column:
+        raise InputError(f"{method!r} is a column of scores. A search needs a method to train.")
     margin = loaded.select.margin if margin is None else margin
     if not 0 <= margin <= 1:
         raise InputError(f"`margin` is an amount of AUC, from 0 to 1: {margin}.")

@@ -103,6 +103,8 @@ class TestSets:
         against_highest = ("four_fifths_ratio", "reference_four_fifths_ratio")
         return Tested(
             accuracy=self._mean(name, "auc"),
+            log_loss=self._mean(name, "log_loss"),
+            calibration_slope=self._mean(name, "calibration_slope"),
             worst_group=worst,
             lowest_air=self._mean(name, "air", worst),
             lowest_four_fifths_ratio=min(

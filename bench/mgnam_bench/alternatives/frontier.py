@@ -50,7 +50,7 @@ def search_dataset(validation: Stage, test: Stage, margin: float) -> Search:
     explorer.explore(as_it_stands.omissions(explorer.base.worst_group, needed))
 
     start = Point(Variant(), explorer.base)
-    points = [start, *sorted(explorer.points, key=lambda point: point.lowest_air)]
+    points = [start, *sorted(explorer.points, key=lambda p: (p.variant.without, p.lowest_air))]
     entries = test.run([point.variant for point in points if explorer.is_comparable(point)])
     if any(entry.status != "ok" for entry in entries[0]):
         raise InputError(f"The method as it stands gave no result. {test.failures[0]}")

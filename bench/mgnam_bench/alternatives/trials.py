@@ -115,6 +115,6 @@ def _take(dataset: Dataset, rows: np.ndarray) -> Dataset:
     for name in (part.name for part in fields(dataset)):
         if isinstance(values := getattr(dataset, name), np.ndarray):
             taken[name] = values[rows]
-        elif isinstance(values, pd.DataFrame):
+        elif isinstance(values, pd.DataFrame) and not values.empty:
             taken[name] = values[rows].reset_index(drop=True)
     return replace(dataset, **taken)

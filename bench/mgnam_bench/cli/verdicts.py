@@ -104,7 +104,8 @@ def _selection_lines(dataset: str, selection: Selection) -> Iterator[tuple[int, 
     if winner in judged:
         yield 1, f"Its lowest AIR is {_air_at_cutoff(judged[winner])}."
     if judged:
-        found = "" if selection.less_discriminatory else " none"
+        searches = " none. `mgnam alternatives` searches further."
+        found = "" if selection.less_discriminatory else searches
         yield 1, f"Less discriminatory, among these methods of comparable accuracy:{found}"
     elif selection.metric == "auc":
         waits = " (it needs groups, and `favorable`)" if selection.favorable is None else ""

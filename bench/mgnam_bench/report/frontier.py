@@ -29,6 +29,8 @@ def csv_table(searches: Searches) -> str:
             "recommended": tried.name == (search.recommended or searches.method),
             "verdict": tried.verdict,
             "cutoff": tested.cutoff,
+            "log_loss": tested.log_loss,
+            "calibration_slope": tested.calibration_slope,
             "worst_group": tested.worst_group,
             "fpr_ratio": tested.groups[tested.worst_group].fpr_ratio,
             "fnr_ratio": tested.groups[tested.worst_group].fnr_ratio,

@@ -33,6 +33,8 @@ class Tested(Stored):
     """Means over the test sets. A change is against the method as it stands, on the same rows."""
 
     accuracy: float
+    log_loss: float
+    calibration_slope: float
     worst_group: str
     lowest_air: float
     lowest_four_fifths_ratio: float
