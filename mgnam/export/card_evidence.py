@@ -114,8 +114,9 @@ def _tallied(fitter: CardFitter, loss: Loss, card: Card, rows: Sample) -> Card:
 
     def with_tally(part: Characteristic | Pair) -> dict[str, object]:
         tally = next(remaining)
-        shares = {"shares": tuple(count / len(X) for count in tally.rows)}
-        return {"tally": tally} | (shares if isinstance(part, Characteristic) else {})
+        if isinstance(part, Pair):
+            return {"tally": tally}
+        return {"tally": tally, "shares": tuple(count / len(X) for count in tally.rows)}
 
     return card.with_parts(with_tally)
 

@@ -90,8 +90,8 @@ def check_reasons(
     found = engine(rows)
     for column, own in expected.items():
         if column.endswith("_effect"):
-            close = {"rtol": 1e-9, "atol": 2 * 10.0**-DECIMALS, "equal_nan": True}
-            agrees = np.isclose(found[column].to_numpy(float), own, **close)
+            effects, rounding = found[column].to_numpy(float), 2 * 10.0**-DECIMALS
+            agrees = np.isclose(effects, own, rtol=1e-9, atol=rounding, equal_nan=True)
         else:
             agrees = _rounded(found[column]) == _rounded(own)
         _require(agrees, rows, name, found[column], own)

@@ -59,7 +59,8 @@ def _levels(column: ColumnSchema) -> list[np.ndarray]:
     known = column.known
     untidy = [f" {text.swapcase().replace(' ', '  ')}\t" for text in known.names if text.isascii()]
     others = [text for text in (*known.texts, *untidy) if known.position(text) != UNSEEN]
-    kinds = (column.levels or [None], [UNSEEN_LEVEL], [None], others)
+    missing = [None]
+    kinds = (column.levels if column.levels else missing, [UNSEEN_LEVEL], missing, others)
     return [np.array(values, object) for values in kinds]
 
 

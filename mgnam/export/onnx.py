@@ -200,13 +200,14 @@ def _trees(forest: f.Forest) -> dict[str, Any]:
         lists["nodes_splits"].append(0.0 if is_set else branch.test)
         if isinstance(branch.test, frozenset):
             lists["membership_values"] += [*sorted(branch.test), np.nan]
+        inner = [numbers[own] for own in (branch.left, branch.right) if isinstance(own, f.Branch)]
         for way, side in (("true", branch.left), ("false", branch.right)):
             lists[f"nodes_{way}leafs"].append(int(not isinstance(side, f.Branch)))
             if isinstance(side, f.Branch):
                 lists[f"nodes_{way}nodeids"].append(numbers[side])
             else:
                 # onnxruntime 1.23 drops a tree whose root has a leaf and a branch of one number.
-                if len(lists["leaf_weights"]) in map(numbers.get, (branch.left, branch.right)):
+                if len(lists["leaf_weights"]) in inner:
                     lists["leaf_weights"].append(0.0)
                 lists[f"nodes_{way}nodeids"].append(len(lists["leaf_weights"]))
                 lists["leaf_weights"].append(side)

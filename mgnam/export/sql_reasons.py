@@ -112,16 +112,17 @@ class ReasonWriter:
                 texts.append(f"{wording} || ': ' || {values[-1]}")
             else:
                 texts.append(f"{wording} || COALESCE(': ' || {worded}, '')" if worded else wording)
-        members = (texts, list(map(string, names)), values)
         code = "CAST(NULL AS TEXT)" if cause.code is None else string(cause.code)
         if len(names) == 1:
-            return _Words(*(own[0] for own in members), code)
+            return _Words(texts[0], string(names[0]), values[0], code)
         largest, by_excess = self._largest("member", [self.excess[name,] for name in names])
         _, by_alone = self._largest("member", [self.alone[name,] for name in names])
         leading = self.add(
             "member", f"CASE WHEN {largest} > 0 THEN {by_excess} ELSE {by_alone} END"
         )
-        return _Words(*(self.add("words", _chosen(leading, own)) for own in members), code)
+        members = (texts, list(map(string, names)), values)
+        text, feature, value = (self.add("words", _chosen(leading, own)) for own in members)
+        return _Words(text, feature, value, code)
 
     def _value(self, node: f.Input) -> str:
         x, string = self.writer.sql[node], self.dialect.string

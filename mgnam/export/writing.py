@@ -15,13 +15,13 @@ from mgnam.export.options import Options, Target
 from mgnam.export.scorecard import Scorecard
 from mgnam.export.sql import to_sql
 from mgnam.export.sql_reasons import ReasonWriter
-from mgnam.files import Output, starts_with
+from mgnam.files import Output, Recognizer, starts_with
 from mgnam.importers.columns import NoPlainForm
 from mgnam.importers.forms import Plain
 from mgnam.schema.text import fold
 
 TOLERANCE, FLOAT32_TOLERANCE = 1e-6, 1e-5
-EARLIER_OUTPUTS = {
+EARLIER_OUTPUTS: dict[Target, Recognizer] = {
     "sql": starts_with(rb"SELECT /\* The model: "),
     "onnx": starts_with(rb"\x08.\x12\x05mgnam"),  # its version, and then its producer
     "scorecard": partial(is_card_file, "scorecard"),
@@ -60,11 +60,9 @@ def _sql(model: Exportable, options: Options) -> tuple[str, list[str]]:
     formula, tolerance = _formula(model)
     written = DIALECTS[name]()
     tried = SQLite() if name == "postgres" and options.server is None else written
-    run = {
-        "sqlite": engines.run_sqlite,
-        "duckdb": engines.run_duckdb,
-        "postgres": partial(engines.run_postgres, options.server),
-    }[tried.name]
+    run = engines.run_duckdb if name == "duckdb" else engines.run_sqlite
+    if options.server is not None:
+        run = partial(engines.run_postgres, options.server)
 
     rules = model.reason_rules(options.favorable, options.cutoff) if options.reasons else None
 

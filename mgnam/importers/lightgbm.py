@@ -81,7 +81,7 @@ def read_lightgbm(model: Any, X: pd.DataFrame) -> Outside:
         with lightgbm_errors(), warnings.catch_warnings(action="ignore"):  # of names
             if as_score:
                 return factor * np.asarray(caller.predict(data, raw_score=True, num_threads=1))
-            return (prediction_of(caller) or caller.predict)(data)
+            return np.asarray((prediction_of(caller) or caller.predict)(data))
 
     takes_frame = len(names) == X.shape[1] or _is_set(model, "predict_disable_shape_check")
     return Outside(

@@ -121,7 +121,8 @@ class Preprocessing:
 
     def _imputed(self, step: SimpleImputer, given: list[Made]) -> Iterator[Made]:
         """A feature that had no value in training is dropped. Indicators come last."""
-        code, marks = step.missing_values, []
+        code = step.missing_values
+        marks: list[Column] = []
         for own, fill in zip(given, step.statistics_, strict=True):
             filled: Made
             if isinstance(own, Text):

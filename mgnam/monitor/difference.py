@@ -84,11 +84,14 @@ def compare_models(
     if before and after:
         models["accuracy"] = [before.value, after.value]
         old_influence, new_influence = (influence(metrics_of(loss), own) for own in both)
-        gain, error = after.value - before.value, np.linalg.norm(new_influence - old_influence)
+        gain, error = (
+            after.value - before.value,
+            float(np.linalg.norm(new_influence - old_influence)),
+        )
     return Difference(
         models,
         gain,
-        float(error),
+        error,
         swap_sets(rows, old, new, moves),
         moved_terms(*terms) if terms else pd.DataFrame(columns=["term", "old", "new", "moved"]),
         double_lift(loss, rows, old, new),

@@ -49,8 +49,8 @@ def profiles_of(term: Term) -> Iterator[Profile]:
             )
     elif isinstance(term, TableTerm):
         for at, steps in enumerate(term.axes):
-            rises = _rises(term.grid, at, len(steps.edges) + 1)
-            yield Profile(steps.quantity, np.array(steps.edges), *rises, jumps=True)
+            least, most = _rises(term.grid, at, len(steps.edges) + 1)
+            yield Profile(steps.quantity, np.array(steps.edges), least, most, jumps=True)
 
 
 def falls(profiles: Sequence[Profile], direction: int) -> np.ndarray:
