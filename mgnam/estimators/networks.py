@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from mgnam.constraints import Constraints
@@ -15,6 +15,11 @@ from mgnam.model.restrictions import Shape
 from mgnam.model.terms import Names
 from mgnam.training.networks.layout import Architecture
 from mgnam.training.rows import Rows
+
+ONLY_FOR = {
+    "paper": ("enforcement", "interactions", "width", "depth", "ridge", "max_rounds"),
+    "adaptive": ("max_order", "max_interactions", "shapes", "caps", "forbid"),
+}
 
 
 class _FCNN(NetworkEstimator):
@@ -54,21 +59,30 @@ class _MGNAM(_MNAM):
         return super().get_params(deep) | {"shapes": vars(self).get("shapes")}
 
     def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
-        stated = vars(self).get("shapes"), self.caps, self.forbid
+        self._refuse_idle_settings()
         if self.structure == "paper":
-            if any(stated):
-                raise InputError('`shapes`, `caps` and `forbid` need structure="adaptive".')
             return super()._fit(rows, constraints, seed)
         from mgnam.training.adaptive.fitting import fit_adaptive
         from mgnam.training.adaptive.settings import AdaptiveSettings, checked_restrictions
 
         groves, limits = self._groves(rows), (self.max_order, self.max_interactions, self.max_iter)
+        stated = vars(self).get("shapes"), self.caps, self.forbid
         restrictions = checked_restrictions(*stated, groves, rows, constraints)
         settings = AdaptiveSettings(*limits, groves, self.threads, restrictions)
         return fit_adaptive(rows, constraints, settings)
 
     def _architecture(self, rows: Rows, constraints: Constraints) -> Architecture:
         return replace(self._enforcing(constraints), groves=self._groves(rows))
+
+    def _refuse_idle_settings(self) -> None:
+        other = "adaptive" if self.structure == "paper" else "paper"
+        given, defaults = self.get_params(), {own.name: own.default for own in fields(self)}
+        for name in ONLY_FOR[other]:
+            if (given[name] or None) != defaults[name]:  # an empty list asks for nothing
+                raise InputError(
+                    f'`{name}` has no effect on structure="{self.structure}". '
+                    f'Leave it out, or set structure="{other}".'
+                )
 
     def _groves(self, rows: Rows) -> tuple[Names, ...]:
         groves = tuple(map(tuple, self.groves or ()))
@@ -93,8 +107,9 @@ class MGNAMClassifier(Classifier, _MGNAM):
     structure
         "paper" is the paper's model: a small network for each feature, and one for each group.
         "adaptive" is more accurate: smooth curves with bands, and tables for the few interactions
-        that matter. It holds on all real inputs, needs no seed, and ignores `enforcement`,
-        `interactions`, `width`, `depth`, `ridge` and `max_rounds`.
+        that matter. It holds on all real inputs, and needs no seed. A setting that only the other
+        structure reads is refused: for this one `enforcement`, `interactions`, `width`, `depth`,
+        `ridge` and `max_rounds`.
     max_order, max_interactions
         For the adaptive model: the most features or dominance sums in one table, from 1 (no
         interactions) to 5, and the most tables. Above ten, tables need less evidence and get finer.

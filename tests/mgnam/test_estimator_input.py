@@ -120,3 +120,24 @@ def test_one_row_scores_as_in_a_table(table, groves):
     rows = X[:30].assign(amount=np.linspace(-9, 9, 30), branch=["012", None, "new"] * 10)
     scores = [model.predict(rows.convert_dtypes()[at : at + 1])[0] for at in range(len(rows))]
     assert scores == pytest.approx(model.predict(rows), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("structure", "setting"),
+    [
+        ("adaptive", {"enforcement": "construction"}),
+        ("adaptive", {"interactions": "auto"}),
+        ("adaptive", {"width": 4}),
+        ("adaptive", {"depth": 2}),
+        ("adaptive", {"ridge": 0}),
+        ("adaptive", {"max_rounds": 3}),
+        ("paper", {"max_order": 1}),
+        ("paper", {"max_interactions": 0}),
+        ("paper", {"shapes": {"x0": "valley"}}),
+        ("paper", {"forbid": ["x0"]}),
+    ],
+)
+def test_a_setting_of_the_other_structure_is_refused(structure, setting):
+    [name] = setting
+    with pytest.raises(InputError, match=f'`{name}` has no effect on structure="{structure}"'):
+        MGNAMRegressor(structure=structure, **setting).fit(np.eye(4), np.arange(4))
