@@ -1,14 +1,12 @@
 """Candidates as ordinary trials: on folds of training rows, and on the study's splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
 from mgnam.errors import InputError
 from mgnam_adapters.shared.folds import splitter_of
-from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.datasets.variants import Variant
 from mgnam_bench.run.plan import Plan, outcomes_of, split_record
 from mgnam_bench.run.runner import Executor, complete
@@ -74,7 +72,7 @@ class Stage:
 def validation_plan(plan: Plan) -> Plan:
     """Folds of the first split's training rows. Its test rows are not in this plan at all."""
     [(name, whole)], first = plan.datasets.items(), plan.trials[0]
-    dataset = _take(whole, ~first.split.is_test)
+    dataset = whole.take(np.flatnonzero(~first.split.is_test))
     rows = len(dataset.y)
     folds = splitter_of(dataset.training(slice(None), first.seed)).folds(
         first.seed, VALIDATION_ROWS
@@ -108,13 +106,3 @@ def validation_plan(plan: Plan) -> Plan:
         for fold, split in enumerate(splits)
     ]
     return Plan(lock, trials, {name: dataset}, [outcomes])
-
-
-def _take(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    taken: dict = {}
-    for name in (part.name for part in fields(dataset)):
-        if isinstance(values := getattr(dataset, name), np.ndarray):
-            taken[name] = values[rows]
-        elif isinstance(values, pd.DataFrame) and not values.empty:
-            taken[name] = values[rows].reset_index(drop=True)
-    return replace(dataset, **taken)

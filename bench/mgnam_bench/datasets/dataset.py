@@ -1,8 +1,8 @@
 """A checked table, ready to split and train on."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -137,6 +137,16 @@ class Dataset:
         """That score is all that is known of a model, so none of its constraints can be checked."""
         X = self.existing_scores[[column]]
         return replace(self, X=X, constraints=Constraints(), special_values={}, offset=None)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Some of the rows, by position. The bounds and the levels stay those of the whole."""
+        taken: dict[str, Any] = {}
+        for name in (part.name for part in fields(self)):
+            if isinstance(values := getattr(self, name), np.ndarray):
+                taken[name] = values[rows]
+            elif isinstance(values, pd.DataFrame) and len(values) == len(self.y):
+                taken[name] = values.take(rows).reset_index(drop=True)
+        return replace(self, **taken)
 
     def offset_in(self, rows: np.ndarray | slice) -> np.ndarray | None:
         return None if self.offset is None else self.offset[rows]

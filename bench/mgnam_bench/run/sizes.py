@@ -1,10 +1,8 @@
 """How much work a table gets: its repeats, and the most rows that are kept of it."""
 
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.study.file import MOST_AUTO_REPEATS, Study
@@ -23,17 +21,10 @@ def repeats_for(study: Study, dataset: Dataset) -> int:
 
 
 def capped(study: Study, dataset: Dataset) -> Dataset:
-    """A seeded sample of the rows. The bounds and the levels stay those of the whole table."""
+    """A seeded sample of the rows."""
     count = len(dataset.y)
     if study.max_rows is None or count <= study.max_rows:
         return dataset
     rows = np.sort(np.random.RandomState(study.seed % 2**32).permutation(count)[: study.max_rows])
     note = f"The study keeps a random {study.max_rows:,} of the {count:,} rows."
-    kept: dict[str, Any] = {"notes": (*dataset.notes, note)}
-    for field in fields(dataset):
-        value = getattr(dataset, field.name)
-        if isinstance(value, np.ndarray):
-            kept[field.name] = value[rows]
-        elif isinstance(value, pd.DataFrame) and len(value) == count:
-            kept[field.name] = value.take(rows).reset_index(drop=True)
-    return replace(dataset, **kept)
+    return replace(dataset.take(rows), notes=(*dataset.notes, note))
