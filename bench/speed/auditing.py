@@ -1,6 +1,7 @@
 """The black-box audit on gmsc."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ class Audit(Benchmark):
 
     def setup(self, model: str) -> None:
         self.training, self.X, _ = split()
+        self.score: Callable[[pd.DataFrame], np.ndarray]
         if model == "mgnam":
             self.score = fit_mgnam(self.training).decision_function
         else:

@@ -88,7 +88,7 @@ class Cutoffs:
         fewer = np.searchsorted(rising, -shares).clip(max=len(rising) - 1)
         beside = np.searchsorted(rising, rising[[np.maximum(fewer - 1, 0), fewer]])
         gaps = np.abs(self.flagged[beside] - shares)
-        return np.where(gaps[0] <= gaps[1], *beside)
+        return np.where(gaps[0] <= gaps[1], beside[0], beside[1])
 
 
 def approval_rate(

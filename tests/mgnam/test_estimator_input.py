@@ -29,6 +29,7 @@ def model(table):
     return fitted(*table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base", [np.ones(400), np.arange(400) % 4, np.linspace(0.1, 3, 400)])
 @pytest.mark.parametrize("scale", [1e-200, 1 / 400, 1e9])
 def test_the_scale_of_weights_does_not_matter(table, base, scale):
