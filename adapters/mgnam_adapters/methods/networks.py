@@ -199,5 +199,5 @@ class AdaptiveMGNAM(_Network):
     fixed: ClassVar[Mapping[str, Any]] = {"structure": "adaptive"}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "max_order": (2, 3),
-        "max_interactions": (0, 10, 15, 25, 40),
+        "max_interactions": (15, 20, 30),
     }

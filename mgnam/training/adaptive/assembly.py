@@ -42,7 +42,7 @@ class Assembler:
         return exactness.capped(term, cap, rows.columns, rows.shares)
 
     def band(self, block: Block, columns: slice) -> Band:
-        """Directions without a coefficient are as uncertain as they would be on their own."""
+        """A direction without a coefficient adds its variance, and the square of its lost mean."""
         posterior, [basis], [s] = self._posterior, block.bases, block.key
         scale, noise = basis.scale, posterior.dispersion * block.inflation
         apart = 1 / (1 / block.variances + block.information / noise)
@@ -50,6 +50,7 @@ class Assembler:
         chosen, inverse = basis.at_nodes[:, block.chosen], posterior.gaussian.free_inverse
         variances = noise * (chosen @ inverse[columns, columns] * chosen).sum(1)
         variances += np.square(basis.at_nodes) @ apart
+        variances += np.square(basis.at_nodes @ (apart * block.score / noise))
         of_states = variances[_state_nodes(basis)]
         state_rows = scale.counts[scale.state_cells] * (scale.state_cells >= scale.ordered)
         if levels := posterior.rare.get(s):

@@ -50,7 +50,7 @@ class Beliefs:
         noise = dispersion * np.repeat([block.inflation for block in blocks], counts)
         squared_z = np.square(joined("score")) / np.maximum(information, 1e-300) / noise
         discount = 1 + squared_z * joined("concentrations") / (ROW_EVIDENCE * self._events)
-        discount *= 1 + FINE_DETAIL * min(explained, self._events / 2) * joined("fineness")
+        discount *= 1 + FINE_DETAIL * explained * joined("fineness")
         likelihood = priors.Likelihood(
             groups=joined("groups") + np.repeat(firsts, counts),
             sizes=joined("sizes"),

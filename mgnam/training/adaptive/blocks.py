@@ -43,6 +43,8 @@ class Block:
         self.chosen, self.coefficients = np.empty(0, np.intp), np.empty(0)
         # By direction: the likelihood's curvature and its slope at zero, and the prior's variance.
         self.information, self.score, self.variances = np.zeros((3, len(frequencies)))
+        # By direction: the chi-square that the fit would lose with it, if no other took its place.
+        self.loads = np.zeros(len(frequencies))
 
     @property
     def is_table(self) -> bool:

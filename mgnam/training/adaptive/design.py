@@ -9,8 +9,10 @@ import numpy as np
 from mgnam.training.adaptive import kernels
 from mgnam.training.adaptive.blocks import Block
 from mgnam.training.adaptive.gaussian import NormalEquations
+from mgnam.training.threads import in_parallel
 
-CHUNK_ROWS = 512  # a chunk stays in the cache
+CHUNK_ROWS = 1024  # a chunk stays in the cache
+LEAST_CHUNKS, MOST_PARTS = 16, 4  # rows are split alike for any number of threads
 SINGLE_PRECISION_FROM = 5e6  # rows times columns squared
 
 
@@ -43,13 +45,15 @@ class Design:
             self._functions[first : first + len(table), : table.shape[1]] = table
             first += len(table)
 
-    def chunks(self, weights: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def chunks(
+        self, weights: np.ndarray, starts: range | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """Some rows, and their weighted columns as (columns, rows). The next overwrites them."""
-        weights = weights.astype(self.dtype)
+        weights = weights.astype(self.dtype, copy=False)
         gathered = np.empty((len(self._scales), CHUNK_ROWS), self.dtype)
         products = np.empty((self.width, CHUNK_ROWS), self.dtype)
         tables = self._scales, self._functions, self._factors
-        for start in range(0, len(weights), CHUNK_ROWS):
+        for start in starts or range(0, len(weights), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
             kernels.multiply_out(self._cells, start, *tables, weights[rows], gathered, products)
             yield rows, products[:, : len(weights[rows])]
@@ -57,9 +61,19 @@ class Design:
     def normal_equations(self, weight: np.ndarray, weighted_target: np.ndarray) -> NormalEquations:
         """Of weighted least squares: ``Z' diag(weight) Z`` and ``Z' weighted_target``."""
         root = np.sqrt(weight)
-        target = (weighted_target / root).astype(self.dtype)
-        gram, moments = np.zeros((self.width, self.width)), np.zeros(self.width)
-        for rows, columns in self.chunks(root):
-            gram += columns @ columns.T
-            moments += columns @ target[rows]
+        target, root = (weighted_target / root).astype(self.dtype), root.astype(self.dtype)
+
+        def sums(starts: range) -> tuple[np.ndarray, np.ndarray]:
+            gram, moments = np.zeros((self.width, self.width)), np.zeros(self.width)
+            for rows, columns in self.chunks(root, starts):
+                gram += columns @ columns.T
+                moments += columns @ target[rows]
+            return gram, moments
+
+        starts = range(0, len(root), CHUNK_ROWS)
+        count = min(len(starts) // LEAST_CHUNKS + 1, MOST_PARTS)
+        (gram, moments), *others = in_parallel(sums, [starts[at::count] for at in range(count)])
+        for more_gram, more_moments in others:
+            gram += more_gram
+            moments += more_moments
         return NormalEquations(gram, moments, 2 * float(np.finfo(self.dtype).eps))

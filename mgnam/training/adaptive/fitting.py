@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mgnam.constraints import Constraints
 from mgnam.model.bands import Band
@@ -28,13 +30,23 @@ SLACK = 1e-9  # in score; less for a target on a smaller scale than 1
 
 def fit_adaptive(rows: Rows, constraints: Constraints, settings: AdaptiveSettings) -> Fit:
     """Nothing in it is random, and the same model comes of any number of threads."""
+    # The threads of NumPy's and SciPy's BLAS would take turns on small matrices, and change sums.
+    with using_threads(settings.threads), _blas().limit(limits=1):
+        return _fit(rows, constraints, settings)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _fit(rows: Rows, constraints: Constraints, settings: AdaptiveSettings) -> Fit:
     counts = _counts(rows)
     y, shift, unit, _ = rows.loss.standardized(rows.y, rows.shares)
     distributions, rows = rows.distributions, replace(rows, y=y)
     vars(rows)["distributions"] = distributions  # spares a second sort
-    with using_threads(settings.threads):
-        sources = sources_of(rows, constraints, settings.restrictions, unit)
-        every_scale = in_parallel(lambda source: scale_of(source, rows), sources)
+    sources = sources_of(rows, constraints, settings.restrictions, unit)
+    every_scale = in_parallel(lambda source: scale_of(source, rows), sources)
     scales = [scale for scale in every_scale if scale.varies]
     mains = {scale: flat_effect(scale) for scale in every_scale}
     surfaces: list[SurfaceTerm] = []

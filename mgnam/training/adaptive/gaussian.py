@@ -16,7 +16,8 @@ class Gaussian:
 
     coefficients: np.ndarray  # the most probable that obey the constraints
     ridges: np.ndarray
-    free_inverse: np.ndarray  # as if there were no constraints
+    free_coefficients: np.ndarray  # as if there were no constraints
+    free_inverse: np.ndarray  # likewise
     inverse: np.ndarray  # narrowed by each constraint that binds, as a logarithmic barrier would
 
     @property
@@ -45,13 +46,14 @@ class NormalEquations:
         self, ridges: np.ndarray, dispersion: float, projection: Projection, rounds: int
     ) -> Gaussian:
         free = self._inverse(ridges)
-        coefficients, binding = projection(free @ self.moments, free, dispersion, rounds)
+        mean = free @ self.moments
+        coefficients, binding = projection(mean, free, dispersion, rounds)
         inverse = free
         if len(binding):  # Woodbury's identity
             pulls = binding @ free
             whitened = _inverse_root(pulls @ binding.T + np.eye(len(binding))).T @ pulls
             inverse = free - whitened.T @ whitened
-        return Gaussian(coefficients, ridges, free, inverse)
+        return Gaussian(coefficients, ridges, mean, free, inverse)
 
     def _inverse(self, ridges: np.ndarray) -> np.ndarray:
         matrix = self.gram.copy()

@@ -60,7 +60,7 @@ def _products(posterior: Posterior, design: Design, width: int) -> tuple[np.ndar
     score, information = np.zeros((2, design.width - 1, width))
     # Half of the information is taken from the residuals, so that an outlier nominates nothing.
     robust = (posterior.weight + posterior.residual**2 / posterior.dispersion) / 2
-    residual, weight = (a.astype(design.dtype) for a in (posterior.residual, robust))
+    residual, weight = (a.astype(design.dtype) for a in (posterior.free_residual(), robust))
     for rows, columns in design.chunks(np.ones(len(weight))):
         columns, squares = columns[1:], np.square(columns[1:])
         score += (columns * residual[rows]) @ columns[:width].T

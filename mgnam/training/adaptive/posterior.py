@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -17,7 +18,10 @@ from mgnam.training.adaptive.levels import RareLevels
 from mgnam.training.adaptive.projection import Placed, Projection
 from mgnam.training.rows import Rows
 
-LEAST_SIGNAL = 0.03  # a direction gets no coefficient if its prior's variance is less of its noise
+# A direction gets no coefficient if its prior's variance is less than this share of its noise. With
+# more rows, a coefficient costs more and its loss matters less.
+FEW_AND_MANY_ROWS, LEAST_SIGNAL = (15_000, 50_000), (0.03, 0.15)
+LEAST_LOAD = 1.0  # but it keeps one that carries this much chi-square of the present fit
 FIRST_WAVES = 3
 LONGEST_STEP = 2.0  # in a row's score, where the loss is not quadratic
 DAMPING = 0.3
@@ -48,10 +52,27 @@ class Posterior:
             for block, span in zip(self.blocks.values(), pairwise(ends), strict=True)
         ]
 
+    @property
+    def bounded_explained(self) -> float:
+        """`explained`, but not growing without end as a regression's noise vanishes."""
+        return min(self.explained, self.evidence.events / 2)
+
     def kept(self, block: Block) -> np.ndarray:
         """The share of each direction's estimate that its prior leaves."""
         signal = self._signal(block)
         return signal / (1 + signal)
+
+    def free_residual(self) -> np.ndarray:
+        """The residual if no constraint bound. What one holds back, no new term may take."""
+        change = self.gaussian.free_coefficients - self.gaussian.coefficients
+        if not change.any():
+            return self.residual
+        scores = np.full(len(self.scores), change[0])
+        for block, columns in self.placed:
+            moved = copy(block)
+            moved.coefficients = change[columns]
+            moved.add_to(scores)
+        return self.residual - self.weight * scores
 
     def choose(self, most: int) -> None:
         """Judge every direction afresh, and choose about so many at most for the next step."""
@@ -64,11 +85,13 @@ class Posterior:
         for block in blocks:
             block.survey(self.residual, self.weight)
         self._learn([(block, np.arange(len(block.score))) for block in blocks], damping)
-        signals = [self._signal(block) for block in blocks]
+        faintest = float(np.interp(len(self.scores), FEW_AND_MANY_ROWS, LEAST_SIGNAL))
+        # Each of several like directions seems idle beside the others, but not all may go at once.
+        signals = [np.maximum(self._signal(b), faintest * b.loads / LEAST_LOAD) for b in blocks]
         for signal in signals:
             signal[0] = np.inf  # a line may be hidden behind its neighbours' lines
         ranked = np.sort(np.concatenate(signals))[::-1]
-        least = max(LEAST_SIGNAL, ranked[most] if most < len(ranked) else 0)
+        least = max(faintest, ranked[most] if most < len(ranked) else 0)
         for block, signal in zip(blocks, signals, strict=True):
             if not self.steps:  # the other terms have yet to take their share of the waves
                 signal[np.flatnonzero(block.family_of == Family.WAVES)[FIRST_WAVES:]] = 0
@@ -114,7 +137,7 @@ class Posterior:
             damping,
             dispersion=self.dispersion,
             precision=self.weight.sum() / self.dispersion,
-            explained=self.explained,
+            explained=self.bounded_explained,
         )
 
     def _solve(self, equations: NormalEquations, rounds: int) -> None:
@@ -123,8 +146,11 @@ class Posterior:
             ridges[columns] = self.dispersion * block.inflation / block.variances[block.chosen]
         self.gaussian = equations.solve(ridges, self.dispersion, self.projection, rounds)
         information, score = self.gaussian.cavities()
+        loads = self.gaussian.coefficients**2 * equations.gram.diagonal() / self.dispersion
         for block, columns in placed:
             block.coefficients = self.gaussian.coefficients[columns]
+            block.loads[:] = 0
+            block.loads[block.chosen] = loads[columns] / block.inflation
             block.information[block.chosen] = information[columns]
             block.score[block.chosen] = score[columns]
 

@@ -23,14 +23,20 @@ SEGMENTS = {1: (24, 96), 2: (6, 24), 3: (3, 12), 4: (3, 6), 5: (3, 3)}
 REFINE_ABOVE = 0.3  # the share that one of an axis's fastest waves keeps
 TABLE_STEPS = 2  # of a main effect's steps, the first so many are in its tables too
 READABLE_TABLES = 10  # a user who allows more wants accuracy first, so the bar falls
+LEAST_STRICTNESS = 0.15  # but to no less than this share
 TABLE_EVIDENCE = 2.0  # the log Bayes factor that a table needs, beyond the log of the pairs' count
 MATERIAL = 0.001  # and that a table or a step needs, as a share of the log-likelihood explained
+# A table with less than this share would cost the reasons their stability for little accuracy,
+# unless its evidence is so many times what chance calls for.
+SLIGHT, BEYOND_DOUBT = 0.01, 3.0
+ON_TRIAL = 0.5  # the share of its evidence that a table needs while its knots may yet grow finer
 STABLE = 5.0  # half the squared z-score that a table needs by its robust standard error
 NOMINATION = 0.3  # of the evidence that a table needs, its sketch must show this share
 NOMINEES = 6  # in a round
 COEFFICIENTS, COEFFICIENTS_PER_TABLE, MOST_COEFFICIENTS = 400, 30, 1600
-# Below this log Bayes factor a curve becomes a line, and a feature drops out. The bar rises with
-# the observations: a small table needs its many faint effects, and in a large one they are idle.
+CURVE_EVIDENCE = 0.5  # below this log Bayes factor a curve becomes a line
+# And below this a feature drops out. The bar rises with the observations: a small table needs its
+# many faint effects, and in a large one they are idle.
 FEW_AND_MANY, EFFECT_EVIDENCE = (500, 3000), (-0.5, 0.0)
 ROUNDS = 6
 SETTLED, SETTLED_PER_ROW = 1.0, 2e-4  # the last step leaves less chi-square than this to gain
@@ -53,11 +59,13 @@ class Search:
         self._table_steps: list[tuple[int, ...]] = [() for _ in scales]  # found in a table
         self._segments: dict[Key, tuple[int, ...]] = {}  # of each term's axes
         self._tried: set[Key] = set()
+        self._nominees: list[Key] = []  # of the last round
         self._tried_steps: set[tuple[int, int]] = set()
         self._add([(s,) for s in range(len(scales))])
         bases = (self._basis(scale, SEGMENTS[1][0], ()) for scale in scales)
         self._intraclass = [posterior.evidence.intraclass(basis) for basis in bases]
-        self._strictness = min(1, READABLE_TABLES / max(limits.max_interactions, 1)) ** 2
+        crowding = max(limits.max_interactions / READABLE_TABLES, 1)
+        self._strictness = max(crowding**-2, LEAST_STRICTNESS)
         budget = COEFFICIENTS + COEFFICIENTS_PER_TABLE * limits.max_interactions
         self._budget = min(budget, MOST_COEFFICIENTS) + 2 * len(scales)
 
@@ -111,7 +119,8 @@ class Search:
     @property
     def _least_evidence(self) -> float:
         by_chance = TABLE_EVIDENCE + log(max(comb(len(self._scales), 2), 1))
-        return self._strictness * max(by_chance, MATERIAL * self._posterior.explained)
+        if_slight = min(SLIGHT * self._posterior.bounded_explained, BEYOND_DOUBT * by_chance)
+        return self._strictness * max(by_chance, if_slight, MATERIAL * self._posterior.explained)
 
     def _sift(self, is_last: bool) -> np.ndarray:
         """The columns that stay: tables must earn their place and, at last, so must all else."""
@@ -123,7 +132,7 @@ class Search:
         }
         tables = [whole[key] for key in whole if len(key) > 1 and key not in limits.groves]
         room = max(limits.max_interactions - len(limits.groves), 0)
-        elimination.sift(tables, self._least_evidence, room)
+        elimination.sift(tables, self._least_evidence * (1 if is_last else ON_TRIAL), room)
         if is_last:
             stay = (block.key for block, own in placed if elimination.stays[own].any())
             in_tables = {s for key in stay if len(key) > 1 for s in key}
@@ -134,8 +143,10 @@ class Search:
                 if (is_wave := main.family_of[main.chosen] == Family.WAVES).any():
                     curves.append((columns[is_wave], noise))
             least = float(np.interp(posterior.evidence.events, FEW_AND_MANY, EFFECT_EVIDENCE))
-            elimination.sift(curves, least)
-            if self._strictness == 1:
+            if self._strictness < 1:
+                elimination.sift(curves, least)
+            else:
+                elimination.sift(curves, CURVE_EVIDENCE)
                 elimination.sift([whole[main.key] for main in mains], least)
         return elimination.stays
 
@@ -168,12 +179,13 @@ class Search:
         before = dict(self._segments)
         for key, counts in before.items():
             block, most, segments = self._posterior.blocks[key], SEGMENTS[len(key)][1], [*counts]
-            if len(key) == 2 and self._limits.max_interactions > READABLE_TABLES:
-                most *= 2
+            least = REFINE_ABOVE
+            if len(key) == 2 and self._strictness < 1:
+                most, least = 2 * most, least / 3
             for axis, basis in enumerate(block.bases):
                 if basis.can_be_refined and segments[axis] < most:
                     kept = self._posterior.kept(block).reshape(block.shape).swapaxes(0, axis)
-                    if kept[-max(1, segments[axis] // 4) :].max() > REFINE_ABOVE:
+                    if kept[-max(1, segments[axis] // 4) :].max() > least:
                         segments[axis] *= 2
             self._segments[key] = tuple(segments)
             for s, count in zip(key, segments, strict=True):  # a main effect has its tables' knots
@@ -184,10 +196,12 @@ class Search:
         limits = self._limits
         if limits.max_order < 2 or limits.max_interactions <= len(limits.groves):
             return False
+        if self._nominees and self._segments.keys().isdisjoint(self._nominees):
+            return False  # the likeliest have all failed
         least, most = NOMINATION * self._least_evidence, max(NOMINEES, limits.max_interactions // 3)
-        found = nominate(self._posterior, limits.max_order, self._is_open, least, most)
-        self._add(found)
-        return bool(found)
+        self._nominees = nominate(self._posterior, limits.max_order, self._is_open, least, most)
+        self._add(self._nominees)
+        return bool(self._nominees)
 
     def _is_open(self, key: Key) -> bool:
         features = {name for s in key for name in self._scales[s].source.owner}
