@@ -29,7 +29,7 @@ def assert_shows(printed, shown):
 def test_the_tutorial_leads_from_a_table_to_the_same_scores_in_sql(
     cli, shared_file, tmp_path, monkeypatch, capsys, without_workers
 ):
-    shared_file("hmeq.csv")
+    shared_file("heloc_dataset_v1.csv")
     monkeypatch.chdir(tmp_path)
     commands, variables = [], {}
     for name, language, text in BLOCK.findall(TUTORIAL.read_text(encoding="utf-8")):
@@ -53,15 +53,17 @@ def test_the_tutorial_leads_from_a_table_to_the_same_scores_in_sql(
 
     selection = json.loads(Path("results/study/selection.json").read_text())["loans"]
     assert selection["recommended"] == "mgnam-adaptive"
-    assert selection["methods"]["mgnam-adaptive"]["accuracy"] > 0.94
+    assert selection["methods"]["mgnam-adaptive"]["accuracy"] > 0.77
     assert not selection["methods"]["lightgbm-monotone"]["passes_gates"]
 
     scored = pd.read_csv("scored.csv")
     assert scored["applicant"].tolist() == pd.read_csv("applicants.csv")["applicant"].tolist()
     assert scored["prediction"][0] < scored["prediction"][1] <= scored["prediction"][2]
-    assert scored["reason_1"][2] == "Derogatory reports: 2"
+    assert scored["reason_1"][2] == "Bureau score: 68"
+    assert pd.isna(scored["reason_1"][0])
     assert variables["from_sql"]["prediction"].tolist() == pytest.approx(scored["prediction"])
 
     assert cli("predict", "model", "loans.csv", "--out", "all.csv").returncode == 0
     everyone = pd.read_csv("all.csv")
-    assert everyone["prediction"].mean() == pytest.approx(everyone["BAD"].mean(), abs=0.01)
+    bad_rate = (everyone["RiskPerformance"] == "Bad").mean()
+    assert everyone["prediction"].mean() == pytest.approx(bad_rate, abs=0.01)
