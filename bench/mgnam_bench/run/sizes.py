@@ -8,15 +8,14 @@ from mgnam_bench.datasets.dataset import Dataset
 from mgnam_bench.study.file import MOST_AUTO_REPEATS, Study
 
 SMALL_TABLE = 2_500  # rows
-LARGE_TABLE_REPEATS = 5
-ONE_TEST_SET_REPEATS = 3  # they differ only in the method's seed
+LARGE_TABLE_REPEATS = 3
 
 
 def repeats_for(study: Study, dataset: Dataset) -> int:
     if study.repeats != "auto":
         return study.repeats
     if dataset.split_kind in ("time", "fixed"):
-        return ONE_TEST_SET_REPEATS
+        return 1  # a repeat would have the same test rows, which are resampled instead
     return MOST_AUTO_REPEATS if len(dataset.y) < SMALL_TABLE else LARGE_TABLE_REPEATS
 
 

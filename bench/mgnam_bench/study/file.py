@@ -16,7 +16,7 @@ BUILT_IN_STUDIES = {
     path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))
 }
 MAX_TRIALS = 100_000
-MOST_AUTO_REPEATS = 10
+MOST_AUTO_REPEATS = 5
 Repeats = Annotated[int, Field(ge=1)] | Literal["auto"]  # "auto" follows each table's size
 DEFAULT_METHODS = (
     "logistic",

@@ -33,7 +33,7 @@ def write(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("cap", "rows", "repeats"), [("", 3000, 5), ("max_rows = 900", 900, 10)])
+@pytest.mark.parametrize(("cap", "rows", "repeats"), [("", 3000, 3), ("max_rows = 900", 900, 5)])
 def test_repeats_follow_the_rows_that_are_kept(write, cap, rows, repeats):
     lock = plan_study(load_study(write(f"methods = ['logistic']\nrepeats = 'auto'\n{cap}"))).lock
     assert (lock.datasets["t"].rows, len(lock.trials)) == (rows, repeats)
