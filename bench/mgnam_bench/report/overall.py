@@ -98,7 +98,7 @@ def by_dataset(sections: list[Section], ranking: Ranking | None) -> Table:
         o: [s.name for s, label in zip(sections, labels, strict=True) if label == o] for o in others
     }
     exceptions = "".join(f"; {label} for {listed(names)}" for label, names in named.items())
-    notes = [f"Mean test {usual}{exceptions}. Verdicts are by a paired test, Holm-adjusted, at 5%."]
+    notes = [f"Mean test {usual}{exceptions}. Verdicts are by paired tests, at 5% over all pairs."]
     header = ["Method", *(section.name for section in sections)]
     return Table.of("Methods by datasets", header, "l", rows, *notes, name=BY_DATASET)
 

@@ -82,8 +82,8 @@ def differences(section: Section, best: Standing) -> Table:
     }
     notes = [
         f"Each method's {label} less that of {best.method}, on the same test rows.",
-        "The 95% intervals hold one at a time. The p-values and verdicts are adjusted by Holm's "
-        "method over all pairs, so an interval can exclude zero where the verdict cannot tell.",
+        "The 95% intervals hold one at a time. The p-values and verdicts are adjusted "
+        "over all pairs, so an interval can exclude zero where the verdict cannot tell.",
     ]
     return _by_method(section, "differences", "Paired differences", columns, notes, left=2)
 
@@ -242,7 +242,7 @@ def _by_method(
 def _tie_note(section: Section) -> list[str]:
     if all(standing.verdict in ("best", "untested") for standing in section.scored):
         return []
-    notes = ["Methods are told from the best by a paired test, Holm-adjusted, at 5%."]
+    notes = ["Methods are told from the best by paired tests, at 5% over all pairs."]
     splits = max(standing.splits for standing in section.scored)
     if splits < ENOUGH_SPLITS and not section.one_test_set:
         notes.append(f"With only {splits} splits, even a large gap can go untold.")

@@ -162,7 +162,7 @@ def standings(results: Results, dataset: str) -> list[Standing]:
 def against_best(results: Results, dataset: str, metric: str) -> dict[str, Comparison]:
     """Compare each method with the best mean among those that have the most splits.
 
-    The best is picked after seeing the scores, so Holm's adjustment runs over all pairs.
+    The best is picked after seeing the scores, so the adjustment runs over all pairs.
     """
     samples = {method: results.sample(dataset, method, metric) for method in results.lock.methods}
     comparisons = dict.fromkeys(samples, Comparison("untested", Estimate(math.nan)))

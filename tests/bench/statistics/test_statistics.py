@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from mgnam.model.losses import loss_named
 from mgnam.model.metrics import calibration_slope, metrics_of
 from mgnam_bench.statistics.intervals import Sample, holm
-from mgnam_bench.statistics.pairwise import pairwise_p_values
+from mgnam_bench.statistics.pairwise import pairwise_p_values, studentized_range_tail
 from mgnam_bench.statistics.predictions import bootstrap
 
 
@@ -136,10 +136,11 @@ def p_values(table):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("spreads", [[1] * 8, [5] + [1] * 7, [4, 4, 4, 1, 1, 1, 1, 1]])
-def test_among_many_equal_methods_few_studies_separate_any(spreads):
+@pytest.mark.parametrize("repeats", [3, 5])
+def test_among_many_equal_methods_few_studies_separate_any(spreads, repeats):
     rng = np.random.default_rng(0)
     # What overlapping splits share moves all repeats of a method together.
-    noise = rng.normal(size=(300, 8, 5)) + rng.normal(size=(300, 8, 1)) / math.sqrt(3)
+    noise = rng.normal(size=(300, 8, repeats)) + rng.normal(size=(300, 8, 1)) / math.sqrt(3)
     studies = noise * np.array(spreads)[:, None]
     assert np.mean([min(p_values(study).values()) < 0.05 for study in studies]) < 0.06
 
@@ -149,6 +150,12 @@ def test_other_pairs_lend_a_pair_the_power_that_it_lacks_alone():
     table[0] -= 0.08
     assert (sample(table[0]) - sample(table[1])).estimate().p_value * 190 > 0.05
     assert p_values(table)[frozenset("01")] < 0.05
+
+
+@pytest.mark.parametrize(("q", "count", "freedom"), [(3, 3, 8), (10, 22, 3.4), (40, 22, 2)])
+def test_the_studentized_range_is_scipys(q, count, freedom):
+    expected = stats.studentized_range.sf(q, count, freedom)
+    assert studentized_range_tail(q, count, freedom) == pytest.approx(expected, rel=0.002)
 
 
 def test_a_tiny_gap_that_is_steady_by_luck_is_not_told():

@@ -93,7 +93,7 @@ def differences(section: Section, best: Standing, colours: Pens) -> Drawing:
     for row, standing in enumerate(others):
         sheet.text(left + width + _GAP, (row + 0.5) * LINE, standing.verdict)
     sheet.top += len(others) * LINE + _TICKS - MARGIN
-    caption = "Paired differences from the best, with 95% intervals and Holm-adjusted verdicts."
+    caption = "Paired differences from the best, with 95% intervals and adjusted verdicts."
     return Drawing("differences", "Differences", caption, sheet)
 
 
