@@ -231,3 +231,56 @@ def test_degenerate_columns_and_targets_are_fitted(column, rows):
     X = pd.DataFrame({"odd": (column * rows)[:rows], "x": np.linspace(0, 1, rows)})
     assert regressor(Constraints(["x"])).fit(X, X.x).score(X, X.x) > (0.99 if rows > 2 else 0)
     assert regressor().fit(X[["odd"]], np.full(rows, 7.0)).predict(X[["odd"]]) == pytest.approx(7)
+
+
+def test_copies_of_a_column_share_its_curve():
+    X = uniform(0)[["a"] * 10].set_axis(list("abcdefghij"), axis=1)
+    truth = np.sin(4 * np.pi * X.a)
+    assert r2_score(truth, regressor().fit(X, noisy(truth, share=0.5)).predict(X)) > 0.95
+
+
+def test_the_seed_changes_nothing():
+    X = uniform(0, 300)
+    first, second = (regressor(random_state=seed).fit(X, noisy(X.a * X.b)) for seed in (0, 1))
+    assert first.model_.terms == second.model_.terms
+
+
+def test_a_slight_table_needs_more_evidence_unless_accuracy_comes_first():
+    X = uniform(0, 6000)
+    y = 5 * X.a + 0.6 * (X.b - 0.5) * (X.c - 0.5) + np.random.default_rng(1).normal(size=len(X))
+    assert regressor().fit(X, y).terms_[5:] == []
+    assert "b + c" in regressor(max_interactions=15).fit(X, y).terms_
+
+
+def test_a_step_stays_sharp_and_a_table_makes_no_jump():
+    X = uniform(0)
+    fitted = regressor().fit(X, noisy((X.a > 0.4) + 4 * X.b * X.c))
+    path = pd.DataFrame(0.9, range(1001), X.columns)
+    along_a, along_b = (fitted.predict(path.assign(**{n: path.index / 1000})) for n in "ab")
+    assert along_a[410] - along_a[390] > 0.9
+    assert np.abs(np.diff(along_b)).max() < 0.01
+
+
+def test_a_few_rows_without_a_claim_earn_no_great_discount():
+    random = np.random.default_rng(0)
+    age = np.append(random.binomial(24, 0.35, 20_000), random.integers(25, 48, 49)).astype(float)
+    claims = random.poisson(0.1, len(age)) * (age < 25)
+    twenty, oldest = regressor(loss="poisson").fit(age[:, None], claims).predict([[20], [47]])
+    assert oldest / twenty > 0.5
+
+
+@pytest.mark.slow
+def test_bands_cover_an_additive_truth_which_gets_no_table():
+    truths = {"a": lambda x: 1.5 * x, "b": lambda x: np.sin(6 * x) / 2, "c": lambda x: 3 * x * x}
+    covered, with_tables = [], 0
+    for seed in range(20):
+        X = uniform(seed, 1000)
+        noise = np.random.default_rng(100 + seed).normal(size=len(X))
+        fitted = regressor().fit(X, noise + sum(truth(X[name]) for name, truth in truths.items()))
+        with_tables += bool(tables(fitted))
+        for name, curve in fitted.shapes().groupby("term"):
+            if truth := truths.get(name):
+                centred = truth(curve.x) - truth(X[name]).mean()
+                covered.append(centred.between(curve.low, curve.high).mean())
+    assert 0.9 < np.mean(covered) < 0.99
+    assert with_tables < 2

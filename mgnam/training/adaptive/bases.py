@@ -167,16 +167,29 @@ def _curves(
 
     frequencies = np.arange(1, min(len(raw), segments + 1))
     waves = WAVE * np.cos(np.pi * np.outer(position, frequencies)) / frequencies**2
+    if scale.source.binds_curvature:
+        waves = _integrated_waves(raw, position, frequencies)
     waves -= mean @ waves
     weighted = gram @ lines
     waves -= lines @ (weighted.T @ waves / (weighted * lines).sum(0)[:, None])
     variances, rotation = np.linalg.eigh(waves.T @ gram @ waves)
     rotation = rotation[:, variances > NEGLIGIBLE * variance][:, ::-1]
+    if scale.source.binds_curvature and rotation.size:  # mixed, the first would not stay convex
+        waves *= np.sqrt(variance / variances[-1])
+        rotation = np.eye(len(frequencies))[:, : len(raw) - 2]
     return [
         (Family.LINE, lines[:, :1], np.zeros(1)),
         (Family.BEND, lines[:, 1:], np.zeros(int(bends))),
         (Family.WAVES, waves @ rotation, np.log(frequencies) @ rotation**2),
     ]
+
+
+def _integrated_waves(raw: np.ndarray, position: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Curves whose slopes are waves. The first is strictly convex, as no few cosines can be."""
+    middles = (position[1:] + position[:-1]) / 2
+    slopes = np.cos(np.pi * np.outer(middles, frequencies)) / frequencies
+    slopes[:, 0] = 2 * middles - 1
+    return np.insert(np.cumsum(slopes * np.diff(raw)[:, None], axis=0), 0, 0, axis=0)
 
 
 def _from_0_to_1(rising: np.ndarray) -> np.ndarray:
