@@ -1,4 +1,4 @@
-"""What the adaptive model costs, proof included: beside its rival, with the rows, on threads."""
+"""What the adaptive model costs, proof and bands included: on the arena, long and wide tables."""
 
 import time
 from dataclasses import replace
@@ -10,32 +10,37 @@ from mgnam_adapters import Training
 from mgnam_adapters.registry import Recipe
 from mgnam_bench.study.file import load_study
 
-from .common import CHECK_ONLY, Benchmark, cpu_ratio, split
-from .scaling import ROWS, _resampled
+from .common import CHECK_ONLY, Benchmark, cpu_ratio, fit_lightgbm, split
+from .scaling import ROWS, _resampled, _wide
+
+WIDE_COLUMNS = 20 if CHECK_ONLY else 200
 
 
-def _fit(training: Training, method: str = "mgnam-adaptive") -> None:
-    Recipe.find(method).create().fit(training)
+def _fit(training: Training) -> None:
+    Recipe.find("mgnam-adaptive").create().fit(training)
+
+
+def _share_of_yardstick(training: Training, rounds: int) -> float:
+    return cpu_ratio(partial(_fit, training), partial(fit_lightgbm, training), rounds)
 
 
 class _Warm(Benchmark):
     timeout = 1800
 
     def setup(self) -> None:
-        for method in ("mgnam-adaptive", "lightgbm-pairwise"):
-            Recipe.find(method).create().warm_up()
+        Recipe.find("mgnam-adaptive").create().warm_up()
 
 
-class AdaptiveOnTheArena(_Warm):
-    unit = "times lightgbm-pairwise's time"
+class AdaptiveAgainstLightGBM(_Warm):
+    unit = "times the yardstick's time"
 
-    def track_geometric_mean(self) -> float:
+    def track_geometric_mean_on_the_arena(self) -> float:
         names = ["demo"] if CHECK_ONLY else list(load_study("arena").datasets)
-        ratios = [
-            cpu_ratio(partial(_fit, rows), partial(_fit, rows, "lightgbm-pairwise"), rounds=1)
-            for rows in (split(name)[0] for name in names)
-        ]
+        ratios = [_share_of_yardstick(split(name)[0], rounds=2) for name in names]
         return float(np.exp(np.log(ratios).mean()))
+
+    def track_200_columns(self) -> float:
+        return _share_of_yardstick(_wide(WIDE_COLUMNS), rounds=1)
 
 
 class AdaptiveOnManyRows(_Warm):

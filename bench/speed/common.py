@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from asv_runner.benchmarks.mark import SkipNotImplemented
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.model_selection import train_test_split
 
 from mgnam import MGNAMClassifier
@@ -67,12 +67,13 @@ def fit_mgnam(training: Training, enforcement: Any = "penalty", width: int = 2) 
     return model.fit(training.X, training.y)
 
 
-def fit_lightgbm(training: Training) -> LGBMClassifier:
+def fit_lightgbm(training: Training) -> Any:
     """The yardstick for fitting, prediction and the audit."""
-    model = LGBMClassifier(
-        n_estimators=300, num_leaves=15, learning_rate=0.03, n_jobs=1, verbose=-1
-    )
-    return model.fit(training.X, training.y)
+    model = LGBMClassifier() if training.task == "classification" else LGBMRegressor()
+    model.set_params(n_estimators=300, num_leaves=15, learning_rate=0.03, n_jobs=1, verbose=-1)
+    if training.objective.link == "log":
+        model.set_params(objective=training.loss)
+    return model.fit(training.X, training.y, sample_weight=training.weights)
 
 
 def cpu_seconds(work: Work, calls: int) -> float:
