@@ -138,9 +138,10 @@ def draw_map(axes: Axes, table: pd.DataFrame, scale: Scale) -> None:
     empty_rows, empty_columns = np.nonzero(rows == 0)
     axes.plot(empty_columns, empty_rows, ".", color=GREY, markersize=1.5)
     for axis, own, turn in ((axes.xaxis, across, 90), (axes.yaxis, up, 0)):
-        names = [shortened(label, 9) or _rounded(x) for x, label in own.itertuples(index=False)]
+        names = _told_apart(own.iloc[:, 0].dropna().tolist())
+        amounts = len(names)
+        names += [shortened(label, 9) for label in own.iloc[amounts:, 1]]
         # Amounts are in order, so some can go unnamed. Both ends and all states keep their names.
-        amounts = own.iloc[:, 0].count()
         step = 2 if amounts > MOST_LABELS // 2 else 1
         named = [*range(0, amounts - step, step), *range(max(amounts - 1, 0), len(own))]
         style: dict[str, Any] = {"rotation": turn, "parse_math": False, "fontsize": "x-small"}
@@ -264,6 +265,15 @@ def _say_what_is_cut_off(axes: Axes, values: pd.Series, scale: Scale) -> None:
                 "fontsize": "x-small",
             }
             axes.text(0.5, place, f"reaches {_rounded(value)}", transform=axes.transAxes, **style)
+
+
+def _told_apart(amounts: list[float]) -> list[str]:
+    """Short names, with as many digits as it takes for no two to be the same."""
+    names = [_rounded(amount) for amount in amounts]
+    for digits in range(4, 18):
+        if len(set(names)) < len(names):
+            names = [f"{amount:.{digits}g}" for amount in amounts]
+    return names
 
 
 def _rounded(value: float) -> str:

@@ -128,3 +128,11 @@ def test_a_group_has_a_curve_for_each_feature_and_sums_to_the_score():
     assert (shapes["term"] == "zone").sum() == 40
     scorer, columns = Scorer.of_model(model.model_), model._read(X)
     assert np.ptp(scorer.score(columns) - model.predict(X)) < 1e-9
+
+
+def test_a_map_names_close_amounts_apart():
+    X = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["east", "north"])
+    model = MGNAMRegressor(structure="adaptive").fit(X - 118, (X.east - 0.5) * (X.north - 0.5))
+    [panel] = [axes for axes in model.plot_shapes().axes if axes.images]
+    names = [text.get_text() for text in panel.get_xticklabels()]
+    assert len(set(names)) == len(names) > 3
