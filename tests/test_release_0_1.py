@@ -66,6 +66,15 @@ def test_a_pickled_estimator_scores_as_it_did_and_can_be_saved_again(name, tmp_p
         assert list(copy.contributions(ROWS)) == copy.terms_
 
 
+def test_a_stored_estimator_keeps_no_setting_that_a_refit_would_refuse():
+    for model in (
+        unpickled("mgnam-classifier"),
+        mgnam.load(STORED / "models" / "mgnam" / "fitted" / "network.json"),
+    ):
+        assert (model.max_order, model.max_interactions) == (2, 10)
+    assert unpickled("adaptive-classifier").max_order == 3
+
+
 def test_a_model_file_scores_as_it_did():
     model = mgnam.load(STORED / "pickles" / "adaptive-classifier.json")
     assert scores_of(model) == pytest.approx(BY_PICKLE["loaded"].to_numpy(), abs=1e-12)

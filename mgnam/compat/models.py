@@ -4,6 +4,8 @@ from dataclasses import asdict
 from itertools import islice, pairwise
 from typing import Any
 
+from mgnam.estimators.settings import ONLY_FOR
+
 Document = dict[str, Any]
 
 
@@ -25,11 +27,20 @@ class Network(_Pickled): ...
 
 def upgraded_file(stored: Document, version: int) -> Document:
     """The `model` entry of a model file, in today's format."""
+    stored = stored | {"settings": upgraded_settings(stored["settings"])}
     if version > 1:  # format 3 added only a kind of term, and fields with defaults
         return stored
     model = _upgraded(stored["fit"]["model"], classifies=stored["classes"] is not None)
     labels = [feature["name"] for feature in model["features"]] if stored["named"] else None
     return stored | {"labels": labels, "fit": stored["fit"] | {"model": model}}
+
+
+def upgraded_settings(settings: Document) -> Document:
+    """Without those that an MGNAM from before `caps` stored to no effect. `fit` refuses them."""
+    if "structure" not in settings or "caps" in settings:
+        return settings
+    idle = ONLY_FOR["adaptive" if settings["structure"] == "paper" else "paper"]
+    return {name: value for name, value in settings.items() if name not in idle}
 
 
 def pickled_fit(state: Document) -> Document | None:

@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mgnam.compat.models import pickled_fit
+from mgnam.compat.models import pickled_fit, upgraded_settings
 from mgnam.constraints import Constraints
 from mgnam.estimators import model_file
 from mgnam.estimators.certified import Certified
@@ -117,7 +117,7 @@ class NetworkEstimator(Certified, BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(upgraded_settings(state))
         if old := pickled_fit(state):
             names = state.get("feature_names_in_")
             labels = None if names is None else list(names)

@@ -9,17 +9,12 @@ from typing import Any, Literal
 from mgnam.constraints import Constraints
 from mgnam.errors import InputError
 from mgnam.estimators.base import Classifier, NetworkEstimator, Regressor
-from mgnam.estimators.settings import ESTIMATORS
+from mgnam.estimators.settings import ESTIMATORS, ONLY_FOR
 from mgnam.model.fitted import Fit
 from mgnam.model.restrictions import Shape
 from mgnam.model.terms import Names
 from mgnam.training.networks.layout import Architecture
 from mgnam.training.rows import Rows
-
-ONLY_FOR = {
-    "paper": ("enforcement", "interactions", "width", "depth", "ridge", "max_rounds"),
-    "adaptive": ("max_order", "max_interactions", "shapes", "caps", "forbid"),
-}
 
 
 class _FCNN(NetworkEstimator):

@@ -33,6 +33,10 @@ ESTIMATORS = [
     for family in ("MGNAM", "MNAM", "NAM", "FCNN")
     for role in ("Classifier", "Regressor")
 ]
+ONLY_FOR = {  # by structure
+    "paper": ("enforcement", "interactions", "width", "depth", "ridge", "max_rounds"),
+    "adaptive": ("max_order", "max_interactions", "shapes", "caps", "forbid"),
+}
 SETTINGS: dict[str, Allowed] = {
     "constraints": Rule("a Constraints", lambda value: isinstance(value, Constraints | None)),
     "enforcement": ("penalty", "construction"),
