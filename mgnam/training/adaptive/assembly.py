@@ -98,8 +98,13 @@ class Assembler:
         moves = np.diff(line) != 0
         needed = np.append(moves, False) | np.append(False, moves)
         needed[0] |= not moves.any()
-        corners, line = corners[needed], line[needed]
-        return ShapeTerm(source.owner, source.quantity, *map(_tuple, (corners, line, states)))
+        return ShapeTerm(
+            source.owner,
+            source.quantity,
+            _tuple(corners[needed]),
+            _tuple(line[needed]),
+            _tuple(states),
+        )
 
     def _stored(self, values: np.ndarray) -> np.ndarray:
         return np.round(values * self._unit, self._decimals) + 0.0

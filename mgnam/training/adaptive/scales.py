@@ -59,7 +59,7 @@ class Scale:
 
     @property
     def varies(self) -> bool:
-        return np.count_nonzero(self.mass) > 1
+        return int(np.count_nonzero(self.mass)) > 1
 
 
 def scale_of(source: Source, rows: Rows) -> Scale:
@@ -92,7 +92,7 @@ def scale_of(source: Source, rows: Rows) -> Scale:
 def _level_cells(mass: np.ndarray) -> np.ndarray:
     """The commonest levels come first. The last cell is for the rare ones and the unseen."""
     rank = np.argsort(np.argsort(-mass.round(12), kind="stable"))
-    return np.minimum(rank, min(COMMON_LEVELS, np.count_nonzero(mass)))
+    return np.minimum(rank, min(COMMON_LEVELS, int(np.count_nonzero(mass))))
 
 
 def _distribution(

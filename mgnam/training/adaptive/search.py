@@ -165,8 +165,8 @@ class Search:
             elif len(block.key) == 2 and block.key in self._segments:
                 for axis, s in enumerate(block.key):
                     if len(self._table_steps[s]) < TABLE_STEPS:
-                        found = table_steps(posterior, block, axis, material)[:1]
-                        self._table_steps[s] += self._untried(s, found)
+                        clearest = table_steps(posterior, block, axis, material)[:1]
+                        self._table_steps[s] += self._untried(s, clearest)
         return len(self._tried_steps) > tried
 
     def _untried(self, s: int, steps: Sequence[int]) -> tuple[int, ...]:
