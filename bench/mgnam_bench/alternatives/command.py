@@ -87,7 +87,8 @@ def find_alternatives(
         raise InputError(" ".join(f"Dataset {name!r}: {why}" for name, why in skipped.items()))
     plans = {name: _as_told(_only(whole, name), favorable, approval_rate) for name in names}
 
-    found, failures = {}, []
+    found = {}
+    failures: list[str] = []
     with closing(LocalExecutor(jobs, loaded.threads, keeps_workers=True)) as executor:
         for name, plan in plans.items():
             folder = out / TRIALS_FOLDER / slug(name)

@@ -100,7 +100,7 @@ class Explorer:
     def _losing(self, loss: float, within: Point, beyond: Point) -> Variant:
         """The loss grows about as the square of the steering, so interpolate its root."""
         roots = np.sqrt(np.maximum([self.loss(within), self.loss(beyond)], 0))
-        share = np.interp(np.sqrt(loss), roots, [0, 1])
+        share = float(np.interp(np.sqrt(loss), roots, [0, 1]))
         near, far = within.variant.steering, beyond.variant.steering
         mixed = {g: (1 - share) * near.get(g, 0) + share * far.get(g, 0) for g in near | far}
         return _steered(within.variant, mixed)

@@ -57,7 +57,7 @@ class Stage:
 
     def _varied(self, trial: Trial, variant: Variant) -> Trial:
         record = self.plan.lock.datasets[trial.entry.dataset]
-        how = [variant.model_dump(), sha256(trial.split.bits)]
+        how: list[object] = [variant.model_dump(), sha256(trial.split.bits)]
         if variant.steering:  # it reads what an ordinary key leaves out
             how += [record.outcomes, record.references, record.favorable, record.approval_rate]
         key = digest([trial.entry.key, how])

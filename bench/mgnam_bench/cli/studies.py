@@ -41,15 +41,16 @@ def run(
     from mgnam_bench.run.plan import NoDatasets
     from mgnam_bench.run.runner import run_study
 
+    settings = {name: value for name, value in context.params.items() if name != "study"}
     with _resumable():
         try:
-            results = run_study(**context.params | {"study": study or "paper"})
+            results = run_study(study or "paper", **settings)
         except NoDatasets as error:
             # Whoever names a study, its datasets or a folder must not get the demo in their place.
             if out or datasets or study is not None:
                 raise
             print(f"{error}\nRunning the demo instead.", file=sys.stderr)
-            results = run_study(**context.params | {"study": "demo"})
+            results = run_study("demo", **settings)
     print_results(results)
     if any(trial.status == "failed" for trial in results.lock.trials):
         raise typer.Exit(options.FAILED)

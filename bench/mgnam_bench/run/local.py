@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from queue import SimpleQueue
 
@@ -58,7 +58,8 @@ class LocalExecutor:
                     worker.close()
 
         workers = (self._kept or [Worker() for _ in range(self.jobs)])[: len(trials)]
-        is_whole, serving = False, []
+        is_whole = False
+        serving: list[Future[None]] = []
         try:
             serving += (self._threads.submit(serve, worker) for worker in workers)
             for _ in trials:

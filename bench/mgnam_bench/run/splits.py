@@ -43,7 +43,8 @@ def draw_split(dataset: Dataset, test_size: float, seed: int) -> Split:
 
 def _test_rows(dataset: Dataset, test_size: float, rng: np.random.RandomState) -> np.ndarray:
     if dataset.split_kind == "fixed":
-        return dataset.splitter.times == 1  # a test row that copies a training row joins it
+        # A test row that copies a training row joins it.
+        return np.asarray(dataset.splitter.times) == 1
     is_test = np.zeros(len(dataset.y), dtype=bool)
     is_test[dataset.splitter.holdout(test_size, rng)[1]] = True
     return is_test

@@ -62,7 +62,9 @@ def _groups(sheet: Sheet, search: Search) -> None:
     ]
     path.sort(key=lambda tested: tested.lowest_air)
     groups = sorted(path[0].groups, key=lambda group: math.isnan(path[0].groups[group].air[0]))
-    pens = {g: {"color": c, "marker": "."} for g, c in zip(groups, _GROUP_COLOURS, strict=False)}
+    pens: dict[str, dict[str, Any]] = {
+        g: {"color": c, "marker": "."} for g, c in zip(groups, _GROUP_COLOURS, strict=False)
+    }
     sheet.legend(pens)
 
     def draw(axes: Axes, even: float, figure: Callable[[GroupFigures], float]) -> None:
