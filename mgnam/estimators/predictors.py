@@ -302,16 +302,16 @@ class ClassPredictor(Predictor):
         return self.classes_.tolist()[self._positive]
 
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The log-odds of ``classes_[1]`` for the rows `X`, as scikit-learn's metrics expect."""
+        """The log-odds of ``classes_[1]`` for the rows `X`, with any `offset` added."""
         return self._for_last_class(self._scores(X, offset))
 
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """For the rows `X`, the probability of each of `classes_`."""
+        """For the rows `X` and any `offset`, the probability of each of `classes_`."""
         scores = self._for_last_class(self._scores(X, offset))
         return self.model_.loss.mean(np.stack([-scores, scores], axis=1))
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The likelier class of each row of `X`."""
+        """The likelier class of each row of `X`, with any `offset` added to its score."""
         is_last = self._for_last_class(self._scores(X, offset)) > 0
         return self.classes_[is_last.astype(int)]
 
@@ -321,6 +321,6 @@ class ClassPredictor(Predictor):
 
 class ValuePredictor(Predictor):
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The mean of the target in each row of `X`, for one unit of exposure."""
+        """The mean of the target in each row of `X`, at any `offset`, for a unit of exposure."""
         scores = self._scores(X, offset)
         return self.model_.loss.mean(scores)

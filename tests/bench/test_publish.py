@@ -8,16 +8,18 @@ from publish import folders, pages
 
 METHODS = {
     "mgnam-adaptive": {"noise": 1},
-    "lightgbm-pairwise": {"noise": 5},
-    "xgboost-pairwise": {},
-    "xgboost": {"violations": 9, "status": {0: "failed"}},
+    "mgnam-adaptive-tuned": {"noise": 1},
+    "mgnam-adaptive-blended": {"noise": 2},
+    "xgboost": {"noise": 5, "violations": 9, "status": {0: "failed"}},
+    "xgboost-tuned": {},
+    "xgboost-blended": {},
 }
+BLOCKS = ("arena setup", "arena adaptive", "arena fixed_splits", "arena-tuned story")
+PAGE = "".join(f"<!-- {block} -->\n<!-- end -->\n" for block in BLOCKS)
 
 
 @pytest.mark.slow
-def test_a_finished_folder_is_published_and_fills_the_results_page(
-    result_folder, tmp_path, monkeypatch
-):
+def test_a_finished_folder_is_published_and_fills_a_page(result_folder, tmp_path, monkeypatch):
     datasets = ("a", "b", "c", "auto-mpg", "cleveland")
     source = result_folder(methods=METHODS, datasets=datasets, repeats=2, rows=200, groups=())
     lock = ResultFolder(source).read_lock()
@@ -32,13 +34,17 @@ def test_a_finished_folder_is_published_and_fills_the_results_page(
     assert {"leaderboard.csv", "scores.csv"} <= {file.name for file in published.iterdir()}
     assert not list(published.rglob("*.parquet"))
     assert load_results(published).scores.equals(results.scores)
-    page = pages.refreshed(pages.ROOT / "docs" / "results.md", tmp_path)
+    (page := tmp_path / "page.md").write_text(PAGE)
+    page = pages.refreshed(page, tmp_path)
     auc = results.scores.query("metric == 'auc'").pivot_table("value", "dataset", "method")
-    gap = (auc["xgboost-pairwise"] - auc["mgnam-adaptive"]).mean()
-    assert f"| **mean** |  |  |  | {gap:+.4f} | 1.00 |" in page
+    gaps = auc["mgnam-adaptive-blended"] - auc["xgboost-blended"]
+    blended = next(line for line in page.splitlines() if "`xgboost` | +" in line).split("|")[4]
+    assert blended.startswith(f" {gaps.mean():+.4f} (")
+    assert blended.endswith(f"ahead on {(gaps > 0).sum()} of 5 ")
     accuracy = sum(results.values("cleveland", "mgnam-adaptive", "accuracy").values()) / 2
     assert f"| `mgnam-adaptive` | - | {accuracy:.2f} |" in page
     assert "mgnam run arena` makes" not in page
+    assert "mgnam run arena-tuned` makes" in page
 
 
 def test_an_unfinished_folder_is_not_published(result_folder, tmp_path):

@@ -45,11 +45,13 @@ class LocalExecutor:
     ) -> Generator[Outcome, None, None]:
         backlog = _Backlog(trials)
         finished: SimpleQueue[Outcome | Exception] = SimpleQueue()
+        # Workers wait for a slow disk, so that a kill loses at most two trials for each.
+        unstored = threading.Semaphore(2 * self.jobs)
 
         def serve(worker: Worker) -> None:
             trial = None
             try:
-                while trial := backlog.take(after=trial):
+                while unstored.acquire() and (trial := backlog.take(after=trial)):
                     finished.put(worker.run(trial, datasets[trial.entry.dataset]))
             except Exception as error:
                 finished.put(error)
@@ -66,9 +68,11 @@ class LocalExecutor:
                 if isinstance(outcome := finished.get(), Exception):
                     raise outcome
                 yield outcome
+                unstored.release()
             is_whole = True
         finally:
             backlog.clear()
+            unstored.release(self.jobs)
             for worker in () if is_whole else workers:
                 worker.close()
             wait(serving)

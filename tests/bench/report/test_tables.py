@@ -6,6 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+from mgnam.phrases import printable
 from mgnam_adapters.claims import Enforcement
 from mgnam_bench import load_results
 from mgnam_bench.report import text
@@ -30,7 +31,7 @@ def test_the_terminal_fits_80_columns_and_cuts_no_name(crowded, printed, hostile
     assert max(map(cell_len, output.splitlines())) <= 80
     assert "\x1b" not in output
     for name in hostile_names:
-        assert output.count(f"\n{text.printable(name)}") >= 2
+        assert output.count(f"\n{printable(name)}") >= 2
 
 
 def test_the_terminal_sets_figures_beside_claims(result_folder, printed):
@@ -90,7 +91,7 @@ def test_names_stay_text_in_markdown(crowded, hostile_names):
         "link_open",
         "ordered_list_open",
     }
-    assert set(map(text.printable, hostile_names)) <= {token.content for token in inline}
+    assert set(map(printable, hostile_names)) <= {token.content for token in inline}
 
 
 def test_the_best_and_its_ties_are_marked_alike_in_markdown_and_latex(result_folder):
