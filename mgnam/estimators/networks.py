@@ -50,7 +50,7 @@ class _MGNAM(_MNAM):
     _must_be_proved = True
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The settings. `shapes` is read here, since the attribute of that name is the method."""
+        """The settings, `deep` or not. `shapes` is among them, though the attribute is a method."""
         return super().get_params(deep) | {"shapes": vars(self).get("shapes")}
 
     def _fit(self, rows: Rows, constraints: Constraints, seed: int) -> Fit:
