@@ -14,7 +14,7 @@ class SMM(TorchAdapter):
         "groups": 6,
         "units": 6,
         "free_width": 64,
-        "l2": 5.0,
+        "l2": 40.0,
         "learning_rate": 0.03,
         "batch_size": 512,
         "epochs": 150,
@@ -29,6 +29,6 @@ class SMM(TorchAdapter):
     search_space = {
         "groups": (3, 6),
         "free_width": (16, 64),
-        "l2": (0.5, 2.0, 5.0, 15.0, 40.0),
+        "l2": (5.0, 15.0, 40.0, 100.0, 200.0),
         "learning_rate": (0.01, 0.03, 0.06),
     }
