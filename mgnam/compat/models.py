@@ -4,9 +4,11 @@ from dataclasses import asdict
 from itertools import islice, pairwise
 from typing import Any
 
-from mgnam.estimators.settings import ONLY_FOR
-
 Document = dict[str, Any]
+_IDLE_IN_RELEASE_0_1 = {  # by structure
+    "paper": ("max_order", "max_interactions"),
+    "adaptive": ("enforcement", "interactions", "width", "depth", "ridge", "max_rounds"),
+}
 
 
 class _Pickled:
@@ -39,7 +41,7 @@ def upgraded_settings(settings: Document) -> Document:
     """Without those that an MGNAM from before `caps` stored to no effect. `fit` refuses them."""
     if "structure" not in settings or "caps" in settings:
         return settings
-    idle = ONLY_FOR["adaptive" if settings["structure"] == "paper" else "paper"]
+    idle = _IDLE_IN_RELEASE_0_1.get(settings["structure"], ())
     return {name: value for name, value in settings.items() if name not in idle}
 
 
